@@ -1,0 +1,1 @@
+"""A real-time recommender for news, video and shop sites."""

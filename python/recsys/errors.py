@@ -1,0 +1,25 @@
+"""Errors that a user can act on. The command line prints these without a traceback."""
+
+
+class RecsysError(Exception):
+    """The root of our errors; the message names the cause and, where there is one, the fix."""
+
+
+class SettingsError(RecsysError):
+    """A setting is unknown or has a bad value."""
+
+
+class InputError(RecsysError, ValueError):
+    """A record, file or request cannot be read."""
+
+
+class LogError(RecsysError):
+    """A log cannot be read without skipping or repeating records."""
+
+
+class StoreError(RecsysError):
+    """Redis is unsafe to write to, or holds something that we did not put there."""
+
+
+class UnavailableError(RecsysError):
+    """A server cannot be reached now; trying again later may work."""
