@@ -1,0 +1,1 @@
+"""The versioned model format, and the maths that training and serving share."""

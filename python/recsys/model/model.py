@@ -1,0 +1,107 @@
+"""A model: vectors for items and users, and what there is to know about how they were made."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from math import nan
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from msgspec import Struct, structs
+from numpy.typing import NDArray
+
+from recsys.model import fold_in
+from recsys.model.vectors import Floats, Vectors
+from recsys.model.weights import weight
+from recsys.settings.training import Algorithm
+
+if TYPE_CHECKING:
+    from recsys.score import Index
+
+Kind = Algorithm | Literal["imported"]
+
+
+class Info(Struct, frozen=True):
+    """Everything about a model but its vectors."""
+
+    kind: Kind
+    parameters: dict[str, int | float] = {}
+    scales: dict[str, float] = {}
+    """For each action whose values were ratings, the top of its scale."""
+    since: float | None = None
+    until: float | None = None
+    """The times of the first and last events trained on."""
+    metrics: dict[str, int | float] = {}
+    ranking: dict[str, float] = {}
+    """The half-lives and blend weights that were chosen for this model."""
+    version: str = ""
+    """Given when the model is stored."""
+
+
+class Model(Struct, frozen=True, dict=True, eq=False):
+    """Items are addressed by row: `items.ids[row]`, `items.rows[id]`.
+
+    A server's copy has no `users`; it reads them from Redis one at a time.
+    """
+
+    info: Info
+    items: Vectors
+    users: Vectors
+
+    def with_info(self, **changes: object) -> "Model":
+        return Model(structs.replace(self.info, **changes), self.items, self.users)
+
+    @property
+    def metric(self) -> Literal["dot", "cosine"]:
+        return "dot" if self.info.kind in ("als", "als-explicit") else "cosine"
+
+    @cached_property
+    def index(self) -> "Index":
+        """Scores items for a user's vector. Its ids are rows."""
+        from recsys.score import Index
+
+        return Index(self.items.matrix, metric=self.metric)
+
+    @cached_property
+    def neighbours(self) -> "Index":
+        """Scores items by cosine for `items.matrix[row]`, which finds itself unless excluded."""
+        from recsys.score import Index
+
+        return self.index if self.metric == "cosine" else Index(self.items.matrix, metric="cosine")
+
+    def strength(self, action: str, value: float | None) -> float:
+        """What `fold_in` takes for one event: its weight, or for explicit ALS its rating."""
+        if self.info.kind != "als-explicit":
+            return weight(action, value, self.info.scales)
+        return value if value is not None and action in self.info.scales else nan
+
+    def fold_in(
+        self,
+        rows: Sequence[int] | NDArray[np.integer],
+        strengths: Sequence[float] | NDArray[np.floating],
+        recency: Sequence[float] | NDArray[np.floating] | None = None,
+    ) -> Floats | None:
+        """The vector of a user with this history, or None if it says nothing of their taste.
+
+        One entry an item. `recency` scales each one's influence, from 1 (in full) down to 0.
+        """
+        values = np.asarray(strengths, np.float32)
+        shares = np.ones(len(values), np.float32) if recency is None else np.asarray(recency, "f4")
+        kind, parameters = self.info.kind, self.info.parameters
+        keep = (values == values) if kind == "als-explicit" else (values > 0)
+        if recency is not None:
+            keep &= shares > fold_in.NEGLIGIBLE
+        vectors = self.items.matrix.take(np.asarray(rows, np.intp)[keep], axis=0)
+        if not len(vectors):
+            return None
+        values, shares = values[keep], shares[keep]
+        if kind == "als":
+            vector = fold_in.implicit(vectors, parameters["alpha"] * values, shares, self._whitener)
+        elif kind == "als-explicit":
+            vector = fold_in.explicit(vectors, values, shares, parameters["regularization"])
+        else:
+            vector = (values * shares) @ vectors
+        return vector if np.count_nonzero(vector) else None
+
+    @cached_property
+    def _whitener(self) -> Floats:
+        return fold_in.whitener(self.items.matrix, self.info.parameters["regularization"])

@@ -1,0 +1,95 @@
+"""Vectors by id, and their binary form in files and Redis.
+
+    magic and format (8 bytes) | rows, width, bytes of ids (3 x u64) | f32 matrix | ids
+
+Numbers are little-endian. A 0xFF byte, which UTF-8 never uses, stands before and after each id, so
+that one id can be found and blanked without parsing or rewriting the file.
+"""
+
+import mmap
+import struct
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from recsys.errors import InputError
+
+Floats = NDArray[np.float32]
+
+_MAGIC = b"RECVEC\x00\x01"
+_HEADER = struct.Struct("<8sQQQ")
+_FENCE, _BLANK = b"\xff", b"\xfe"
+
+
+class Vectors(Struct, frozen=True, dict=True, eq=False):
+    """`matrix[i]` is the vector of `ids[i]`."""
+
+    ids: list[str]
+    matrix: Floats
+
+    @cached_property
+    def rows(self) -> dict[str, int]:
+        return dict(zip(self.ids, range(len(self.ids)), strict=True))
+
+    def where(self, keep: NDArray[np.bool_]) -> "Vectors":
+        if keep.all():
+            return self
+        return Vectors([self.ids[row] for row in np.flatnonzero(keep).tolist()], self.matrix[keep])
+
+    def without(self, ids: Collection[str]) -> "Vectors":
+        return self.where(np.array([id not in ids for id in self.ids], bool)) if ids else self
+
+    def nonzero(self) -> "Vectors":
+        """Less the zero vectors, which point nowhere and so cannot rank or be ranked."""
+        return self.where(np.asarray(self.matrix.any(axis=1)))
+
+
+def encode(vectors: Vectors) -> Iterator[bytes | memoryview]:
+    """The binary form, in pieces so that the matrix is not copied."""
+    ids = _FENCE.join([b"", *map(str.encode, vectors.ids), b""])
+    yield _HEADER.pack(_MAGIC, *vectors.matrix.shape, len(ids))
+    yield np.ascontiguousarray(vectors.matrix, "<f4").reshape(-1).view(np.uint8).data
+    yield ids
+
+
+def decode(data: bytes | bytearray) -> Vectors:
+    """The inverse of `encode`, less any blanked ids. The matrix is a view of `data`."""
+    rows, width, start = _layout(data)
+    ids = data[start:].decode(errors="surrogateescape").split("\udcff")[1:-1]
+    if len(ids) != rows:
+        raise InputError("the vectors are damaged: they and their ids differ in number")
+    matrix = np.frombuffer(data, "<f4", rows * width, _HEADER.size).reshape(rows, width)
+    vectors = Vectors(ids, matrix)
+    if data.find(_BLANK, start) < 0:
+        return vectors
+    return vectors.where(np.array(["\udcfe" not in id for id in ids]))
+
+
+def blank(path: Path, id: str) -> None:
+    """Overwrite one id and its vector in a file. The id goes last, so a retry finishes the job."""
+    name = id.encode()
+    with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as data:
+        _, width, start = _layout(data)
+        at = data.find(_FENCE + name + _FENCE, start)
+        if at < 0:
+            return
+        offset = _HEADER.size + data[start:at].count(_FENCE) * width * 4
+        data[offset : offset + width * 4] = bytes(width * 4)
+        data.flush()
+        data[at + 1 : at + 1 + len(name)] = _BLANK * len(name)
+        data.flush()
+
+
+def _layout(data: bytes | bytearray | mmap.mmap) -> tuple[int, int, int]:
+    """Rows, width, and where the ids start."""
+    if len(data) < _HEADER.size or data[: len(_MAGIC)] != _MAGIC:
+        raise InputError("the vectors are damaged, or in a format that this version cannot read")
+    _, rows, width, id_bytes = _HEADER.unpack_from(data)
+    start = _HEADER.size + rows * width * 4
+    if len(data) != start + id_bytes:
+        raise InputError("the vectors are damaged: their length is wrong")
+    return rows, width, start

@@ -1,0 +1,1 @@
+"""Fitting models: `fit.fit` is the one way in, over `interactions.Interactions`."""
