@@ -1,0 +1,73 @@
+"""Find a Redis or Valkey server program, installing Valkey when the machine has neither."""
+
+import asyncio
+import fcntl
+import logging
+import re
+import shutil
+import subprocess
+from functools import cache
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from recsys.errors import UnavailableError
+
+log = logging.getLogger(__name__)
+
+OLDEST_VERSION = 7
+
+
+@cache
+def server_binary() -> Path:
+    """A `valkey-server` or `redis-server` on PATH that is new enough, else our own Valkey."""
+    for name in ("valkey-server", "redis-server"):
+        found = shutil.which(name)
+        if found and _major_version(found) >= OLDEST_VERSION:
+            return Path(found)
+    return _cached_valkey(user_cache_path("recsys") / "valkey")
+
+
+def check_aof_binary(server: Path) -> Path:
+    """The program that repairs the append-only files of `server`."""
+    name = server.name.replace("-server", "-check-aof")
+    found = shutil.which(name, path=server.parent) or shutil.which(name)
+    if not found:
+        raise UnavailableError(f"{name} is neither beside {server} nor on PATH; install it")
+    return Path(found)
+
+
+def _major_version(program: str) -> int:
+    banner = subprocess.run([program, "--version"], capture_output=True, text=True).stdout
+    version = re.search(r"\bv=(\d+)\.", banner)
+    return int(version[1]) if version else 0
+
+
+def _cached_valkey(prefix: Path) -> Path:
+    # Written last, so an install that was interrupted is done again.
+    complete = prefix / ".complete"
+    if not complete.exists():
+        prefix.parent.mkdir(parents=True, exist_ok=True)
+        with prefix.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not complete.exists():
+                log.warning("No Redis server found: installing conda-forge's Valkey in %s", prefix)
+                shutil.rmtree(prefix, ignore_errors=True)
+                asyncio.run(_install_valkey(prefix))
+                complete.touch()
+    return prefix / "bin" / "valkey-server"
+
+
+async def _install_valkey(prefix: Path) -> None:
+    from rattler import VirtualPackage, install, solve
+
+    try:
+        records = await solve(
+            ["conda-forge"], ["valkey-server"], virtual_packages=VirtualPackage.detect()
+        )
+        await install(records, prefix, show_progress=False)
+    except Exception as error:  # Rattler's errors share no narrower base.
+        raise UnavailableError(
+            f"Valkey could not be installed ({error}). Install Valkey or Redis "
+            f"{OLDEST_VERSION}+ yourself, or set RECSYS_REDIS_URL to a running server."
+        ) from error
