@@ -1,0 +1,1 @@
+"""Record types and their decoding. Nothing here reads a file or a socket."""

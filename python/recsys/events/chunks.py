@@ -1,0 +1,111 @@
+"""Raw records as a log hands them over, and what decoding makes of them."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Generic, Protocol, TypeVar
+
+import numpy as np
+from msgspec import DecodeError, Struct
+
+from recsys.errors import InputError
+
+MAX_LINE_BYTES = 1 << 20
+#: What a decoder raises for a bad record; deep nesting gives the last.
+UNREADABLE = (DecodeError, ValueError, RecursionError)
+
+Rows = TypeVar("Rows")
+
+
+@dataclass
+class Chunk:
+    """The records of one partition from offset `start` up to, but not including, `end`."""
+
+    start: int
+    end: int
+    #: Lines that each end in a newline, or messages, which may hold newlines.
+    data: bytes | list[bytes]
+    #: Each record's offset, and when it was first received. Both cost time, so they are calls.
+    offsets: Callable[[], Sequence[int]]
+    received: Callable[[], Sequence[float]] | None = None
+    #: We wrote these records ourselves, so no field mapping applies to them.
+    canonical: bool = False
+
+    @cached_property
+    def lines(self) -> list[bytes]:
+        return self.data.split(b"\n")[:-1] if isinstance(self.data, bytes) else self.data
+
+    @cached_property
+    def count(self) -> int:
+        if isinstance(self.data, bytes):
+            return int(np.count_nonzero(np.frombuffer(self.data, np.uint8) == 10))
+        return len(self.data)
+
+    @cached_property
+    def receipts(self) -> Sequence[float]:
+        return self.received() if self.received else [time.time()] * self.count
+
+
+class Reject(Struct, frozen=True):
+    """A record that could not be read."""
+
+    offset: int
+    reason: str
+    text: str
+
+
+@dataclass
+class Decoded(Generic[Rows]):
+    rows: Rows
+    #: The offset of each row; rows from one record share theirs.
+    offsets: Callable[[], Sequence[int]]
+    #: The latest event time among the rows.
+    time: float = -math.inf
+    rejects: list[Reject] = field(default_factory=list)
+
+
+class Timed(Protocol):
+    @property
+    def time(self) -> float: ...
+
+
+Record = TypeVar("Record", bound=Timed)
+#: Turns a line into records, given a call for the time at which it was first received.
+Parse = Callable[[bytes, Callable[[], float]], Iterable[Record]]
+
+
+def decode_each(
+    chunk: Chunk, parse: Parse[Record], only: Iterable[int] | None = None
+) -> Decoded[list[Record]]:
+    """Parse the lines one at a time, so that a bad line costs only itself."""
+    rows: list[Record] = []
+    origins: list[int] = []
+    refused: list[tuple[int, str]] = []
+    index = 0
+
+    def received() -> float:
+        return chunk.receipts[index]
+
+    for index in range(chunk.count) if only is None else only:
+        line = chunk.lines[index]
+        try:
+            if len(line) > MAX_LINE_BYTES:
+                raise InputError(f"the line is longer than {MAX_LINE_BYTES:,} bytes")
+            if line := line.removeprefix(b"\xef\xbb\xbf").strip():
+                records = list(parse(line, received))
+                rows += records
+                origins += [index] * len(records)
+        except UNREADABLE as error:
+            refused.append((index, str(error).replace("`$.", "`")[:200]))
+    offsets = chunk.offsets() if refused else ()
+    return Decoded(
+        rows,
+        lambda: np.asarray(chunk.offsets())[origins].tolist() if origins else [],
+        max((row.time for row in rows), default=-math.inf),
+        [
+            Reject(int(offsets[i]), reason, chunk.lines[i][:300].decode(errors="replace"))
+            for i, reason in refused
+        ],
+    )

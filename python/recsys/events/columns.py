@@ -1,0 +1,177 @@
+"""Many events as columns, each built only when a job asks for it."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import UTC, tzinfo
+from functools import cached_property
+from itertools import chain, compress, repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recsys.events.forms import Trace, optional_text, read_time, shown_items
+from recsys.events.records import DEFAULT_CHANNEL, Event
+from recsys.events.times import parse_times
+
+
+class _Channels(dict[Any, str]):
+    """Few channels repeat often, so looking one up beats converting it."""
+
+    def __missing__(self, written: str | int | None) -> str:
+        return self.setdefault(written, optional_text(written) or DEFAULT_CHANNEL)
+
+
+def _optional(column: list[Any]) -> list[str | None]:
+    return column if set(map(type, column)) == {type(None)} else list(map(optional_text, column))
+
+
+class Events:
+    """Events in log order, with a column for each field of `Event`. Do not change a column.
+
+    An exposure is one row for each item shown. Iterating gives `Event`s, and is slower.
+    """
+
+    def __init__(self, lines: Sequence[Any] = (), zone: tzinfo = UTC) -> None:
+        self._lines = lines
+        self._zone = zone
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def __iter__(self) -> Iterator[Event]:
+        columns = [getattr(self, name) for name in Event.__struct_fields__]
+        columns[Event.__struct_fields__.index("time")] = self.time.tolist()
+        return map(Event, *columns)
+
+    def without(self, actions: Collection[str]) -> "Events":
+        """The events with any other action. Filter first: it saves building columns."""
+        return Events([e for e in self._lines if (e.action or "click") not in actions], self._zone)
+
+    def only(self, actions: Collection[str]) -> "Events":
+        return Events([e for e in self._lines if (e.action or "click") in actions], self._zone)
+
+    def where(self, keep: Iterable[object]) -> "Events":
+        """The events at which `keep` is true."""
+        return Events(list(compress(self._lines, keep)), self._zone)
+
+    def per_row(self, per_line: Any) -> Any:
+        """Stretch a sequence with one value for each line of the log to one for each row."""
+        return per_line
+
+    @cached_property
+    def user(self) -> list[str]:
+        return [f"{e.user}" for e in self._lines]
+
+    @cached_property
+    def item(self) -> list[str]:
+        return [f"{e.item}" for e in self._lines]
+
+    @cached_property
+    def time(self) -> NDArray[np.float64]:
+        return np.asarray(self.per_row(parse_times([e.time for e in self._lines], self._zone)))
+
+    @cached_property
+    def action(self) -> list[str]:
+        return [e.action or "click" for e in self._lines]
+
+    @cached_property
+    def channel(self) -> list[str]:
+        channels = _Channels()
+        return self.per_row([channels[e.channel] for e in self._lines])  # type: ignore[no-any-return]
+
+    @cached_property
+    def value(self) -> list[float | None]:
+        return [e.value for e in self._lines]
+
+    @cached_property
+    def id(self) -> list[str | None]:
+        return _optional([e.id for e in self._lines])
+
+    @cached_property
+    def has_ids(self) -> bool:
+        return any(self.id)
+
+    @cached_property
+    def request_id(self) -> list[str | None]:
+        return _optional([e.request_id for e in self._lines])
+
+    @cached_property
+    def variant(self) -> list[str | None]:
+        return _optional([e.variant for e in self._lines])
+
+
+class TraceEvents(Events):
+    """Events over click-trace lines, where one exposure stands for several rows."""
+
+    _lines: Sequence[Trace]
+
+    def __init__(self, lines: Sequence[Trace], zone: tzinfo, exposures: bool = True) -> None:
+        super().__init__(lines, zone)
+        self._exposures = exposures
+
+    def __len__(self) -> int:
+        return sum(self._widths) if self._exposures else len(self._lines)
+
+    def without(self, actions: Collection[str]) -> Events:
+        kept = [e for e in self._lines if e.param.action not in actions]
+        return TraceEvents(kept, self._zone, self._exposures and "exposure" not in actions)
+
+    def only(self, actions: Collection[str]) -> Events:
+        kept = [e for e in self._lines if e.param.action in actions]
+        return TraceEvents(kept, self._zone, self._exposures and "exposure" in actions)
+
+    def where(self, keep: Iterable[object]) -> Events:
+        if self._exposures:
+            return Events(list(compress(self, keep)))
+        return TraceEvents(list(compress(self._lines, keep)), self._zone, exposures=False)
+
+    def per_row(self, per_line: Any) -> Any:
+        if not self._exposures:
+            return per_line
+        if isinstance(per_line, np.ndarray):
+            return np.repeat(per_line, self._widths)
+        return list(chain.from_iterable(map(repeat, per_line, self._widths)))
+
+    @cached_property
+    def _items(self) -> list[list[Any]]:
+        params = (e.param for e in self._lines)
+        return [shown_items(p.item) if p.action == "exposure" else [p.item] for p in params]
+
+    @cached_property
+    def _widths(self) -> list[int]:
+        return list(map(len, self._items))
+
+    @cached_property
+    def user(self) -> list[str]:
+        return list(self.per_row([f"{e.param.user}" for e in self._lines]))
+
+    @cached_property
+    def item(self) -> list[str]:
+        if self._exposures:
+            return [f"{item}" for items in self._items for item in items]
+        return [f"{e.param.item}" for e in self._lines]
+
+    @cached_property
+    def action(self) -> list[str]:
+        return list(self.per_row([e.param.action for e in self._lines]))
+
+    @cached_property
+    def value(self) -> list[float | None]:
+        values = [read_time(e.read_time) if e.read_time else None for e in self._lines]
+        return list(self.per_row(values))
+
+    @cached_property
+    def id(self) -> list[str | None]:
+        return [None] * len(self)
+
+    @cached_property
+    def has_ids(self) -> bool:
+        return False
+
+    @cached_property
+    def request_id(self) -> list[str | None]:
+        return self.id
+
+    @cached_property
+    def variant(self) -> list[str | None]:
+        return list(self.per_row(_optional([e.param.variant for e in self._lines])))

@@ -1,0 +1,96 @@
+"""Decoding a chunk of events.
+
+`parse_event` defines what a line means. Regular lines take a much faster way to the same result:
+they are decoded straight into `Flat` or `Trace`, and checked a column at a time.
+"""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import tzinfo
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from recsys.events.chunks import MAX_LINE_BYTES, UNREADABLE, Chunk, Decoded, decode_each
+from recsys.events.columns import Events, TraceEvents
+from recsys.events.forms import SHOWN, Flat, Trace, parse_event
+from recsys.events.records import Event
+from recsys.events.times import FUTURE_SECONDS, latest_time
+from recsys.settings import Settings
+
+_FLAT = msgspec.json.Decoder(Flat)
+_TRACE = msgspec.json.Decoder(Trace)
+
+
+def decode_events(chunk: Chunk, settings: Settings) -> Decoded[Events]:
+    now, zone = time.time(), settings.zone
+    fields = None if chunk.canonical else settings.fields
+
+    def parse(line: bytes, received: Callable[[], float]) -> list[Event]:
+        return parse_event(msgspec.json.decode(line), zone, now, fields, received)
+
+    if not fields and chunk.count:
+        with suppress(*UNREADABLE):
+            return _decode_regular(chunk, parse, zone, now)
+    each = decode_each(chunk, parse)
+    return Decoded(Events(each.rows), each.offsets, each.time, each.rejects)
+
+
+def _decode_regular(
+    chunk: Chunk, parse: Callable[[bytes, Callable[[], float]], list[Event]], zone: tzinfo, now: float
+) -> Decoded[Events]:
+    """Raises ValueError unless each line is either regular or holds no event at all."""
+    head = chunk.data[:400] if isinstance(chunk.data, bytes) else chunk.data[0]
+    traces = b'"param"' in head
+    lines, failed = _decode_lines(chunk, _TRACE if traces else _FLAT)
+    others = decode_each(chunk, parse, failed)
+    if others.rows or not lines:
+        raise ValueError("the chunk mixes spellings")
+    kept = np.delete(np.arange(chunk.count), failed) if failed else slice(None)
+
+    times = [line.time for line in lines]
+    if traces:
+        _check_exposures(lines)
+    else:
+        if any(action and action != action.strip().lower() for action in {e.action for e in lines}):
+            raise ValueError("an action needs its spelling mended")
+        if None in times:
+            for line, received in zip(lines, np.asarray(chunk.receipts)[kept].tolist(), strict=True):
+                line.time = received if line.time is None else line.time
+            times = [line.time for line in lines]
+    latest = latest_time(times, zone)
+    if not -math.inf < latest <= now + FUTURE_SECONDS:
+        raise ValueError("a time is in the future")
+    events = TraceEvents(lines, zone) if traces else Events(lines, zone)
+    return Decoded(
+        events, lambda: events.per_row(np.asarray(chunk.offsets())[kept]), latest, others.rejects
+    )
+
+
+def _decode_lines(chunk: Chunk, decoder: msgspec.json.Decoder[Any]) -> tuple[list[Any], list[int]]:
+    """The lines that fit the decoder, and the indices of the rest."""
+    with suppress(*UNREADABLE):
+        if isinstance(chunk.data, bytes):
+            # This call takes any whitespace for a line break, hence the count.
+            if len(chunk.data) <= MAX_LINE_BYTES:
+                lines = decoder.decode_lines(chunk.data)
+                if len(lines) == chunk.count:
+                    return lines, []
+        elif max(map(len, chunk.data)) <= MAX_LINE_BYTES:
+            return list(map(decoder.decode, chunk.data)), []
+    lines, failed = [], []
+    for index, line in enumerate(chunk.lines):
+        try:
+            lines.append(decoder.decode(line if len(line) <= MAX_LINE_BYTES else b""))
+        except UNREADABLE:
+            failed.append(index)
+    return lines, failed
+
+
+def _check_exposures(lines: Sequence[Trace]) -> None:
+    lists = [f"{line.param.item}" for line in lines if line.param.action == "exposure"]
+    if len(SHOWN.decode_lines("\n".join(lists))) != len(lists):
+        raise ValueError("an exposure holds no list, or several")

@@ -1,0 +1,148 @@
+"""The forms in which events are written, and the reading of one event in any of them."""
+
+from collections.abc import Callable, Mapping
+from datetime import datetime, tzinfo
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from recsys.errors import InputError
+from recsys.events.records import DEFAULT_CHANNEL, Event
+from recsys.events.times import past_time
+
+MAX_ID_LENGTH = 512
+Text = Annotated[str, Meta(max_length=MAX_ID_LENGTH)]
+Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)] | int
+Number = Annotated[float, Meta(ge=-1e15, le=1e15)]
+
+
+class Flat(Struct, gc=False):
+    """Our own form."""
+
+    user: Id
+    item: Id
+    action: Text | None = None
+    time: datetime | Annotated[float, Meta(gt=-62e9, lt=1e14)] | None = None
+    channel: Text | int | None = None
+    value: Number | None = None
+    id: Text | int | None = None
+    request_id: Text | int | None = None
+    variant: Text | int | None = None
+
+
+class Param(Struct, gc=False):
+    action: Literal["exposure", "click", "read", "collect", "share"]
+    user: Id = msgspec.field(name="userId")
+    #: For an exposure, a JSON list inside the string.
+    item: Id = msgspec.field(name="articleId")
+    variant: Text | int | None = msgspec.field(name="algorithmCombine", default=None)
+
+
+class Trace(Struct, gc=False):
+    """The click-trace form at its most regular; `parse_event` reads its other spellings."""
+
+    time: datetime = msgspec.field(name="actionTime")
+    param: Param
+    channel: Text | int | None = msgspec.field(name="channelId", default=None)
+    read_time: str | Number | None = msgspec.field(name="readTime", default=None)
+
+
+SHOWN = msgspec.json.Decoder(list[Id])
+
+
+def read_time(written: object) -> float | None:
+    """A `read`'s duration, which becomes its value."""
+    try:
+        return msgspec.convert(written, Number, strict=False) if written else None  # type: ignore[no-any-return]
+    except msgspec.ValidationError:
+        return None
+
+
+def optional_text(value: str | int | None) -> str | None:
+    return None if value is None or value == "" else str(value)
+
+
+def parse_event(
+    record: object,
+    zone: tzinfo,
+    now: float,
+    fields: Mapping[Any, str] | None = None,
+    received: Callable[[], float] | None = None,
+) -> list[Event]:
+    """The events in one decoded JSON object: several for a click-trace exposure, else one.
+
+    A missing time becomes `received()`, or `now`. Raises InputError, naming the field.
+    """
+    if not isinstance(record, dict):
+        raise InputError("an event is a JSON object")
+    try:
+        if fields:
+            found = {name: _follow(record, path) for name, path in fields.items()}
+            record = {name: value for name, value in (record | found).items() if value is not None}
+        records = _from_trace(record) if "param" in record and "user" not in record else [record]
+        flats = [msgspec.convert({**each, "time": None}, Flat, strict=False) for each in records]
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(str(error).replace("`$.", "`")) from None
+    if not flats:
+        return []
+    written = records[0].get("time")
+    if written is None or written == "":
+        time = received() if received else now
+    else:
+        time = past_time("time", written, zone, now)
+    return [
+        Event(
+            str(flat.user),
+            str(flat.item),
+            time,
+            (flat.action or "").strip().lower() or "click",
+            optional_text(flat.channel) or DEFAULT_CHANNEL,
+            flat.value,
+            optional_text(flat.id),
+            optional_text(flat.request_id),
+            optional_text(flat.variant),
+        )
+        for flat in flats
+    ]
+
+
+def _follow(value: Any, path: str) -> Any:
+    for name in path.split("."):
+        if isinstance(value, str):
+            value = msgspec.json.decode(value)
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def _from_trace(record: dict[str, Any]) -> list[dict[str, Any]]:
+    param = record["param"]
+    if isinstance(param, str):
+        param = msgspec.json.decode(param)
+    if not isinstance(param, dict):
+        raise InputError("`param` is not a JSON object")
+    for name in ("userId", "articleId"):
+        if param.get(name) in (None, ""):
+            raise InputError(f"`param.{name}` is missing")
+    items = [param["articleId"]]
+    if str(param.get("action")).strip().lower() == "exposure":
+        items = shown_items(items[0])
+    flat = {
+        "user": param["userId"],
+        "action": param.get("action"),
+        "time": record.get("actionTime"),
+        "channel": record.get("channelId"),
+        "value": read_time(record.get("readTime")),
+        "variant": param.get("algorithmCombine"),
+    }
+    return [{**flat, "item": item} for item in items]
+
+
+def shown_items(written: Any) -> list[Any]:
+    """The items of a click-trace exposure."""
+    if isinstance(written, str) and written.lstrip().startswith("["):
+        try:
+            return SHOWN.decode(written)
+        except msgspec.DecodeError as error:
+            raise InputError(f"`param.articleId` is not a list of ids: {error}") from None
+    return written if isinstance(written, list) else [written]

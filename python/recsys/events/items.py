@@ -1,0 +1,68 @@
+"""Decoding the catalogue's log: `channel,item` lines and items as JSON."""
+
+import time
+from collections.abc import Callable
+from datetime import tzinfo
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from recsys.errors import InputError
+from recsys.events.chunks import Chunk, Decoded, decode_each
+from recsys.events.forms import Id
+from recsys.events.records import Item
+from recsys.events.times import field_time, past_time
+from recsys.settings import Settings
+
+_Ids = Annotated[list[Id], Meta(max_length=1000)]
+
+
+class _Written(Struct):
+    id: Id
+    time: str | float | None = None
+    title: Annotated[str, Meta(max_length=10_000)] | None = None
+    channels: _Ids | None = None
+    tags: _Ids | None = None
+    published: str | float | None = None
+    expires: str | float | None = None
+    hidden: bool | None = None
+
+
+def parse_item(record: object, zone: tzinfo, received: Callable[[], float]) -> Item:
+    """The edit in one decoded JSON object. Raises InputError, naming the field."""
+    try:
+        item = msgspec.convert(record, _Written)
+    except msgspec.ValidationError as error:
+        raise InputError(str(error).replace("`$.", "`")) from None
+
+    def moment(name: str, written: str | float | None) -> float | None:
+        return None if written is None or written == "" else field_time(name, written, zone)
+
+    def names(written: list[str | int] | None) -> tuple[str, ...] | None:
+        return None if written is None else tuple(dict.fromkeys(map(str, written)))
+
+    return Item(
+        str(item.id),
+        received() if item.time is None else past_time("time", item.time, zone, time.time()),
+        item.title,
+        names(item.channels),
+        names(item.tags),
+        moment("published", item.published),
+        moment("expires", item.expires),
+        item.hidden,
+    )
+
+
+def decode_items(chunk: Chunk, settings: Settings) -> Decoded[list[Item]]:
+    zone = settings.zone
+
+    def parse(line: bytes, received: Callable[[], float]) -> list[Item]:
+        if line.startswith((b"{", b"[")):
+            return [parse_item(msgspec.json.decode(line), zone, received)]
+        parts = [part.strip() for part in line.decode().split(",")]
+        if len(parts) != 2 or not all(parts):
+            raise InputError("an article is `channel,item` or a JSON object")
+        return [parse_item({"id": parts[1], "channels": parts[:1]}, zone, received)]
+
+    return decode_each(chunk, parse)

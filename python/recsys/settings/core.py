@@ -1,0 +1,61 @@
+"""Every setting, with its default."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from msgspec import Meta, Struct
+
+EventField = Literal[
+    "user", "item", "action", "time", "channel", "value", "id", "request_id", "variant"
+]
+
+
+class Streaming(Struct, frozen=True, forbid_unknown_fields=True):
+    """How dataflows read their logs."""
+
+    #: A batch closes at this many records, after this long, or when its log has no more.
+    batch_records: Annotated[int, Meta(gt=0)] = 500_000
+    batch_ms: Annotated[float, Meta(gt=0)] = 100
+    #: Records a second for each input, over all workers.
+    rate_limit: Annotated[float, Meta(gt=0)] | None = None
+    #: Events with one `id` count once when their times are at most this far apart.
+    dedup_hours: Annotated[float, Meta(gt=0)] = 24
+    #: Carry on when Kafka has deleted records that nobody read, instead of stopping.
+    skip_expired: bool = False
+
+
+class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+    home: Path = Path(".recsys")
+    redis_url: str | None = None
+    events: str | None = None
+    articles: str | None = None
+    orders: str | None = None
+    payments: str | None = None
+    follow: bool = True
+    views: Path | None = None
+    timezone: str = "UTC"
+    api_key: str | None = None
+    #: A folder or an fsspec URL; `archive` under `home` by default.
+    archive: str | None = None
+    #: Passed on to every Kafka client.
+    kafka: dict[str, str | int | bool] = {}
+    #: Where an event's fields stand in a schema of your own, as dotted paths.
+    fields: dict[EventField, str] = {}
+    stream: Streaming = Streaming()
+
+    def __post_init__(self) -> None:
+        try:
+            ZoneInfo(self.timezone)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError(
+                f"timezone {self.timezone!r} is unknown; use a name such as Europe/Paris"
+            ) from None
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+    def __repr__(self) -> str:
+        # URLs, the key and Kafka's settings can hold secrets.
+        return f"Settings(home={str(self.home)!r}, ...)"
