@@ -10,6 +10,8 @@ from tests.support.processes import HOST
 from tests.support.redis_servers import RedisCluster, RedisServer, SentinelGroup
 from tests.support.site import Site
 
+pytest_plugins = ["tests.support.databases"]
+
 SITE_DB = 10
 REAL_DATA = os.environ.get("RECSYS_TEST_DATA")
 
