@@ -1,0 +1,177 @@
+"""Turning a batch's columns into ids, numbers and flags, rejecting the rows that hold none."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from recsys.errors import InputError
+from recsys.events.forms import MAX_ID_LENGTH
+from recsys.tables.table import Account, Table, column
+
+_NOTHING = pa.scalar(None, pa.string())
+_NULLS = pa.array(["", "NULL", r"\N"])  # As database dumps write it.
+_FLAGS = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), True)
+_FLAGS |= dict.fromkeys(("0", "0.0", "false", "f", "no", "n"), False)
+_MAX_NUMBER = 1e15
+
+
+class Cells:
+    """One batch, by field. A bad cell rejects its row, and `keep` marks the rows that are left."""
+
+    def __init__(
+        self,
+        columns: dict[str, pa.Array],
+        lines: NDArray[np.int64],
+        account: Account,
+        memory: dict[str, Any],
+    ) -> None:
+        self.columns, self.lines, self._account = columns, lines, account
+        self.keep = np.ones(len(lines), bool)
+        self._memory = memory
+
+    def reject(self, bad: Any, field: str, reason: str) -> None:
+        """`bad` is a mask, in Arrow or NumPy."""
+        if isinstance(bad, pa.Array):
+            bad = bad.fill_null(False).to_numpy(zero_copy_only=False)
+        if len(rows := np.flatnonzero(bad & self.keep)):
+            self.keep[rows] = False
+            cell = _as_text(self.columns[field].slice(rows[0], 1))[0].as_py()
+            self._account.reject(f"{field} {reason}", int(self.lines[rows[0]]), cell, len(rows))
+
+    def habit(self, field: str, judge: Callable[[pa.Array], Any]) -> Any:
+        """How a column is written, judged once for the source from its first values."""
+        if field not in self._memory:
+            values = self.text(field).drop_null()
+            if not len(values):
+                return None
+            self._memory[field] = judge(values)
+        return self._memory[field]
+
+    def text(self, field: str) -> pa.Array:
+        """Trimmed, and null where empty or where the source has no such column."""
+        if field not in self.columns:
+            return pa.nulls(len(self.lines), pa.string())
+        values = pc.utf8_trim_whitespace(_as_text(self.columns[field]))
+        empty = pc.is_in(values, _NULLS)
+        return pc.if_else(empty, _NOTHING, values) if empty.true_count else values
+
+    def ids(self, field: str, *, required: bool = False) -> pa.Array:
+        values = self.text(field)
+        if required and values.null_count:
+            self.reject(values.is_null(), field, "is missing")
+        if values.null_count == len(values):
+            return values
+        if pc.max(pc.binary_length(values)).as_py() > MAX_ID_LENGTH:
+            long = pc.greater(pc.utf8_length(values), MAX_ID_LENGTH)
+            self.reject(long, field, f"is longer than {MAX_ID_LENGTH} characters")
+        if pa.types.is_floating(kind := self.columns[field].type):
+            exact = 2.0**53 if kind == pa.float64() else 2.0**24
+            rounded = np.abs(self.columns[field].to_numpy(zero_copy_only=False)) > exact
+            self.reject(rounded, field, "is a floating-point number too large to be exact")
+        # pandas writes whole numbers this way throughout a column that has a gap.
+        elif self.habit(field, lambda first: all_match(first, r"^\d+\.0$")):
+            values = pc.replace_substring_regex(values, r"^(\d+)\.0$", r"\1")
+        return values
+
+    def numbers(self, field: str) -> pa.Array:
+        if field not in self.columns:
+            return pa.nulls(len(self.lines), pa.float64())
+        numbers = self.plain_numbers(field)
+        if numbers is None:
+            numbers = self.each(field, _number, pa.float64())
+        self.reject(pc.invert(pc.less_equal(pc.abs(numbers), _MAX_NUMBER)), field, "is not a number")
+        return numbers
+
+    def plain_numbers(self, field: str) -> pa.Array | None:
+        """The column as floats, if that needs no interpretation."""
+        values = self.columns[field]
+        if values.type == pa.float64() or pa.types.is_integer(values.type):
+            return values.cast(pa.float64(), safe=False)
+        values = self.text(field)
+        # A cast is slow to fail on a column in which every value is wrong.
+        with suppress(pa.ArrowInvalid):
+            values.slice(0, 20).cast(pa.float64())
+            return values.cast(pa.float64())
+        return None
+
+    def flags(self, field: str) -> pa.Array:
+        return self.each(field, _flag, pa.bool_())
+
+    def each(self, field: str, parse: Callable[[str], object], kind: pa.DataType) -> pa.Array:
+        """Parse each distinct value once. An InputError's text completes "FIELD ..."."""
+        encoded = self.text(field).dictionary_encode()
+        parsed: list[object] = []
+        faults = defaultdict(list)
+        for index, value in enumerate(listed(encoded.dictionary)):
+            try:
+                parsed.append(parse(value))
+            except InputError as error:
+                parsed.append(None)
+                faults[str(error)].append(index)
+        for reason, indices in faults.items():
+            self.reject(pc.is_in(encoded.indices, pa.array(indices, pa.int32())), field, reason)
+        return pa.array(parsed, kind).take(encoded.indices)
+
+
+def scan(table: Table, found: dict[str, int], account: Account) -> Iterator[Cells]:
+    """A table's batches, given the index of each field's column."""
+    wanted = list(dict.fromkeys(found.values()))
+    account.columns = {field: table.names[index] for field, index in found.items()}
+    memory: dict[str, Any] = {}
+    for batch in table.scan(wanted, account):
+        if len(batch.lines):
+            columns = {field: batch.columns[wanted.index(i)] for field, i in found.items()}
+            yield Cells(columns, batch.lines, account, memory)
+
+
+def listed(values: pa.Array) -> list[Any]:
+    """Like `to_pylist`, but faster."""
+    if values.null_count == len(values):
+        return [None] * len(values)
+    if values.null_count or pa.types.is_nested(values.type):
+        return list(values.to_pylist())
+    return list(values.to_numpy(zero_copy_only=False).tolist())
+
+
+def all_match(values: pa.Array, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(values, pattern)).as_py())
+
+
+def _as_text(values: pa.Array) -> pa.Array:
+    if values.type == pa.float32():
+        values = values.cast(pa.string()).cast(pa.float64())  # 4.1 rather than 4.099999904.
+    if not pa.types.is_floating(values.type) and not isinstance(values, pa.ExtensionArray):
+        with suppress(pa.ArrowException):
+            return values.cast(pa.string())
+    elif pa.types.is_floating(values.type):
+        values = pc.if_else(pc.is_nan(values), None, values)
+        with suppress(pa.ArrowException):
+            return values.cast(pa.int64()).cast(pa.string())
+    return column(values.to_pylist(), typed=False)
+
+
+def _number(text: str) -> float:
+    text = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
+        raise InputError("has a comma that may mark thousands or decimals; write 1234 or 1.234")
+    if grouped := re.fullmatch(r"([-+]?[1-9]\d{0,2}([ ,.'])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?", text):
+        if grouped[2] != "." or grouped[3] or text.count(".") > 1:
+            text = f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}"
+    try:
+        return float(text.replace(",", ".").replace("_", "?"))
+    except ValueError:
+        raise InputError("is not a number") from None
+
+
+def _flag(text: str) -> bool:
+    if text.lower() not in _FLAGS:
+        raise InputError("is neither true nor false")
+    return _FLAGS[text.lower()]

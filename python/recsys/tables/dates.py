@@ -1,0 +1,154 @@
+"""Time columns as people write them. What a log may hold is left to `events.times`."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recsys.errors import InputError
+from recsys.events.times import parse_time
+from recsys.tables.cells import Cells, listed, scan
+from recsys.tables.table import Account, Hints, Table
+
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH = {
+    spelling: number
+    for number, name in enumerate(_MONTHS.split(), 1)
+    for spelling in (name, name[:3], name[:4])
+}
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_CLOCK = (
+    r"(?:(?:,? +|t| at )(?P<hour>\d\d?):(?P<minute>\d\d)(?P<second>:\d\d(?:[.,]\d+)?)?"
+    r"\s?(?P<half>[ap]m)? ?(?P<zone>z|utc|gmt|[-+]\d\d(?::?\d\d)?)?)?"
+)
+_EITHER_ORDER = r"(?P<a>\d\d?)[-/](?P<b>\d\d?)[-/](?P<year>\d{4}|\d\d)"
+_DATES = [
+    re.compile(_WEEKDAY + date + _CLOCK)
+    for date in (
+        _EITHER_ORDER,
+        r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?",
+        r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4}|\d\d)",
+        r"(?P<day>\d\d?)[- /](?P<month>[a-z]+)\.?,?[- /](?P<year>\d{4}|\d\d)",
+        r"(?P<month>[a-z]+)\.? (?P<day>\d\d?),? (?P<year>\d{4})",
+    )
+]
+_COMPACT = re.compile(r"((?:19|20)\d{6})(\d{4}|\d{6})?")
+_SERIALS = (25569, 73050)  # The years 1970 to 2099 as a spreadsheet counts days.
+_NOT_A_TIME = "is not a date, or Unix seconds or milliseconds"
+
+
+class UndecidedError(Exception):
+    """No value in the column tells whether days or months come first."""
+
+
+class TimeColumn:
+    """Reads one column of a table as Unix seconds, null where it is empty."""
+
+    def __init__(self, table: Table, field: str, index: int | None, zone: ZoneInfo, hints: Hints):
+        self._table, self._field, self._index = table, field, index
+        self._zone, self._dates = zone, hints.dates
+
+    def read(self, cells: Cells) -> pa.Array:
+        if self._index is None:
+            return pa.nulls(len(cells.lines), pa.float64())
+        if cells.habit(self._field, _are_serials):
+            raise InputError(
+                f"line {cells.lines[0]}: {self._field} holds a spreadsheet's day numbers; "
+                "format the column as dates and save the file again"
+            )
+        times = self._regular(cells)
+        try:
+            return cells.each(self._field, self._parse, pa.float64()) if times is None else times
+        except UndecidedError as error:
+            row = listed(cells.text(self._field)).index(str(error))
+            raise InputError(
+                f"line {cells.lines[row]}: {self._field} {str(error)!r} may have its day or its "
+                "month first, and no other row tells; add --dates day-first or --dates month-first"
+            ) from None
+
+    def _regular(self, cells: Cells) -> pa.Array | None:
+        """What `_parse` gives, at once, for a batch that is all ISO 8601 or all Unix times."""
+        values = cells.columns[self._field]
+        if not pa.types.is_temporal(values.type):
+            if (numbers := cells.plain_numbers(self._field)) is not None:
+                low, high = (limit.as_py() for limit in pc.min_max(numbers).values())
+                for start, end, unit in ((1e8, 1e10, 1.0), (1e12, 1e13, 1e3)):
+                    if low is None or (start <= low <= high < end and np.isfinite(pc.sum(numbers).as_py())):
+                        return pc.divide(numbers, unit)
+                return None
+            values = cells.text(self._field)
+        for stamps in self._as_timestamps(values):
+            return pc.divide(stamps.cast(pa.int64()).cast(pa.float64(), safe=False), 1e6)
+        return None
+
+    def _as_timestamps(self, values: pa.Array) -> Iterator[pa.Array]:
+        typed = pa.types.is_temporal(values.type)
+        for zone in (getattr(values.type, "tz", None),) if typed else (None, "UTC"):
+            with suppress(pa.ArrowException):
+                values.slice(0, 20).cast(pa.timestamp("us", zone), safe=not typed)
+                stamps = values.cast(pa.timestamp("us", zone), safe=not typed)
+                if zone or self._zone.key == "UTC":
+                    yield stamps
+                # Arrow's zones stop changing their clocks in 2037, and refuse the hour of a change.
+                elif pc.max(pc.year(stamps)).as_py() < 2037:
+                    yield pc.assume_timezone(stamps, self._zone.key)
+
+    def _parse(self, text: str) -> float:
+        try:
+            return parse_time(self._respell(text), self._zone)
+        except InputError:
+            raise InputError(_NOT_A_TIME) from None
+
+    def _respell(self, text: str) -> str | float:
+        """Other spellings as ISO 8601, and finer Unix times as seconds."""
+        if text.isdecimal():
+            if len(text) in (16, 19):
+                return int(text) / float(10 ** (len(text) - 10))
+            compact = _COMPACT.fullmatch(text)
+            return f"{compact[1]}T{compact[2]}" if compact and compact[2] else text
+        match = next(filter(None, (date.fullmatch(text.lower()) for date in _DATES)), None)
+        if match is None:
+            return text
+        part = match.groupdict()
+        if "a" in part:
+            swap = int(part["a"]) != int(part["b"]) and self._day_first(text)
+            part["day"], part["month"] = (part["a"], part["b"]) if swap else (part["b"], part["a"])
+        year = int(part["year"])
+        year += 0 if len(part["year"]) == 4 else 2000 if year < 69 else 1900
+        hour = int(part["hour"] or 0)
+        if part["half"] and hour <= 12:
+            hour = hour % 12 + 12 * (part["half"] == "pm")
+        zone = "Z" if part["zone"] in ("z", "utc", "gmt") else part["zone"] or ""
+        date = f"{year:04}-{_MONTH.get(part['month'], part['month']):0>2}-{part['day']:0>2}"
+        return f"{date}T{hour:02}:{part['minute'] or '00'}{part['second'] or ':00'}{zone}"
+
+    def _day_first(self, text: str) -> bool:
+        if self._order is None:
+            raise UndecidedError(text)
+        return self._order == "day-first"
+
+    @cached_property
+    def _order(self) -> str | None:
+        """Reads ahead to the first date that fits only one order."""
+        if self._dates or self._index is None:
+            return self._dates
+        for cells in scan(self._table, {self._field: self._index}, Account()):
+            parts = pc.extract_regex(cells.text(self._field), rf"(?:^| ){_EITHER_ORDER}").drop_null()
+            a, b = (parts.field(name).cast(pa.int8()).to_numpy() for name in "ab")
+            day_first, month_first = np.sum((a > 12) & (b <= 12)), np.sum((b > 12) & (a <= 12))
+            if day_first != month_first:
+                return "day-first" if day_first > month_first else "month-first"
+        return None
+
+
+def _are_serials(values: pa.Array) -> bool:
+    days = pc.extract_regex(values.slice(0, 1000), r"^(?P<days>\d{5})(?:[.,]\d+)?$")
+    if days.null_count:
+        return False
+    whole = days.field("days").cast(pa.int32()).to_numpy()
+    return bool(_SERIALS[0] <= whole.min() and whole.max() <= _SERIALS[1])

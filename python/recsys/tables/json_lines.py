@@ -1,0 +1,67 @@
+"""JSON Lines as a table. A key inside an object is the column `outer.inner`."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from recsys.errors import InputError
+from recsys.events.chunks import UNREADABLE
+from recsys.tables.layout import MAX_COLUMNS
+from recsys.tables.sources import Source
+from recsys.tables.table import Account, Batch, Table, column
+from recsys.tables.text import BAD_BYTES, blocks
+
+_OBJECT = msgspec.json.Decoder(dict[str, Any])
+_MAX_DEPTH = 4
+
+Keys = tuple[str, ...]
+
+
+def open_json(source: Source, opening: str, encoding: str, expected: Sequence[str]) -> Table:
+    """The columns are the keys of the first records, then any other `expected` ones."""
+    paths: dict[Keys, None] = {}
+    fault = None
+    for line in opening.split("\n"):
+        try:
+            paths.update(dict.fromkeys(_paths(_OBJECT.decode(line))))
+        except UNREADABLE as error:
+            fault = fault or error
+        if len(paths) > MAX_COLUMNS:
+            raise InputError(f"it has more than {MAX_COLUMNS:,} different keys")
+    if not paths:
+        raise InputError(f"JSON is read as one object on each line, and line 1 is none: {fault}")
+    keys = [*paths, *((name,) for name in expected if (name,) not in paths)]
+    return Table([".".join(path) for path in keys], partial(_scan, source, encoding, keys), "json")
+
+
+def _paths(record: dict[str, Any], outer: Keys = ()) -> Iterator[Keys]:
+    for key, value in record.items():
+        yield (*outer, key)
+        if type(value) is dict and len(outer) < _MAX_DEPTH:
+            yield from _paths(value, (*outer, key))
+
+
+def _scan(
+    source: Source, encoding: str, keys: list[Keys], wanted: Sequence[int], account: Account
+) -> Iterator[Batch]:
+    for first, text in blocks(source, encoding, account):
+        records, numbers = [], []
+        for number, line in enumerate(text.split("\n"), first):
+            if line and not line.isspace():
+                try:
+                    records.append(_OBJECT.decode(line))
+                    numbers.append(number)
+                except UnicodeError:
+                    account.reject(BAD_BYTES, number, line)
+                except UNREADABLE:
+                    account.reject("the line is not a JSON object", number, line)
+        columns = []
+        for index in wanted:
+            values: list[Any] = records
+            for key in keys[index]:
+                values = [value.get(key) if type(value) is dict else None for value in values]
+            columns.append(column(values))
+        yield Batch(columns, np.array(numbers, np.int64))

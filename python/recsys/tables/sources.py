@@ -1,0 +1,104 @@
+"""What a SOURCE names: files, folders, globs, URLs and database tables."""
+
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import Any, BinaryIO
+from urllib.parse import quote
+from zipfile import BadZipFile
+
+from msgspec import Struct
+
+from recsys.errors import InputError, RecsysError
+from recsys.tables.sql import is_database, redact
+
+_DATA = re.compile(r"(|\.(csv|tsv|tab|txt|dat|data|log|(nd)?jsonl?|parquet|pq|npy|vec))")
+_PACKED = re.compile(r"\.(gz|bz2|xz|zst)$")
+_NOT_DATA = ("readme", "license", "licence", "_", ".")
+_SQLITE = (".db", ".sqlite", ".sqlite3")
+
+
+class Source(Struct, frozen=True):
+    """One file, or one table of a database."""
+
+    name: str
+    """For messages."""
+    place: str
+    """The same from any working folder. Like `name`, it holds no password."""
+    path: str
+    """A path in `filesystem`, or a database's URL."""
+    filesystem: Any = None
+    named: bool = True
+    """False for a file that was only found in a folder."""
+
+
+def expand(text: str, *, table: str | None = None, query: str | None = None) -> list[Source]:
+    """The sources that one argument names, in the order of their names."""
+    path, mark, options = text.partition("?")
+    if "://" not in text and path.lower().endswith(_SQLITE):
+        text = f"sqlite:///{Path(path).expanduser().resolve()}{mark}{options}"
+    if is_database(text):
+        for option, value in (("table", table), ("query", query)):
+            if value:
+                text += f"{'&' if '?' in text else '?'}{option}={quote(value)}"
+        return [Source(redact(text), redact(text), text)]
+    if table or query:
+        raise InputError(f"{redact(text)} is not a database, so it has no tables to choose from")
+    try:
+        return _files(text)
+    except RecsysError:
+        raise
+    except (ImportError, ValueError, OSError, BadZipFile) as error:
+        raise InputError(f"{redact(text)}: {str(error).replace(text, redact(text))}") from None
+
+
+def _files(text: str) -> list[Source]:
+    from fsspec.core import url_to_fs
+
+    name = redact(text)
+    filesystem, root = url_to_fs(f"zip://::{text}" if text.lower().endswith(".zip") else text)
+    # An HTTP server's every page passes for a folder, so files are tried first.
+    if filesystem.isfile(root):
+        return [Source(name, redact(filesystem.unstrip_protocol(root)), root, filesystem)]
+    sources = []
+    # A name that exists is no pattern, whatever brackets it holds.
+    matches = [root] if not root or filesystem.exists(root) else filesystem.glob(root)
+    for match in matches:
+        named = filesystem.isfile(match)
+        if not named and match and not filesystem.isdir(match):
+            raise InputError(f"{name} is a pipe or a device; save what it gives as a file first")
+        for path in [match] if named else filesystem.find(match):
+            if named or _may_hold_data(path.removeprefix(match)):
+                place = redact(filesystem.unstrip_protocol(path))
+                sources.append(Source(_short(place), place, path, filesystem, named))
+    if not sources:
+        raise InputError(f"{name}: {'it holds no data files' if matches else 'no such file'}")
+    return sorted(sources, key=lambda source: source.path)
+
+
+def _may_hold_data(relative: str) -> bool:
+    path = PurePosixPath(_PACKED.sub("", relative.lower()))
+    hidden = any(part.startswith(_NOT_DATA) for part in path.parts)
+    return not hidden and _DATA.fullmatch(path.suffix) is not None
+
+
+def _short(place: str) -> str:
+    return place.removeprefix("file://").removeprefix(f"{Path.cwd()}/")
+
+
+@contextmanager
+def open_bytes(source: Source) -> Iterator[tuple[BinaryIO, Callable[[], float]]]:
+    """A file's bytes, unpacked, and a call for the share of them read so far."""
+    from fsspec.compression import compr
+    from fsspec.utils import infer_compression
+
+    unpack = compr[infer_compression(source.path)]
+    try:
+        size = source.filesystem.size(source.path)
+        with source.filesystem.open(source.path, "rb") as raw:
+            yield unpack(raw, mode="rb"), lambda: raw.tell() / size if size else 0.0
+    except (OSError, EOFError, zlib.error, BadZipFile) as error:
+        reason = str(error).replace(source.path, source.name)
+        raise InputError(f"it cannot be read to its end: {reason}") from None

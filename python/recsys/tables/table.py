@@ -1,0 +1,104 @@
+"""What every format is read as: named columns in batches, and an account of the bad rows."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import date, datetime
+from typing import Literal
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from recsys.errors import InputError
+
+BATCH_ROWS = 50_000
+_MAX_REASONS = 20
+
+
+class UnsuitableError(InputError):
+    """A source can be read, but lacks the columns that were asked of it."""
+
+
+class Hints(Struct, frozen=True):
+    """What a user tells us where a source is unusual or ambiguous."""
+
+    mapping: Mapping[str, str] = {}
+    """For a field of ours, its column's name, or its number from 1, or "" for no column."""
+    encoding: str = "utf-8"
+    dates: Literal["day-first", "month-first"] | None = None
+
+
+class Rejected(Struct):
+    """The rows left out for one reason, and the first of them."""
+
+    reason: str
+    rows: int
+    line: int
+    text: str
+
+    def __str__(self) -> str:
+        rows = "1 row" if self.rows == 1 else f"{self.rows:,} rows"
+        example = f": {self.text!r}" if self.text else ""
+        first = "" if self.rows == 1 else "first at "
+        return f"{rows} rejected: {self.reason} ({first}line {self.line}{example})"
+
+
+class Account:
+    """What became of one source's rows. It fills as they are read."""
+
+    def __init__(self) -> None:
+        self.columns: dict[str, str] = {}
+        """For each of our fields, the column that it was read from."""
+        self.partial = False
+        """Whether a row may leave out a field that it has nothing to say about, as JSON's do."""
+        self.done = 0.0
+        """The share of the source read so far, where that is known."""
+        self._rejected: dict[str, Rejected] = {}
+
+    def reject(self, reason: str, line: int, text: object, rows: int = 1) -> None:
+        if len(self._rejected) >= _MAX_REASONS and reason not in self._rejected:
+            reason = "other faults"
+        if reason not in self._rejected:
+            shown = f"{'' if text is None else text!s:.80}".encode(errors="replace").decode()
+            self._rejected[reason] = Rejected(reason, 0, line, shown)
+        self._rejected[reason].rows += rows
+
+    @property
+    def rejected(self) -> list[Rejected]:
+        return sorted(self._rejected.values(), key=lambda each: each.line)
+
+
+class Batch(Struct, frozen=True):
+    columns: list[pa.Array]
+    lines: NDArray[np.int64]
+    """Each row's line in a text file, or else its number, from 1."""
+
+
+class Table(Struct, frozen=True):
+    names: list[str]
+    """Without a header, these are "1", "2" and so on."""
+    scan: Callable[[Sequence[int], Account], Iterator[Batch]]
+    """Reads the columns at these indices, from the first row at each call."""
+    form: Literal["delimited", "json", "typed"]
+
+
+def column(values: Sequence[object], typed: bool = True) -> pa.Array:
+    """Python values of one plain type keep it; any others become text."""
+    kinds = set(map(type, values)) - {type(None)}
+    if typed and kinds in ({str}, {int}, {float}, {bool}, {datetime}, {date}):
+        try:
+            return pa.array(values)
+        except (OverflowError, pa.ArrowException):
+            pass
+    return pa.array(list(map(_text, values)), pa.string())
+
+
+def _text(value: object) -> str | None:
+    if isinstance(value, list | dict):
+        return msgspec.json.encode(value, enc_hook=str).decode()
+    if isinstance(value, bytes):
+        return str(value[0]) if value in (b"\0", b"\1") else value.decode(errors="backslashreplace")
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return None if value is None else str(value)
