@@ -27,24 +27,28 @@ def implicit(vectors: Floats, extra: Floats, shares: Floats, whiten: Floats) -> 
     root = np.sqrt(extra * shares)
     design = np.dot(vectors, whiten)
     design *= root[:, None]
-    solution: Floats = np.dot(whiten, _ridge(design, root + shares / root, 1.0))
+    solution: Floats = np.dot(whiten, ridge(design, root + shares / root, 1.0))
     return solution
 
 
 def explicit(vectors: Floats, ratings: Floats, shares: Floats, regularization: float) -> Floats:
     """Least squares on the ratings, with a penalty that grows with their number (ALS-WR)."""
     root = np.sqrt(shares)
-    return _ridge(vectors * root[:, None], ratings * root, regularization * float(shares.sum()))
+    return ridge(vectors * root[:, None], ratings * root, regularization * float(shares.sum()))
 
 
-def _ridge(design: Floats, targets: Floats, penalty: float) -> Floats:
-    """argmin |Ax - b|² + λ|x|², through the smaller of AAᵀ and AᵀA."""
-    short = design.shape[0] < design.shape[1]
-    gram = np.dot(design, design.T) if short else np.dot(design.T, design)
-    gram.reshape(-1)[:: len(gram) + 1] += penalty
-    solution = (
-        np.dot(np.linalg.solve(gram, targets), design)
+def ridge(design: Floats, targets: Floats, penalty: float | Floats) -> Floats:
+    """argmin |Ax - b|² + λ|x|², through the smaller of AAᵀ and AᵀA.
+
+    A is (n, rank) and b is (n,), or a batch of them, with λ of shape (batch, 1).
+    """
+    short = design.shape[-2] < design.shape[-1]
+    gram = design @ design.mT if short else design.mT @ design
+    gram.reshape(*gram.shape[:-2], -1)[..., :: gram.shape[-1] + 1] += penalty
+    column = targets[..., None]
+    solution: Floats = (
+        design.mT @ np.linalg.solve(gram, column)
         if short
-        else np.linalg.solve(gram, np.dot(targets, design))
+        else np.linalg.solve(gram, design.mT @ column)
     )
-    return np.asarray(solution, np.float32)
+    return solution[..., 0]

@@ -68,6 +68,10 @@ class Model(Struct, frozen=True, dict=True, eq=False):
 
         return self.index if self.metric == "cosine" else Index(self.items.matrix, metric="cosine")
 
+    def prepare(self) -> None:
+        """Build now what the first request would otherwise wait for."""
+        _ = self.index, self.neighbours, self.items.rows, self.info.kind == "als" and self._whitener
+
     def strength(self, action: str, value: float | None) -> float:
         """What `fold_in` takes for one event: its weight, or for explicit ALS its rating."""
         if self.info.kind != "als-explicit":

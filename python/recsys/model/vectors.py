@@ -8,8 +8,9 @@ that one id can be found and blanked without parsing or rewriting the file.
 
 import mmap
 import struct
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,10 @@ class Vectors(Struct, frozen=True, dict=True, eq=False):
     @cached_property
     def rows(self) -> dict[str, int]:
         return dict(zip(self.ids, range(len(self.ids)), strict=True))
+
+    def find(self, ids: Iterable[str]) -> NDArray[np.intp]:
+        """The row of each id, or -1."""
+        return np.fromiter(map(self.rows.get, ids, repeat(-1)), np.intp)
 
     def where(self, keep: NDArray[np.bool_]) -> "Vectors":
         if keep.all():
@@ -67,6 +72,13 @@ def decode(data: bytes | bytearray) -> Vectors:
     if data.find(_BLANK, start) < 0:
         return vectors
     return vectors.where(np.array(["\udcfe" not in id for id in ids]))
+
+
+def as_text(vectors: Vectors) -> Iterator[tuple[str, str]]:
+    """Each id and its values with spaces between them. Nine digits give an f32 back exactly."""
+    form = " ".join(["%.9g"] * vectors.matrix.shape[1])
+    for id, row in zip(vectors.ids, vectors.matrix, strict=True):
+        yield id, form % tuple(row.tolist())
 
 
 def blank(path: Path, id: str) -> None:

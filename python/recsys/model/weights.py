@@ -15,7 +15,7 @@ Scales = Mapping[str, float]
 RATING_ACTIONS = frozenset({"rating", "rate", "rated", "review"})
 
 _WEIGHTS = {
-    **dict.fromkeys(("exposure", "impression"), 0.0),
+    **dict.fromkeys(("exposure", "impression", "tag_interest"), 0.0),
     **dict.fromkeys(("dislike", "unlike", "downvote", "hide", "skip", "refund"), -1.0),
     **dict.fromkeys(("like", "collect", "favorite", "favourite", "bookmark", "share"), 2.0),
     **dict.fromkeys(("cart", "add_to_cart", "addtocart", "comment"), 2.0),

@@ -1,0 +1,65 @@
+"""Exports to Redis, in the plain forms that other programs read."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from recsys.model.model import Model
+from recsys.model.vectors import as_text
+from recsys.store.connection import Store, reaching
+from recsys.store.keys import models as keys
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+TTL = 24 * 3600
+_ARGUMENTS_AT_ONCE = 20_000
+
+_Command = tuple[str | int | float, ...]
+
+
+@reaching()
+def check_redis(store: Store) -> None:
+    store.client.ping()
+
+
+def write_lists(store: Store, users: Iterable[str], lists: "pa.Table") -> None:
+    """A sorted set for each user, replaced in one step; deleted if they have no rows.
+
+    `lists` is (user_id, item_id, rank, score), in order of user and rank.
+    """
+    _send(store, _list_commands(users, lists))
+
+
+def write_vectors(store: Store, model: Model) -> None:
+    forms = (keys.EXPORTED_ITEM_VECTOR, model.items), (keys.EXPORTED_USER_VECTOR, model.users)
+    for template, vectors in forms:
+        _send(
+            store, (("SET", template.format(id), text, "EX", TTL) for id, text in as_text(vectors))
+        )
+
+
+def _list_commands(users: Iterable[str], lists: "pa.Table") -> Iterator[_Command]:
+    script = (Path(__file__).with_name("lua") / "replace_list.lua").read_text()
+    owners, items = (lists[name].combine_chunks() for name in ("user_id", "item_id"))
+    names, codes = np.array(items.dictionary.to_pylist(), object), items.indices.to_numpy()
+    scores, starts = lists["score"].to_numpy(), np.flatnonzero(lists["rank"].to_numpy() == 1)
+    listed = owners.take(starts).to_pylist()
+    for user, (start, end) in zip(listed, pairwise([*starts.tolist(), len(lists)]), strict=True):
+        pairs = zip(scores[start:end].tolist(), names[codes[start:end]], strict=True)
+        arguments = [part for pair in pairs for part in pair]
+        yield ("EVAL", script, 1, keys.EXPORTED_LIST.format(user), TTL, *arguments)
+    for user in set(users).difference(listed):
+        yield ("UNLINK", keys.EXPORTED_LIST.format(user))
+
+
+@reaching()
+def _send(store: Store, commands: Iterator[_Command]) -> None:
+    for first in commands:
+        pipeline = store.client.pipeline(transaction=False)
+        for command in (first, *islice(commands, _ARGUMENTS_AT_ONCE // max(len(first), 20))):
+            pipeline.execute_command(*command)
+        pipeline.execute()

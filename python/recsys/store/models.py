@@ -1,0 +1,153 @@
+"""The live model in Redis.
+
+Publishing is atomic because a version has keys of its own, and one SET makes it live:
+
+1. Write the version's keys, each with a TTL, so that a crash leaves nothing for ever.
+2. Set `LIVE`.
+3. Let the previous version expire soon (servers are still moving off it), and delete older ones.
+4. Make the items permanent, and set the lease. Without a lease, `sync` does all this again.
+"""
+
+from collections import defaultdict
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from recsys.errors import StoreError
+from recsys.model import manifest, vectors
+from recsys.model.manifest import Manifest
+from recsys.model.model import Model
+from recsys.model.shelf import Shelf
+from recsys.model.vectors import Floats, Vectors
+from recsys.store.connection import Store, reaching
+from recsys.store.keys import models as keys
+
+USER_TTL = 24 * 3600
+_GRACE = 600
+_PIECE_BYTES = 1 << 20  # Redis serves nobody else while it takes one.
+
+
+class Published(Struct, frozen=True):
+    since: float
+    manifest: Manifest
+
+    @property
+    def version(self) -> str:
+        return self.manifest.info.version
+
+
+@reaching()
+def published(store: Store) -> Published | None:
+    """Which version is live."""
+    data = store.client.get(store.name(keys.LIVE))
+    try:
+        return None if data is None else msgspec.json.decode(data, type=Published)
+    except msgspec.DecodeError as error:
+        raise StoreError(f"cannot read {keys.LIVE.name} ({error}): delete that key") from None
+
+
+@reaching()
+def download(store: Store, described: Manifest) -> Model:
+    """A published model, without its users."""
+    name = store.name(keys.items(described.info.version))
+    pieces = [store.client.hget(name, number) or b"" for number in range(store.client.hlen(name))]
+    return manifest.restore(described, b"".join(pieces))
+
+
+@reaching()
+def user_vector(store: Store, version: str, user: str) -> Floats | None:
+    """The user's stored vector, which is never zero, and fits that version's items alone."""
+    data = store.client.hget(store.name(keys.users(version, keys.bucket(user))), user)
+    return None if data is None else np.frombuffer(data, "<f4")
+
+
+@reaching()
+def sync(store: Store, shelf: Shelf) -> Published | None:
+    """Publish the files' live version if Redis lacks it, and keep user vectors from expiring.
+
+    Two reads when there is nothing to do. A version that another home published later stays.
+    """
+    current = published(store)
+    if _is_behind(store, shelf, current):
+        with shelf.locked():  # So that no erasure falls between reading a user and writing them.
+            current, live = published(store), shelf.live()
+            if live and _is_behind(store, shelf, current):
+                previous, current = current, Published(live.since, shelf.manifest(live.version))
+                _upload(store, shelf.load(live.version))
+                store.client.set(store.name(keys.LIVE), msgspec.json.encode(current))
+                _retire(store, current.version, previous.version if previous else None)
+                _renew(store, current.version)
+    return current
+
+
+@reaching()
+def forget(store: Store, user: str) -> None:
+    """Delete the user's vector from every version, and whatever was exported here about them."""
+    for version in store.client.smembers(store.name(keys.VERSIONS)):
+        store.client.hdel(store.name(keys.users(version.decode(), keys.bucket(user))), user)
+    for template in (keys.EXPORTED_LIST, keys.EXPORTED_USER_VECTOR):
+        store.client.unlink(template.format(user))
+
+
+def _is_behind(store: Store, shelf: Shelf, current: Published | None) -> bool:
+    """Whether the files must fill Redis. Renews a lease that is half gone."""
+    left = store.client.ttl(store.name(keys.lease(current.version))) if current else 0
+    if current and 0 < left < USER_TTL / 2:
+        _renew(store, current.version)
+    live = shelf.live()
+    if live is None or current is None:
+        return live is not None
+    return live.since > current.since or (live.version == current.version and left <= 0)
+
+
+def _upload(store: Store, model: Model) -> None:
+    version = model.info.version
+    store.client.sadd(store.name(keys.VERSIONS), version)
+    data = b"".join(vectors.encode(model.items))
+    for number, start in enumerate(range(0, len(data), _PIECE_BYTES)):
+        _put(store, store.name(keys.items(version)), {number: data[start : start + _PIECE_BYTES]})
+    _upload_users(store, version, model.users)
+
+
+def _upload_users(store: Store, version: str, users: Vectors) -> None:
+    buckets = defaultdict(list)
+    for row, user in enumerate(users.ids):
+        buckets[keys.bucket(user)].append(row)
+    at_once = _PIECE_BYTES // (users.matrix.shape[1] * 4)
+    for bucket, rows in buckets.items():
+        for start in range(0, len(rows), at_once):
+            fields = {
+                users.ids[r]: users.matrix[r].tobytes() for r in rows[start : start + at_once]
+            }
+            _put(store, store.name(keys.users(version, bucket)), fields)
+
+
+def _put(store: Store, name: str, fields: dict[str, bytes] | dict[int, bytes]) -> None:
+    pipeline = store.client.pipeline(transaction=False)
+    pipeline.hset(name, mapping=fields).expire(name, USER_TTL).execute()
+
+
+def _retire(store: Store, live: str, previous: str | None) -> None:
+    pipeline = store.client.pipeline(transaction=False)
+    stored = {version.decode() for version in store.client.smembers(store.name(keys.VERSIONS))}
+    for version in stored - {live}:
+        pipeline.unlink(store.name(keys.lease(version)))
+        for name in [*_user_hashes(store, version), store.name(keys.items(version))]:
+            pipeline.expire(name, _GRACE if version == previous else 0)
+    pipeline.execute()
+    if gone := stored - {live, previous}:
+        store.client.srem(store.name(keys.VERSIONS), *gone)
+
+
+def _renew(store: Store, version: str) -> None:
+    pipeline = store.client.pipeline(transaction=False)
+    for name in _user_hashes(store, version):
+        pipeline.expire(name, USER_TTL)
+    pipeline.persist(store.name(keys.items(version))).execute()
+    # A minute early, so that the lease never outlives the vectors that it vouches for.
+    store.client.set(store.name(keys.lease(version)), 1, ex=USER_TTL - 60)
+
+
+def _user_hashes(store: Store, version: str) -> list[str]:
+    return [store.name(keys.users(version, bucket)) for bucket in range(keys.BUCKETS)]

@@ -1,0 +1,106 @@
+"""Replace the rows of a `recommendations` table in one transaction.
+
+The table itself stays, with its grants, indexes and the views on it. Readers see the old rows until
+the commit, and a killed export leaves them all.
+"""
+
+import logging
+from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qsl, urlencode
+
+import pyarrow as pa
+
+from recsys.errors import InputError
+from recsys.events.forms import MAX_ID_LENGTH
+from recsys.tables.sql import connect
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection, Table
+
+_log = logging.getLogger(__name__)
+_ROWS_AT_ONCE = 20_000
+
+
+def check_database(url: str) -> None:
+    """Fail now if the database cannot be reached, rather than after the lists are made."""
+    with connect(_split(url)[0]):
+        pass
+
+
+def write_database(url: str, lists: pa.Table) -> None:
+    """`lists` is (user_id, item_id, rank, score). `?table=[SCHEMA.]NAME` names another table."""
+    url, name = _split(url)
+    with connect(url) as connection:
+        table, dialect = _table(name), connection.dialect.name
+        quoted = connection.dialect.identifier_preparer.format_table(table)
+        table.create(connection, checkfirst=True)
+        if dialect == "postgresql":  # Holds off another export, but no reader.
+            connection.exec_driver_sql(f"LOCK TABLE {quoted} IN EXCLUSIVE MODE")
+        elif dialect == "sqlite":  # Spilling would lock readers out until the commit.
+            connection.exec_driver_sql("PRAGMA cache_spill = OFF")
+        elif dialect in ("mysql", "mariadb"):
+            _require_transactions(connection, table)
+        connection.execute(table.delete())
+        for batch in lists.to_batches(_ROWS_AT_ONCE):
+            rows = list(zip(*map(_values, batch.columns), strict=True))
+            if connection.dialect.driver == "psycopg":
+                _copy(connection, quoted, rows)
+            else:
+                _insert(connection, table, rows)
+        connection.commit()
+
+
+def _split(url: str) -> tuple[str, str]:
+    base, _, query = url.partition("?")
+    options = dict(parse_qsl(query))
+    name = options.pop("table", "recommendations")
+    return f"{base}?{urlencode(options)}" if options else base, name
+
+
+def _table(name: str) -> "Table":
+    from sqlalchemy import Column, Double, Integer, MetaData, String, Table, Text
+
+    # MySQL's default collation would take "a" and "A" for one id.
+    text = Text().with_variant(String(MAX_ID_LENGTH, "utf8mb4_bin"), "mysql", "mariadb")
+    schema, _, name = name.rpartition(".")
+    return Table(
+        name,
+        MetaData(schema or None),
+        Column("user_id", text, nullable=False, index=True),
+        Column("item_id", text, nullable=False),
+        Column("rank", Integer, nullable=False, quote=True),
+        Column("score", Double, nullable=False),
+        mysql_engine="InnoDB",
+        mariadb_engine="InnoDB",
+    )
+
+
+def _require_transactions(connection: "Connection", table: "Table") -> None:
+    query = """SELECT engine FROM information_schema.tables JOIN information_schema.engines
+        USING (engine) WHERE table_schema = COALESCE(%s, DATABASE()) AND table_name = %s
+        AND transactions = 'NO'"""
+    if engine := connection.exec_driver_sql(query, (table.schema, table.name)).scalar():
+        raise InputError(
+            f"readers of a {engine} table would see half an export: "
+            f"run ALTER TABLE {table.name} ENGINE = InnoDB"
+        )
+
+
+def _values(column: pa.Array) -> list[Any]:
+    plain = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+    return list(plain.to_numpy(zero_copy_only=False).tolist())
+
+
+def _copy(connection: "Connection", table: str, rows: list[tuple[Any, ...]]) -> None:
+    storable = [row for row in rows if "\0" not in row[0] and "\0" not in row[1]]
+    if left_out := len(rows) - len(storable):
+        _log.warning("left out %d rows: PostgreSQL cannot store an id that holds NUL", left_out)
+    statement = f"COPY {table} (user_id, item_id, rank, score) FROM STDIN"
+    with connection.connection.cursor().copy(statement) as copy:
+        for row in storable:
+            copy.write_row(row)
+
+
+def _insert(connection: "Connection", table: "Table", rows: list[tuple[Any, ...]]) -> None:
+    names = table.columns.keys()
+    connection.execute(table.insert(), [dict(zip(names, row, strict=True)) for row in rows])

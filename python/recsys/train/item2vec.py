@@ -1,0 +1,43 @@
+"""item2vec (Barkan and Koenigstein): skip-gram over each user's liked items, in time order."""
+
+import os
+from collections.abc import Mapping
+
+import numpy as np
+
+from recsys.errors import InputError, RecsysError
+from recsys.model.vectors import Vectors
+from recsys.train.interactions import Interactions
+
+_LONGEST_SENTENCE = 10_000  # gensim silently drops the rest of a longer one.
+_PARALLEL_FROM = 200_000  # Threads race, so small logs use one and repeat exactly for a seed.
+
+
+def embed(likes: Interactions, parameters: Mapping[str, float]) -> Vectors:
+    """A vector for each item that was ever liked beside another."""
+    try:
+        from gensim.models import Word2Vec
+    except ImportError as error:
+        fix = 'in the project\'s folder, run: pip install ".[item2vec]"'
+        raise RecsysError(f"item2vec needs the item2vec extra; {fix}") from error
+
+    words = np.array(likes.items, object)[likes.item[np.argsort(likes.user, kind="stable")]]
+    sentences = [
+        history[start : start + _LONGEST_SENTENCE].tolist()
+        for history in np.split(words, np.cumsum(np.bincount(likes.user)))
+        for start in range(0, len(history) - 1, _LONGEST_SENTENCE)
+    ]
+    if not sentences:
+        raise InputError("item2vec needs users who liked two items or more, and there are none")
+    trained = Word2Vec(
+        sentences,
+        sg=1,
+        min_count=1,
+        # The usual 0.001 would throw away most of a small catalogue's events as too frequent.
+        sample=max(1e-3, 1 / len(likes.items)),
+        vector_size=parameters["rank"],
+        epochs=parameters["iterations"],
+        seed=parameters["seed"],
+        workers=1 if len(likes) < _PARALLEL_FROM else os.cpu_count(),
+    ).wv
+    return Vectors(trained.index_to_key, trained.vectors)
