@@ -17,6 +17,10 @@ class LogError(RecsysError):
     """A log cannot be read without skipping or repeating records."""
 
 
+class MissingLogError(LogError):
+    """The file or topic that a setting names does not exist."""
+
+
 class StoreError(RecsysError):
     """Redis is unsafe to write to, or holds something that we did not put there."""
 

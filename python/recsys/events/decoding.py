@@ -40,7 +40,10 @@ def decode_events(chunk: Chunk, settings: Settings) -> Decoded[Events]:
 
 
 def _decode_regular(
-    chunk: Chunk, parse: Callable[[bytes, Callable[[], float]], list[Event]], zone: tzinfo, now: float
+    chunk: Chunk,
+    parse: Callable[[bytes, Callable[[], float]], list[Event]],
+    zone: tzinfo,
+    now: float,
 ) -> Decoded[Events]:
     """Raises ValueError unless each line is either regular or holds no event at all."""
     head = chunk.data[:400] if isinstance(chunk.data, bytes) else chunk.data[0]
@@ -58,7 +61,9 @@ def _decode_regular(
         if any(action and action != action.strip().lower() for action in {e.action for e in lines}):
             raise ValueError("an action needs its spelling mended")
         if None in times:
-            for line, received in zip(lines, np.asarray(chunk.receipts)[kept].tolist(), strict=True):
+            for line, received in zip(
+                lines, np.asarray(chunk.receipts)[kept].tolist(), strict=True
+            ):
                 line.time = received if line.time is None else line.time
             times = [line.time for line in lines]
     latest = latest_time(times, zone)

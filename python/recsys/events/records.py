@@ -3,6 +3,12 @@
 from msgspec import Struct
 
 DEFAULT_CHANNEL = "default"
+#: The action of an imported interest: its `item` is a tag, and its `value` the weight.
+INTEREST = "tag_interest"
+#: Actions that add nothing to an item's hot score.
+UNCOUNTED = frozenset({"exposure", "read", INTEREST})
+#: An erased user's events keep a random id that starts with this, so that aggregates stay.
+ERASED = "erased:"
 
 
 class Event(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -30,3 +36,12 @@ class Item(Struct, frozen=True, omit_defaults=True):
     published: float | None = None
     expires: float | None = None
     hidden: bool | None = None
+
+    @property
+    def listed_in(self) -> tuple[str, ...]:
+        """The channels whose new lists this edit reaches. A mere takedown publishes nothing."""
+        described = self.title is not None or self.tags is not None or self.published is not None
+        takedown = self.hidden is not None or self.expires is not None
+        if self.channels is None and takedown and not described:
+            return ()
+        return self.channels or (DEFAULT_CHANNEL,)

@@ -6,6 +6,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import Meta, Struct
 
+from recsys.settings.training import Training
+
 EventField = Literal[
     "user", "item", "action", "time", "channel", "value", "id", "request_id", "variant"
 ]
@@ -43,6 +45,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     #: Where an event's fields stand in a schema of your own, as dotted paths.
     fields: dict[EventField, str] = {}
     stream: Streaming = Streaming()
+    training: Training = Training()
 
     def __post_init__(self) -> None:
         try:

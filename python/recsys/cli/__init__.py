@@ -1,0 +1,56 @@
+"""The command line. Each command is the function of its name in the module of its name."""
+
+import logging
+import os
+import sys
+
+from recsys.errors import RecsysError
+
+_COMMANDS = {
+    "demo": "See the whole system run on generated news traffic.",
+    "up": "Run everything, supervised: Redis, dataflows, API, schedule.",
+    "serve": "Run the API alone.",
+    "import": "Read events, items, vectors or hashes from files and databases.",
+    "train": "Train a model on all history, and publish it.",
+    "models": "List the model versions, or roll back.",
+    "evaluate": "Replay a log and measure the quality of the lists.",
+    "recommend": "Show a user's list.",
+    "similar": "Show the items most like an item.",
+    "export": "Write every user's top items to a file, a database or Redis.",
+    "query": "Show the rows of a SQL view.",
+    "experiments": "Report on the A/B tests.",
+    "status": "Show each job's lag and rejected records.",
+    "verify": "Recount the results from the logs, and list the differences.",
+    "rebuild": "Restore Redis from the logs and the archive.",
+}
+
+
+def main() -> None:
+    from cyclopts import App, Parameter
+
+    app = App(
+        "recsys",
+        "A real-time recommender. Settings: recsys.toml, or RECSYS_NAME variables.",
+        version=_version,
+        default_parameter=Parameter(negative=()),
+        result_action="return_none",
+    )
+    for order, (name, summary) in enumerate(_COMMANDS.items()):
+        module = "import_" if name == "import" else name
+        app.command(f"recsys.cli.{module}:{module}", name=name, help=summary, sort_key=order)
+    handler = logging.StreamHandler()
+    logging.getLogger("recsys").addHandler(handler)
+    logging.getLogger("recsys").setLevel(logging.INFO)
+    try:
+        app()
+        sys.stdout.flush()
+    except RecsysError as error:
+        sys.exit(f"error: {error}")
+    except BrokenPipeError:
+        os._exit(141)  # As `recsys query ... | head` should end: without a word.
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("recsys-stream")

@@ -1,0 +1,54 @@
+"""All history, from the archive, for training and reports."""
+
+from typing import Any
+
+import duckdb
+import pyarrow.dataset
+from msgspec import structs
+
+from recsys.events.records import ERASED, Event, Item
+from recsys.logs.archiving import archive_now, schema
+from recsys.logs.inputs import ARTICLES, EVENTS, Input
+from recsys.settings import Settings
+
+
+def records(source: Input[Any], settings: Settings) -> duckdb.DuckDBPyRelation:
+    """Every record of an input up to now, repeats too, with its `offset` in its partition.
+
+    Read it soon: a running `dataflows.archive` merges the small files every few minutes.
+    """
+    archive = archive_now(source, settings)
+    paths = [part.path for parts in archive.parts().values() for part in parts]
+    database = duckdb.connect(config={"temp_directory": str(settings.home / "spill")})
+    if archive.local and paths:
+        return database.read_parquet(paths, hive_partitioning=False)
+    files = pyarrow.dataset.dataset(paths, schema(source.record), "parquet", archive.files)
+    return database.from_arrow(files)
+
+
+def events(settings: Settings) -> duckdb.DuckDBPyRelation:
+    """Every event once, less erased users', with the columns of `Event`, in no set order."""
+    columns = ", ".join(f'"{name}"' for name in Event.__struct_fields__)
+    return records(EVENTS, settings).query(
+        "archived",
+        f"""SELECT {columns} FROM (
+            FROM archived WHERE id IS NULL
+            UNION ALL
+            FROM archived WHERE id IS NOT NULL QUALIFY coalesce(
+                time - lag(time) OVER (PARTITION BY id ORDER BY time, "offset")
+                    > {settings.stream.dedup_hours * 3600}, true)
+        ) WHERE NOT starts_with("user", '{ERASED}')""",
+    )
+
+
+def items(settings: Settings) -> list[Item]:
+    """The catalogue: for each item, the latest value of each field, and its first record's time."""
+    merged: dict[str, Item] = {}
+    edits = records(ARTICLES, settings).order('time, "offset"')
+    for row in edits.select(*Item.__struct_fields__).fetchall():
+        edit = Item(*(tuple(value) if isinstance(value, list) else value for value in row))
+        if old := merged.get(edit.id):
+            changes = {k: v for k, v in structs.asdict(edit).items() if v is not None}
+            edit = structs.replace(old, **changes | {"time": old.time})
+        merged[edit.id] = edit
+    return list(merged.values())

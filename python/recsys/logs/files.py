@@ -1,0 +1,204 @@
+"""Users' log files, one partition a file, addressed by byte offset."""
+
+import glob
+import io
+import os
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from recsys.errors import LogError, MissingLogError, RecsysError
+from recsys.events.chunks import MAX_LINE_BYTES, UNREADABLE, Chunk
+from recsys.logs.identity import HEAD_BYTES, ROTATED, TAIL_BYTES, Seen, digest, identify, open_log
+from recsys.logs.ledger import Ledger
+from recsys.logs.log import CHUNK_BYTES, Extent, Log, Reader
+
+
+class FileLog(Log):
+    """The files that a path, a folder or a glob names, and what rotation makes of them."""
+
+    problem: RecsysError | None = None
+
+    def __init__(self, name: str, pattern: str, home: Path, follow: bool) -> None:
+        path = Path(pattern).expanduser().absolute()
+        literal = glob.escape(str(path))
+        self._pattern = f"{literal}/*" if path.is_dir() else literal if path.exists() else str(path)
+        self._name = name
+        self._follow = follow
+        self.ledger = Ledger(home)
+        self._since = self.ledger.watched_since(str(path))
+        self._seen: dict[Path, Seen] = {}
+        self._edited: list[Path] = []
+        self.partitions: dict[str, Seen] = {}
+
+    def scan(self) -> dict[str, Extent]:
+        self.problem = None
+        named = _matching(self._pattern)
+        rotated = {p for p in _matching(self._pattern + "[.-]*") - named if ROTATED.search(p.name)}
+        paths = named | rotated
+        # While `x` and `x.gz` both exist, the second is being made from the first.
+        paths -= {path.with_name(path.name + ".gz") for path in paths}
+        if not paths:
+            self.problem = MissingLogError(f"{self._name.upper()}: no file matches {self._pattern}")
+        seen = {path: file for path in paths if (file := self._look(path)) and file.end}
+        if seen != self._seen:
+            # Rotated files from before the first run are history that nobody asked for.
+            old = {path for path in rotated & seen.keys() if seen[path].stamp[1] < self._since}
+            try:
+                found = identify(self._name, list(seen.values()), old, self.ledger)
+            except FileNotFoundError:
+                return self.scan()  # It was rotated in the meantime.
+            self._seen, self.partitions, self._edited = seen, found.partitions, found.edited
+        for path in self._edited:
+            self.problem = LogError(
+                f"{path} was changed or cut in the part that has been read, so it is left unread;"
+                " restore it, or give it another name to have all of it counted as new"
+            )
+        return {partition: Extent(0, file.end) for partition, file in self.partitions.items()}
+
+    def _look(self, path: Path) -> Seen | None:
+        try:
+            status = path.stat()
+            stamp, old = (status.st_size, status.st_mtime), self._seen.get(path)
+            if old and (old.inode, old.stamp) == (status.st_ino, stamp):
+                return old
+            with open_log(path) as file:
+                end = file.seek(0, os.SEEK_END)
+                while path.suffix != ".gz" and end:
+                    start = file.seek(max(end - 2 * MAX_LINE_BYTES, 0))
+                    data = file.read(end - start)
+                    if whole := self.whole(data):
+                        end = start + whole
+                        break
+                    end = start
+            return Seen(path, status.st_ino, end, stamp)
+        except FileNotFoundError:
+            return None
+        except (OSError, EOFError, zlib.error) as error:
+            self.problem = LogError(f"{path} cannot be read: {error}")
+            return None
+
+    def whole(self, data: bytes) -> int:
+        """How much of a file's last bytes is whole lines, as opposed to one still being written."""
+        cut = data.rfind(b"\n") + 1
+        rest = data[cut:].removeprefix(b"\xef\xbb\xbf").lstrip()
+        if not rest.startswith(b"{"):
+            return cut if self._follow else len(data)
+        with suppress(*UNREADABLE):
+            msgspec.json.decode(rest)
+            return len(data)
+        return cut
+
+    def open(self, partition: str, offset: int) -> Reader:
+        return _FileReader(self, partition, offset)
+
+    def close(self) -> None:
+        self.ledger.close()
+
+
+def _matching(pattern: str) -> set[Path]:
+    return {path for path in map(Path, glob.glob(pattern, recursive=True)) if path.is_file()}  # noqa: PTH207
+
+
+class _FileReader(Reader):
+    def __init__(self, log: FileLog, partition: str, offset: int) -> None:
+        self._log = log
+        self._partition = partition
+        self._offset = offset
+        self._seen: Seen | None = None
+        self._file: io.BufferedIOBase | None = None
+        self._head = self._tail = b""
+
+    def read(self, stop: int) -> Chunk | None:
+        chunk = self._next(stop)
+        seen = self._log.partitions.get(self._partition)
+        if chunk is None and seen and seen is not self._seen and seen.end > self._offset:
+            self._enter(seen)
+            chunk = self._next(stop)
+        elif chunk is None and seen and not self._file:
+            # Nothing to read yet, but be ready for the next line.
+            self._enter(seen)
+        return chunk
+
+    def _enter(self, seen: Seen) -> None:
+        self.close()
+        if seen is self._seen or seen.end < self._offset:
+            return
+        self._seen = seen
+        with suppress(FileNotFoundError):
+            self._file = file = open_log(seen.path)
+            self._head = file.read(HEAD_BYTES)[: self._offset]
+            file.seek(max(self._offset - TAIL_BYTES, 0))
+            self._tail = file.read(min(self._offset, TAIL_BYTES))
+            if not self._same_start():
+                self.close()
+
+    def _same_start(self) -> bool:
+        """False once the open file holds something else than the scan found."""
+        assert self._file and self._seen
+        if self._seen.path.suffix == ".gz":
+            return os.fstat(self._file.fileno()).st_ino == self._seen.inode
+        return os.pread(self._file.fileno(), len(self._seen.head), 0) == self._seen.head
+
+    def _next(self, stop: int) -> Chunk | None:
+        file, start = self._file, self._offset
+        if not file or not self._seen:
+            return None
+        packed = self._seen.path.suffix == ".gz"
+        if not packed and os.fstat(file.fileno()).st_size <= start:
+            return None
+        if not packed:
+            file.seek(0, os.SEEK_END)  # Drops the buffer, which may be from before a truncation.
+        file.seek(start)
+        data = file.read(min(CHUNK_BYTES, stop - start))
+        size = len(data)
+        if not data.endswith(b"\n") and start + size < stop:
+            data, size = _finish_line(file, data, stop - start)
+        if not data.endswith(b"\n") and start + size < stop and not packed:
+            data = data[: self._log.whole(data)]
+            size = len(data)
+        if not data:
+            return None
+        if not packed:
+            before = os.pread(file.fileno(), len(self._tail), start - len(self._tail))
+            if before != self._tail or not self._same_start():
+                self.close()  # Truncated and written again; the next scan finds out what it is.
+                return None
+        self._offset = end = start + size
+        self._head += data[: HEAD_BYTES - len(self._head)]
+        self._tail = (self._tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
+        self._log.ledger.read_up_to(self._partition, end, digest(self._head), digest(self._tail))
+        data = data if data.endswith(b"\n") else data + b"\n"
+
+        def offsets() -> list[int]:
+            breaks = np.flatnonzero(np.frombuffer(data, np.uint8) == 10)
+            return [start, *(breaks[:-1] + start + 1).tolist()]
+
+        ledger, partition = self._log.ledger, self._partition
+        return Chunk(start, end, data, offsets, lambda: ledger.receipts(partition, offsets(), end))
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+        self._file = None
+
+
+def _finish_line(file: io.BufferedIOBase, data: bytes, most: int) -> tuple[bytes, int]:
+    """Read to the end of the line. Of an overlong one, keep just enough to have it rejected."""
+    size, kept, last = len(data), b"", b""
+    while not last.endswith(b"\n") and (
+        more := file.readline(min(MAX_LINE_BYTES + 1, most - size))
+    ):
+        size += len(more)
+        if kept:
+            last = (last + more)[-TAIL_BYTES:]
+        else:
+            kept, last = more, more[-1:] if more.endswith(b"\n") else b""
+    whole = data + kept + (last if not kept.endswith(b"\n") else b"")
+    if len(whole) < size and not whole.endswith(b"\n"):
+        whole = data[: data.rfind(b"\n") + 1]
+        size = len(whole)
+    return whole, size

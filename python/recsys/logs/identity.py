@@ -1,0 +1,149 @@
+"""Knowing a log file again after it was renamed, copied, truncated, replaced or gzipped.
+
+A file continues a known one when it starts with the same line, and holds the same bytes at the
+start and at the end of what was read. Inodes and names only settle which of several is which.
+"""
+
+import gzip
+import hashlib
+import io
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from msgspec import structs
+
+from recsys.logs.ledger import Known, Ledger
+
+HEAD_BYTES = 4096
+TAIL_BYTES = 1024
+
+
+def digest(data: bytes) -> str:
+    return hashlib.blake2b(data, digest_size=8).hexdigest()
+
+
+def open_log(path: Path) -> io.BufferedIOBase:
+    return gzip.open(path) if path.suffix == ".gz" else path.open("rb")
+
+
+@dataclass(eq=False)
+class Seen:
+    """A file as one look found it."""
+
+    path: Path
+    inode: int
+    #: Where its last whole line ends; for gzip, after unpacking.
+    end: int
+    #: Its size on the disk and its time of change.
+    stamp: tuple[int, float]
+
+    def bytes_before(self, end: int, count: int) -> bytes:
+        with open_log(self.path) as file:
+            file.seek(max(end - count, 0))
+            return file.read(min(count, end))
+
+    @cached_property
+    def head(self) -> bytes:
+        return self.bytes_before(HEAD_BYTES, HEAD_BYTES)
+
+    def continues(self, known: Known) -> bool:
+        return known.size == 0 or (
+            self.starts_like(known)
+            and digest(self.bytes_before(known.size, TAIL_BYTES)) == known.tail
+        )
+
+    def starts_like(self, known: Known) -> bool:
+        return digest(self.head[: known.size]) == known.head
+
+    def copies(self, other: "Seen") -> bool:
+        """As `app.log.1` does while `app.log` waits to be truncated."""
+        shared = min(self.end, other.end)
+        return _named_after(self.path, other.path) and (
+            self.bytes_before(shared, TAIL_BYTES) == other.bytes_before(shared, TAIL_BYTES)
+        )
+
+
+@dataclass
+class Identities:
+    partitions: dict[str, Seen]
+    #: Files whose lines were changed after they had been read: there is no exact way on.
+    edited: list[Path]
+
+
+def identify(name: str, files: Sequence[Seen], optional: set[Path], ledger: Ledger) -> Identities:
+    """Give each file of the input `name` its partition. An `optional` file gets no new one."""
+    groups: dict[str, list[Seen]] = {}
+    for file in sorted(files, key=lambda file: file.path):
+        groups.setdefault(digest(name.encode() + file.head.split(b"\n")[0].strip()), []).append(
+            file
+        )
+    found = Identities({}, [])
+    with ledger.transaction():
+        for first, group in groups.items():
+            known = ledger.starting_with(first)
+            free, taken = list(known), dict[Seen, Known]()
+            for rule in (_same_file, _moved, _cut_copy):
+                for file in group:
+                    if file in taken or (rule is not _same_file and any(map(file.copies, group))):
+                        continue
+                    for entry in sorted(free, key=lambda entry: entry.path != str(file.path)):
+                        if rule(file, entry):
+                            free.remove(entry)
+                            taken[file] = entry
+                            break
+            for file in group:
+                if file in taken or file.path in optional or any(map(file.copies, group)):
+                    continue
+                if any(_edited(file, entry) for entry in free):
+                    found.edited.append(file.path)
+                    continue
+                label = re.sub(r"[^A-Za-z0-9_-]", "_", file.path.name)[:60]
+                unique = digest(bytes(file.path) + f"{first}{len(known)}".encode())
+                taken[file] = Known(f"{name}.file.{label}.{unique}", first, "", "")
+            for file, entry in taken.items():
+                found.partitions[entry.partition] = file
+                if (entry.path, entry.inode) != (str(file.path), str(file.inode)):
+                    ledger.put(structs.replace(entry, path=str(file.path), inode=str(file.inode)))
+    return found
+
+
+def _same_file(file: Seen, known: Known) -> bool:
+    return known.inode == str(file.inode) and file.continues(known)
+
+
+def _moved(file: Seen, known: Known) -> bool:
+    old = Path(known.path)
+    with suppress(FileNotFoundError):
+        unrelated = old != file.path and not _named_after(file.path, old)
+        if unrelated and str(old.stat().st_ino) == known.inode:
+            original = Seen(old, 0, 0, (0, 0))
+            if original.head[:1] and original.continues(known):
+                return False
+    return file.continues(known)
+
+
+def _cut_copy(file: Seen, known: Known) -> bool:
+    """The copy that rotation made just before the last lines that we read were written."""
+    return (
+        file.end < known.size
+        and (known.inode == str(file.inode) or _named_after(file.path, Path(known.path)))
+        and (file.end < HEAD_BYTES or file.starts_like(known))
+        and (known.path != str(file.path) or bool(ROTATED.search(file.path.name)))
+    )
+
+
+def _edited(file: Seen, known: Known) -> bool:
+    return known.path == str(file.path) and known.size >= HEAD_BYTES and file.starts_like(known)
+
+
+def _named_after(path: Path, original: Path) -> bool:
+    suffix = path.name.removeprefix(original.name)
+    return suffix != path.name and suffix[:1] in (".", "-", "_", "~") and path != original
+
+
+#: What rotation adds to a name: `.1`, `-20270102`, `.2027-01-02.gz` or just `.gz`.
+ROTATED = re.compile(r"([.-][0-9][0-9._-]*(\.gz)?|\.gz)$")

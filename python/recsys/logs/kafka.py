@@ -1,0 +1,217 @@
+"""A Kafka topic as a log. Our cursors decide what is read; the consumer group only shows lag."""
+
+import logging
+import re
+import threading
+import time
+from bisect import bisect_left
+from contextlib import suppress
+from typing import Any
+
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    Message,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, OffsetSpec
+
+from recsys.errors import MissingLogError, RecsysError, SettingsError, UnavailableError
+from recsys.events.chunks import Chunk
+from recsys.logs.log import CHUNK_RECORDS, Extent, Log, Reader
+from recsys.settings import Settings
+
+log = logging.getLogger("recsys")
+# The client's own lines repeat what `problem` says, many times a second.
+_client_log = logging.getLogger("recsys.kafka")
+_client_log.setLevel(logging.CRITICAL)
+
+_WATCH_SECONDS = 0.25
+#: After a topic is deleted, a consumer waits this long before it fetches again. So what it has
+#: fetched is from the topic that we saw, as long as our last look is younger than this.
+_TRUST_SECONDS = 1.5
+_TIMEOUT_SECONDS = 3
+
+
+def client_settings(url: str, settings: Settings) -> tuple[str, dict[str, Any]]:
+    """The topic of a `kafka://` URL, and the settings for any client of it."""
+    match = re.fullmatch(r"kafka://([^/@]+)/([A-Za-z0-9._-]+)", url)
+    if not match:
+        raise SettingsError("a Kafka URL is kafka://HOST:PORT/TOPIC; credentials go under [kafka]")
+    passed = {name: value for name, value in settings.kafka.items() if name != "group.id"}
+    common = {"enable.metrics.push": False, "reconnect.backoff.max.ms": 1000, "logger": _client_log}
+    return match[2], {"bootstrap.servers": match[1], **common, **passed}
+
+
+class KafkaLog(Log):
+    """A thread watches the topic, so that a dead broker holds up no other input."""
+
+    problem: RecsysError | None = None
+
+    def __init__(self, name: str, url: str, settings: Settings, group: str) -> None:
+        self._name = name
+        self._url = url
+        self.topic, self.config = client_settings(url, settings)
+        self.group = f"{settings.kafka.get('group.id', 'recsys')}-{group}"
+        self.extents: dict[str, Extent] = {}
+        self.looked = 0.0
+        self._complaint = ""
+        try:
+            self._admin = AdminClient({**self.config, "error_cb": self._hear})
+        except KafkaException as error:
+            raise SettingsError(f"[kafka]: {error.args[0].str()}") from None
+        self._closed = threading.Event()
+        self._look()
+        self._watcher = threading.Thread(target=self._watch, daemon=True)
+        self._watcher.start()
+
+    def scan(self) -> dict[str, Extent]:
+        return self.extents
+
+    def open(self, partition: str, offset: int) -> Reader:
+        return _KafkaReader(self, partition, offset)
+
+    def close(self) -> None:
+        self._closed.set()
+        self._watcher.join()
+
+    def _hear(self, error: KafkaError) -> None:
+        if error.code() != KafkaError._ALL_BROKERS_DOWN:
+            self._complaint = error.str()
+
+    def _watch(self) -> None:
+        while not self._closed.wait(_WATCH_SECONDS):
+            self._look()
+
+    def _look(self) -> None:
+        began = time.monotonic()
+        try:
+            extents = self._extents()
+        except KafkaException as failure:
+            error = failure.args[0]
+            self._admin.poll(0)
+            where = f"{self._name.upper()}={self._url}"
+            if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+                self.problem = MissingLogError(f"{where}: the topic does not exist")
+            else:
+                cause = self._complaint or error.str()
+                self.problem = UnavailableError(f"{where}: Kafka cannot be reached: {cause}")
+            return
+        if self.extents.keys() - extents.keys():
+            log.warning("%s was deleted and made again; reading it from its start", self._url)
+        self.extents, self.looked, self.problem, self._complaint = extents, began, None, ""
+
+    def _extents(self) -> dict[str, Extent]:
+        asked = self._admin.describe_topics(
+            TopicCollection([self.topic]), request_timeout=_TIMEOUT_SECONDS
+        )
+        topic = asked[self.topic].result()
+        parts = [TopicPartition(self.topic, part.id) for part in topic.partitions]
+        firsts, ends = (
+            self._admin.list_offsets(
+                dict.fromkeys(parts, spec),
+                isolation_level=IsolationLevel.READ_COMMITTED,
+                request_timeout=_TIMEOUT_SECONDS,
+            )
+            for spec in (OffsetSpec.earliest(), OffsetSpec.latest())
+        )
+        # A topic that is made again has a new id, and so new partitions with cursors at 0.
+        prefix = f"{self._name}.kafka.{self.topic[:150]}"
+        identity = f"{topic.topic_id.get_least_significant_bits() & 0xFFFFFFFFFFFF:012x}"
+        return {
+            f"{prefix}.{identity}.{part.partition}": Extent(
+                firsts[part].result().offset, ends[part].result().offset
+            )
+            for part in parts
+        }
+
+
+class _KafkaReader(Reader):
+    """A consumer for each partition: sorting one consumer's messages costs more than decoding."""
+
+    def __init__(self, topic: KafkaLog, partition: str, offset: int) -> None:
+        self._log = topic
+        self._partition = partition
+        self._number = int(partition.rpartition(".")[2])
+        self._offset = offset
+        self._waiting: list[Any] = []
+        #: Nothing below this offset is still to come. Markers and aborted messages leave gaps.
+        self._reached = offset
+        self._consumer = Consumer(
+            {
+                "fetch.wait.max.ms": 100,
+                "fetch.queue.backoff.ms": 5,
+                "queued.max.messages.kbytes": 16384,
+                **topic.config,
+                "group.id": topic.group,
+                "enable.auto.commit": False,
+                "enable.auto.offset.store": False,
+                "enable.partition.eof": True,
+                "auto.offset.reset": "error",
+                "isolation.level": "read_committed",
+                "fetch.error.backoff.ms": int(_TRUST_SECONDS * 1000),
+            }
+        )
+        self._assign()
+
+    def _assign(self) -> None:
+        start = self._offset or OFFSET_BEGINNING
+        self._consumer.assign([TopicPartition(self._log.topic, self._number, start)])
+
+    def read(self, stop: int) -> Chunk | None:
+        trusted = time.monotonic() - self._log.looked < _TRUST_SECONDS
+        if not self._waiting and trusted and self._partition in self._log.extents:
+            self._fetch()
+        start, end = self._offset, min(self._reached, stop)
+        if end <= start:
+            return None
+        messages, self._waiting = self._waiting, []
+        if end < self._reached:
+            cut = bisect_left(messages, end, key=lambda message: message.offset())
+            messages, self._waiting = messages[:cut], messages[cut:]
+        self._offset = end
+        values: list[Any] = list(map(Message.value, messages))
+        return Chunk(
+            start,
+            end,
+            values if all(values) else [value or b"" for value in values],
+            lambda: [message.offset() for message in messages],
+            lambda: [ms / 1000 if (ms := m.timestamp()[1]) > 0 else time.time() for m in messages],
+        )
+
+    def _fetch(self) -> None:
+        messages: list[Any] = self._consumer.consume(CHUNK_RECORDS, 0)
+        if any(map(Message.error, messages)):
+            for message in messages:
+                if error := message.error():
+                    self._notice(error, message.offset())
+            messages = [message for message in messages if not message.error()]
+        if messages:
+            self._waiting = messages
+            self._reached = max(self._reached, messages[-1].offset() + 1)
+
+    def _notice(self, error: KafkaError, offset: int) -> None:
+        if error.code() == KafkaError._PARTITION_EOF:
+            self._reached = max(self._reached, offset)
+            return
+        log.warning("%s: %s", self._partition, error.str())
+        if error.code() == KafkaError._AUTO_OFFSET_RESET:
+            # The consumer has stopped. The next scan shows whether the offset is gone for good.
+            time.sleep(_WATCH_SECONDS)
+            self._consumer.assign([TopicPartition(self._log.topic, self._number, self._reached)])
+
+    def acknowledge(self, offset: int) -> None:
+        if self._partition in self._log.extents and not self._log.problem:
+            with suppress(KafkaException):
+                position = TopicPartition(self._log.topic, self._number, offset)
+                self._consumer.commit(offsets=[position], asynchronous=True)
+
+    def close(self) -> None:
+        # Closing waits for commits, which a dead broker never answers.
+        closing = threading.Thread(target=self._consumer.close, daemon=True)
+        closing.start()
+        closing.join(0 if self._log.problem else _TIMEOUT_SECONDS)

@@ -1,0 +1,54 @@
+"""What every kind of log offers."""
+
+from typing import NamedTuple, Protocol
+
+from recsys.errors import RecsysError
+from recsys.events.chunks import Chunk
+
+#: Small enough for a chunk's decoded rows to stay in the processor's cache.
+CHUNK_BYTES = 1 << 19
+CHUNK_RECORDS = 3000
+NO_STOP = 1 << 53
+
+
+class Extent(NamedTuple):
+    """The offsets that a partition holds now: from `first` up to, but not including, `end`."""
+
+    first: int
+    end: int
+
+
+class Reader(Protocol):
+    """Reads one partition in order. Each chunk starts where the one before it ended."""
+
+    def read(self, stop: int) -> Chunk | None:
+        """The next records below `stop`, or None if there are none now. Never waits."""
+
+    def acknowledge(self, offset: int) -> None:
+        """Hear that everything below `offset` has been applied."""
+
+    def close(self) -> None:
+        """Let go of files and connections."""
+
+
+class Log(Protocol):
+    """Partitions of records. A partition's name holds only letters, digits and `._-`, starts with
+    its input's name and a dot, and is never used again for other records. Offset 0 is its start.
+    """
+
+    #: Why the last `scan` may have missed something.
+    problem: RecsysError | None
+
+    def scan(self) -> dict[str, Extent]: ...
+
+    def settled(self) -> bool:
+        """Whether a run that is meant to end may stop where the next `scan` finds the end.
+
+        False for a log that another job of the same run has yet to finish writing.
+        """
+        return True
+
+    def open(self, partition: str, offset: int) -> Reader: ...
+
+    def close(self) -> None:
+        """Let go of files and connections."""

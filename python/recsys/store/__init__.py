@@ -1,0 +1,7 @@
+"""Redis. No other package imports its client."""
+
+from recsys.store.connection import Store, connect, reaching
+from recsys.store.keys import Key, key
+from recsys.store.writes import Write, binary
+
+__all__ = ["Key", "Store", "Write", "binary", "connect", "key", "reaching"]

@@ -1,0 +1,153 @@
+"""Connecting to a single server, Sentinel or Cluster, and finding a key's shard."""
+
+import itertools
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, cached_property
+from typing import Any, Self
+from urllib.parse import unquote, urlsplit
+
+import redis
+from redis import exceptions
+from redis.backoff import NoBackoff
+from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
+from redis.retry import Retry
+
+from recsys.errors import SettingsError, StoreError, UnavailableError
+from recsys.settings import Settings
+from recsys.store import local
+from recsys.store.keys import Key
+
+#: Part of the stored format: another number would move every key.
+CLUSTER_SHARDS = 16
+
+_REFUSALS = (exceptions.AuthenticationError, exceptions.NoPermissionError)
+_OUTAGES = (
+    exceptions.ConnectionError,
+    exceptions.TimeoutError,
+    exceptions.ClusterError,
+    exceptions.RedisClusterException,
+    exceptions.ReadOnlyError,
+    exceptions.TryAgainError,
+    exceptions.OutOfMemoryError,
+)
+_OUTAGE_REPLIES = ("BUSY", "MISCONF", "NOREPLICAS", "non local key", "cluster is down")
+
+
+@contextmanager
+def reaching() -> Iterator[None]:
+    """Turn the client's errors into UnavailableError (try again) or StoreError (do not)."""
+    try:
+        yield
+    except _REFUSALS as error:
+        raise StoreError(f"Redis refused us; check REDIS_URL: {error}") from None
+    except (exceptions.RedisError, exceptions.RedisClusterException) as error:
+        if isinstance(error, _OUTAGES) or any(word in str(error) for word in _OUTAGE_REPLIES):
+            raise UnavailableError(f"Redis is unavailable: {error}") from None
+        raise StoreError(f"Redis: {error}") from None
+
+
+class Store:
+    """A Redis deployment, connected at first use. Safe to share between threads.
+
+    A shard is a set of keys that one script writes atomically. A single server has one.
+    """
+
+    def __init__(self, settings: Settings, timeout: float) -> None:
+        self._settings = settings
+        self._options: dict[str, Any] = {
+            "protocol": 2,
+            "socket_timeout": timeout,
+            "socket_connect_timeout": min(timeout, 2),
+            # By default the client repeats a command whose reply was lost.
+            "retry": Retry(NoBackoff(), 0),
+        }
+
+    @cached_property
+    def client(self) -> Any:
+        """A `redis.Redis` or a `redis.RedisCluster`. Replies are bytes."""
+        url = self._settings.redis_url
+        if url is None:
+            return local.client(self._settings.home, self._options)
+        try:
+            if url.startswith("redis+sentinel://"):
+                return _sentinel(url, self._options)
+            single = redis.Redis.from_url(url, **self._options)
+        except ValueError:
+            raise SettingsError(
+                "REDIS_URL is not redis://HOST:PORT/DB, rediss://..., unix://PATH?db=DB"
+                " or redis+sentinel://HOST:PORT,HOST:PORT/SERVICE/DB"
+            ) from None
+        if not single.info("cluster").get("cluster_enabled"):
+            return single
+        single.close()
+        return redis.RedisCluster.from_url(url, require_full_coverage=False, **self._options)
+
+    @cached_property
+    def tags(self) -> tuple[str, ...]:
+        """What stands before the key names of each shard."""
+        return _cluster_tags() if isinstance(self.client, redis.RedisCluster) else ("",)
+
+    def shard(self, route: str) -> int:
+        return zlib.crc32(route.encode()) % len(self.tags)
+
+    def name(self, key: Key) -> str:
+        """The key's name in this deployment."""
+        return self.tags[self.shard(key.route)] + key.name
+
+    def names(self, key: Key) -> list[str]:
+        """The names of a key that every shard has."""
+        return [tag + key.name for tag in self.tags]
+
+    def primaries(self) -> list[Any]:
+        """A client for each server that takes writes."""
+        if isinstance(self.client, redis.RedisCluster):
+            return [self.client.get_redis_connection(n) for n in self.client.get_primaries()]
+        return [self.client]
+
+    def scan(self, pattern: str) -> Iterator[bytes]:
+        """The full names of the keys that match, in any shard."""
+        for server in self.primaries():
+            yield from server.scan_iter(("{*}" if self.tags[0] else "") + pattern, count=5000)
+
+    def close(self) -> None:
+        if client := self.__dict__.pop("client", None):
+            client.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def connect(settings: Settings, timeout: float = 10) -> Store:
+    """The Redis of `REDIS_URL`, or the local one, which starts when it is first needed."""
+    return Store(settings, timeout)
+
+
+def _sentinel(url: str, options: dict[str, Any]) -> Any:
+    parts = urlsplit(url)
+    hosts = [urlsplit(f"//{host}") for host in parts.netloc.rpartition("@")[2].split(",")]
+    service, _, db = parts.path.strip("/").partition("/")
+    if not service:
+        raise ValueError("no service")
+    login = {name: unquote(v) for name in ("username", "password") if (v := getattr(parts, name))}
+    addresses = [(host.hostname, host.port or 26379) for host in hosts]
+    sentinel: Any = redis.Sentinel
+    return sentinel(addresses, sentinel_kwargs=options, **options).master_for(
+        service, db=int(db or 0), **login
+    )
+
+
+@cache
+def _cluster_tags() -> tuple[str, ...]:
+    """One hash tag in each equal range of slots, so that shards spread evenly over the nodes."""
+    found: dict[int, str] = {}
+    for number in itertools.count():
+        tag = f"{{r{number}}}"
+        found.setdefault(key_slot(tag.encode()) * CLUSTER_SHARDS // REDIS_CLUSTER_HASH_SLOTS, tag)
+        if len(found) == CLUSTER_SHARDS:
+            break
+    return tuple(tag for _, tag in sorted(found.items()))

@@ -1,0 +1,129 @@
+"""Exactly-once writes: a job's log positions are stored with its data, in one script.
+
+Each shard holds, for each job, a cursor (partition -> next offset) and a `dirty` counter. For a
+batch that covers the offsets `start` to `end`, the script:
+
+1. refuses if `dirty` is not 0, since part of an earlier batch was applied;
+2. answers with the cursor, and does nothing, if the cursor is not `start`;
+3. checks the type of every key, since a script does not roll back;
+4. adds 1 to `dirty`, applies the writes, sets the cursor to `end`, and takes the 1 off again.
+
+So every state of a shard is a checkpoint. A call can be repeated after a lost reply, and two
+copies of a job can race. When a cursor is not where a batch expects it, the source reads on from
+the least cursor, and ends its batches at the others. `dirty` counts because a flag would be
+cleared by the next whole batch in a log that was cut and then appended to.
+"""
+
+import hashlib
+import math
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from redis.exceptions import NoScriptError
+
+from recsys.errors import StoreError, UnavailableError
+from recsys.store.connection import Store, reaching
+from recsys.store.keys import streams
+from recsys.store.writes import Write, by_shard
+
+_PARTS = ("cursor", "clock", "state", "ids", "id-expiry")
+
+
+class Commit(Struct, frozen=True):
+    """What one batch asks of one job. With no partition, it only lets old state expire."""
+
+    partition: str = ""
+    start: int = 0
+    end: int = 0
+    records: int = 0
+    #: The latest event time in the batch.
+    time: float = -math.inf
+    writes: Sequence[Write] = ()
+    #: Where each of the job's partitions ends, for the watermark.
+    ends: Mapping[str, int] = {}
+
+
+@cache
+def script() -> tuple[str, str]:
+    """The script's text and its SHA-1."""
+    lua = Path(__file__).with_name("lua")
+    parts = [lua / "prelude.lua", *sorted(lua.glob("ops/*.lua"))]
+    parts += [lua / "watermark.lua", lua / "ids.lua", lua / "fence.lua"]
+    text = "\n".join(part.read_text() for part in parts)
+    return text, hashlib.sha1(text.encode()).hexdigest()
+
+
+def cursors(store: Store, job: str) -> list[dict[str, int]]:
+    """The job's cursor in each shard."""
+    with reaching():
+        found = map(store.client.hgetall, store.names(streams.job(job, "cursor")))
+        return [{name.decode(): int(offset) for name, offset in each.items()} for each in found]
+
+
+class Fence:
+    """One job's way to write. `sweeps` run in every shard after each batch, to expire state."""
+
+    def __init__(
+        self, store: Store, job: str, id_retention: float, sweeps: Sequence[Write] = ()
+    ) -> None:
+        self._store = store
+        self._job = job
+        self._id_retention = id_retention
+        self._sweeps = sweeps
+        self._keys = [*(streams.job(job, part).name for part in _PARTS), streams.PAUSED.name]
+
+    def apply(self, commit: Commit) -> list[int]:
+        """Each shard's cursor afterwards. Safe to call again after an UnavailableError."""
+        with reaching():
+            tags = self._store.tags
+            shards: list[list[Write]] = [[] for _ in tags]
+            for write in commit.writes:
+                parts = by_shard(write, self._store.shard) if len(tags) > 1 else [(0, write)]
+                for shard, part in parts:
+                    shards[shard].append(part)
+            return [self._call(tag, commit, mine) for tag, mine in zip(tags, shards, strict=True)]
+
+    def _call(self, tag: str, commit: Commit, writes: list[Write]) -> int:
+        payload: dict[str, Any] = {
+            "tag": tag,
+            "time": commit.time,
+            "records": commit.records,
+            "retention": self._id_retention,
+            "writes": [_packed(tag, write) for write in writes if write.args]
+            + [{**_packed(tag, write), "sweep": True} for write in self._sweeps],
+        }
+        if self._sweeps or not commit.partition or any(write.ids for write in writes):
+            payload["ends"] = commit.ends
+        keys = [tag + name for name in self._keys]
+        args = (commit.partition, commit.start, commit.end, msgspec.msgpack.encode(payload))
+        text, sha = script()
+        try:
+            reply = self._store.client.evalsha(sha, len(keys), *keys, *args)
+        except NoScriptError:
+            reply = self._store.client.eval(text, len(keys), *keys, *args)
+        match reply:
+            case [b"cursor", int(cursor)]:
+                return cursor
+            case [b"paused", why]:
+                raise UnavailableError(f"writes are paused: {why.decode()}")
+            case [b"type", key, found, wanted]:
+                raise StoreError(
+                    f"the Redis key {key.decode()} holds a {found.decode()}, and the job"
+                    f" {self._job} needs a {wanted.decode()} there; rename or delete it"
+                )
+            case [b"op", op]:
+                raise StoreError(f"there is no write primitive {op.decode()!r}")
+        raise StoreError(
+            f"Redis holds part of a batch of the job {self._job}, as after loading a cut AOF with"
+            " aof-load-truncated on; run `recsys rebuild`"
+        )
+
+
+def _packed(tag: str, write: Write) -> dict[str, Any]:
+    keys = [tag + key.name for key in write.keys]
+    guard = {"ids": write.ids, "times": write.times} if write.ids else {}
+    return {"op": write.op, "keys": keys, "args": write.args, **guard}

@@ -1,0 +1,37 @@
+"""Keys of the lists, and of the jobs' own bookkeeping."""
+
+from recsys.store.keys import Key, key
+
+#: The version of the key layout.
+FORMAT = key("recsys:format")
+#: A hash of every job that has run here: name -> JSON.
+JOBS = key("recsys:jobs")
+#: In every shard, while jobs must not write: the reason.
+PAUSED = key("recsys:paused")
+#: The channels that have a hot or a new list: a set in every shard.
+CHANNELS = key("recsys:channels")
+#: What `recsys rebuild` deletes.
+PATTERNS = ("recsys:*", "ch:*:hot", "ch:*:new")
+
+
+def hot(channel: str) -> Key:
+    return key("ch:{}:hot", channel, route=channel)
+
+
+def new(channel: str) -> Key:
+    return key("ch:{}:new", channel, route=channel)
+
+
+def stated(channel: str) -> Key:
+    """A hash: item -> the time of the edit that gave its score in the new list."""
+    return key("recsys:stated:{}", channel, route=channel)
+
+
+def job(name: str, part: str) -> Key:
+    """In every shard: a job's `cursor`, `clock`, `state`, `ids`, `id-expiry` and `rejects`."""
+    return key("recsys:job:{}:{}", name, part)
+
+
+def alive(name: str) -> Key:
+    """Exists while a job follows its logs."""
+    return key("recsys:alive:{}", name)

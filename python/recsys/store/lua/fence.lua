@@ -1,0 +1,60 @@
+-- Apply one batch to one shard, with the job's cursor. The protocol is in fence.py.
+local cursors, clocks, state, seen, expiry, paused = unpack(KEYS)
+local partition, from, to = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
+
+local reason = redis.call('GET', paused)
+if reason then return { 'paused', reason } end
+if tonumber(redis.call('HGET', state, 'dirty') or 0) ~= 0 then return { 'dirty' } end
+local cursor = tonumber(redis.call('HGET', cursors, partition) or 0)
+if cursor ~= from then return { 'cursor', cursor } end
+
+local batch = cmsgpack.unpack(ARGV[4])
+local function misfit(key, wanted)
+  local found = redis.call('TYPE', key).ok
+  return found ~= 'none' and found ~= wanted and { 'type', key, found, wanted }
+end
+for _, write in ipairs(batch.writes) do
+  local op = ops[write.op]
+  if not op then return { 'op', write.op } end
+  for i, wanted in ipairs(op.types) do
+    local wrong = misfit(write.keys[i], wanted)
+    if wrong then return wrong end
+  end
+  for i = 1, op.row_key and #write.args or 0, op.width or 1 do
+    write.args[i] = batch.tag .. write.args[i]
+    local wrong = misfit(write.args[i], op.row_key)
+    if wrong then return wrong end
+  end
+end
+
+redis.call('HINCRBY', state, 'dirty', 1)
+batch.now = tonumber(redis.call('TIME')[1])
+batch.watermark = tonumber(redis.call('HGET', state, 'watermark') or -math.huge)
+local added = 0
+if to > from then
+  local clock = advance_clock(clocks, partition, batch.time, batch.now)
+  added = drop_repeats(batch.writes, seen, expiry, batch.retention, clock)
+  redis.call('HSET', cursors, partition, ARGV[3])
+  redis.call('HINCRBY', state, 'records', batch.records)
+end
+
+local function apply(sweeps)
+  for _, write in ipairs(batch.writes) do
+    if (write.sweep or false) == sweeps and (sweeps or #write.args > 0) then
+      ops[write.op].apply(write.keys, write.args, batch)
+    end
+  end
+end
+-- Rows meet the watermark as it stood before them; sweeps, the one that they lead to.
+apply(false)
+local least = batch.ends and least_clock(cursors, clocks, batch.ends, batch.now)
+if least and least > batch.watermark then
+  batch.watermark = least
+  redis.call('HSET', state, 'watermark', least)
+end
+if batch.ends then
+  forget_ids(seen, expiry, batch.watermark - batch.retention - 1, 2 * added + 20000)
+end
+apply(true)
+redis.call('HINCRBY', state, 'dirty', -1)
+return { 'cursor', to }

@@ -1,0 +1,27 @@
+-- What the primitives in ops/ share. Each adds one entry to `ops`:
+--   types     the Redis type of each of its keys
+--   row_key   optionally, the type of the key that each row names first; then `width` is needed
+--   apply     function(keys, args, batch); it must not fail, since a script does not roll back
+-- `batch` has `tag` (the shard's key prefix), `now` (wall seconds) and `watermark` (event time).
+local ops = {}
+
+-- `unpack` takes about 8,000 values. This number is a multiple of every usual row width.
+local SLICE = 3600
+
+-- Run `command key [option] args...` in slices, and join the replies that are lists.
+local function bulk(command, key, args, option)
+  local replies, n = {}, 0
+  for first = 1, #args, SLICE do
+    local last, reply = math.min(first + SLICE - 1, #args), nil
+    if option then
+      reply = redis.call(command, key, option, unpack(args, first, last))
+    else
+      reply = redis.call(command, key, unpack(args, first, last))
+    end
+    if type(reply) == 'table' then
+      for i = 1, #reply do replies[n + i] = reply[i] end
+      n = n + #reply
+    end
+  end
+  return replies
+end

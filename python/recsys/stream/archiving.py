@@ -1,0 +1,67 @@
+"""The end of the job that keeps an input's history."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import bytewax.operators as op
+from bytewax.dataflow import Dataflow, Stream, operator
+
+from recsys.errors import UnavailableError
+from recsys.events.chunks import Decoded, Rows
+from recsys.logs.archiving import FLUSH_SECONDS, ArchiveWriter, to_table
+from recsys.logs.inputs import Input
+from recsys.settings import Settings
+from recsys.stream.batches import Batch, Span
+from recsys.stream.operators import fold, read_decoded, rows
+from recsys.stream.process import clear_errors, patiently
+from recsys.stream.targets import JobSink, Target
+
+
+@operator
+def archived(step_id: str, flow: Dataflow, source: Input[Rows]) -> Stream[Batch[Rows]]:
+    """Like `read`, and adds each record to the archive exactly once."""
+
+    def add(tables: list[Any], decoded: Decoded[Rows]) -> None:
+        if not tables or decoded.rows:
+            tables.append(to_table(source.record, decoded))
+
+    up = read_decoded("read", flow, source)
+    op.output("files", fold("tables", up, list[Any], add, lambda t: t), _ArchiveSink(source))
+    return rows("rows", up)
+
+
+class _ArchiveSink(JobSink[list[Any]]):
+    def __init__(self, source: Input[Any]) -> None:
+        super().__init__()
+        self._source = source
+
+    def create(self, settings: Settings) -> Target[list[Any]]:
+        return _ArchiveTarget(self._source, settings)
+
+
+class _ArchiveTarget(Target[list[Any]]):
+    def __init__(self, source: Input[Any], settings: Settings) -> None:
+        self._writer = ArchiveWriter(source, settings)
+        self._follow = settings.follow
+
+    def cursors(self) -> Sequence[Mapping[str, int]]:
+        return [self._writer.cursor]
+
+    def apply(self, span: Span, rows: list[Any]) -> Sequence[int]:
+        if span.partition:
+            self._writer.add(span.partition, span.start, span.end, rows)
+        self._flush(0 if self._writer.full else FLUSH_SECONDS)
+        return [self._writer.cursor.get(span.partition, 0)]
+
+    def _flush(self, older_than: float) -> None:
+        def attempt() -> None:
+            try:
+                self._writer.flush(older_than)
+            except OSError as error:
+                raise UnavailableError(f"the archive cannot be written: {error}") from None
+
+        patiently(attempt, self._follow)
+
+    def close(self) -> None:
+        with clear_errors():
+            self._flush(0)

@@ -1,0 +1,50 @@
+"""What flows between operators."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from recsys.events.chunks import Reject
+
+Rows_co = TypeVar("Rows_co", covariant=True)
+Other = TypeVar("Other")
+
+
+@dataclass(eq=False)
+class Span:
+    """A range of one partition's offsets, which each job applies whole or not at all.
+
+    A span with no partition is a tick: it comes once a second, holds no rows, and moves no cursor.
+    """
+
+    partition: str
+    start: int
+    end: int
+    #: Tells the source that some cursor is not where this span expected it.
+    misplaced: Callable[[], None]
+    #: Seconds of event time within which events that share an id are one.
+    id_retention: float = 0
+    records: int = 0
+    #: The latest event time.
+    time: float = -math.inf
+    rejected: int = 0
+    #: The newest of the rejected records.
+    rejects: list[Reject] = field(default_factory=list)
+    #: What each operator has gathered from the span's batches so far, by step id.
+    states: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Batch(Generic[Rows_co]):
+    """Some rows of a span. Batches are small, to stay in the cache; spans large, to spare Redis.
+
+    An operator must pass on a span's `last` batch, even with no rows, and on the same worker.
+    """
+
+    span: Span
+    rows: Rows_co
+    last: bool
+
+    def holding(self, rows: Other) -> "Batch[Other]":
+        return Batch(self.span, rows, self.last)

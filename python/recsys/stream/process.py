@@ -1,0 +1,80 @@
+"""How a dataflow's process logs, fails and stops. Bytewax alone would print a Rust panic."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from recsys.errors import RecsysError, UnavailableError
+from recsys.logs.inputs import PATIENCE_SECONDS
+
+log = logging.getLogger("recsys")
+Result = TypeVar("Result")
+
+#: Set by SIGTERM and Ctrl-C: the sources finish their spans, and end.
+stopping = threading.Event()
+#: Bytewax waits for the other processes, which may not have been told to stop.
+_GRACE_SECONDS = 3
+_REPEAT_SECONDS = 30
+_said: dict[str, float] = {}
+
+
+def _under_bytewax_run() -> bool:
+    return getattr(sys.modules["__main__"].__spec__, "name", None) == "bytewax.run"
+
+
+def take_charge() -> None:
+    """Set up logging and signals, if the process exists only to run a dataflow."""
+    if _under_bytewax_run():
+        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%F %T")
+        log.setLevel(logging.INFO)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: _stop())
+
+
+def _stop() -> None:
+    stopping.set()
+    timer = threading.Timer(_GRACE_SECONDS, os._exit, [0])
+    timer.daemon = True
+    timer.start()
+
+
+@contextmanager
+def clear_errors() -> Iterator[None]:
+    """End the process with the error's message alone. Leaving at any point is safe."""
+    try:
+        yield
+    except RecsysError as error:
+        if not _under_bytewax_run():
+            raise
+        print(f"error: {error}", file=sys.stderr, flush=True)
+        os._exit(1)
+
+
+def warn_now_and_then(topic: str, message: str) -> None:
+    if time.monotonic() - _said.get(topic, -_REPEAT_SECONDS) >= _REPEAT_SECONDS:
+        _said[topic] = time.monotonic()
+        log.warning("%s", message)
+
+
+def patiently(call: Callable[[], Result], forever: bool) -> Result:
+    """Repeat a call that is safe to repeat until its server is back."""
+    began, pause = time.monotonic(), 0.0
+    while True:
+        try:
+            result = call()
+        except UnavailableError as error:
+            if not forever and time.monotonic() - began > PATIENCE_SECONDS:
+                raise
+            warn_now_and_then("outage", f"{error}; waiting")
+            pause = min(2 * pause + 0.01, 0.5)
+            time.sleep(pause)
+        else:
+            if pause and _said.pop("outage", None):
+                log.info("carrying on after %.1f s", time.monotonic() - began)
+            return result

@@ -1,0 +1,64 @@
+"""The end of a job that writes to Redis."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+from recsys.settings import Settings
+from recsys.store import Write, connect, fence, jobs
+from recsys.stream.batches import Span
+from recsys.stream.process import patiently
+from recsys.stream.targets import JobSink, Target
+
+#: The ids of our own dataflows start with this.
+BUILT_IN = "recsys_"
+Sweeps = Callable[[Settings], Sequence[Write]]
+
+
+class RedisSink(JobSink[Sequence[Write]]):
+    def __init__(self, flow: str, job: str, sweeps: Sweeps | None) -> None:
+        super().__init__()
+        self._arguments = flow, job, sweeps
+
+    def create(self, settings: Settings) -> Target[Sequence[Write]]:
+        return _RedisTarget(settings, *self._arguments)
+
+
+class _RedisTarget(Target[Sequence[Write]]):
+    def __init__(self, settings: Settings, flow: str, job: str, sweeps: Sweeps | None) -> None:
+        self._flow = flow
+        self._job = job
+        self._settings = settings
+        self._store = connect(settings)
+        self._patiently = partial(patiently, forever=settings.follow)
+        retention = settings.stream.dedup_hours * 3600
+        self._fence = fence.Fence(self._store, job, retention, sweeps(settings) if sweeps else ())
+        self._ends: dict[str, Mapping[str, int]] = {}
+        self._announced = 0.0
+        self._patiently(lambda: jobs.check_safe(self._store))
+
+    def hear(self, source: str, ends: Mapping[str, int]) -> None:
+        self._ends[source] = ends
+
+    def cursors(self) -> Sequence[Mapping[str, int]]:
+        return self._patiently(lambda: fence.cursors(self._store, self._job))
+
+    def apply(self, span: Span, rows: Sequence[Write]) -> Sequence[int]:
+        if time.monotonic() - self._announced >= 1:
+            self._announce()
+        if span.rejected:
+            rows = [*rows, jobs.rejecting(self._job, span.partition, span.rejected, span.rejects)]
+        ends = {name: end for each in self._ends.values() for name, end in each.items()}
+        commit = fence.Commit(
+            span.partition, span.start, span.end, span.records, span.time, rows, ends
+        )
+        return self._patiently(lambda: self._fence.apply(commit))
+
+    def _announce(self) -> None:
+        job = jobs.Job(self._job, tuple(sorted(self._ends)), self._flow.startswith(BUILT_IN))
+        following = f"{self._flow} {self._settings.home}" if self._settings.follow else None
+        self._patiently(lambda: jobs.announce(self._store, job, following))
+        self._announced = time.monotonic()
+
+    def close(self) -> None:
+        self._store.close()

@@ -1,0 +1,73 @@
+"""Where jobs end, and how a source finds the jobs that it feeds."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Generic
+
+from bytewax.dataflow import Dataflow
+from bytewax.outputs import DynamicSink, StatelessSinkPartition
+
+from recsys.events.chunks import Rows
+from recsys.settings import Settings
+from recsys.stream.batches import Batch, Span
+from recsys.stream.process import clear_errors
+
+
+class Target(StatelessSinkPartition[Batch[Rows]]):
+    """One worker's end of a job. It keeps the job's cursors together with the job's results."""
+
+    @abstractmethod
+    def cursors(self) -> Sequence[Mapping[str, int]]:
+        """For each shard, the next offset of each partition."""
+
+    @abstractmethod
+    def apply(self, span: Span, rows: Rows) -> Sequence[int]:
+        """Apply the span in each shard whose cursor is at its start. Gives the cursors after."""
+
+    def hear(self, source: str, ends: Mapping[str, int]) -> None:
+        """Learn where the partitions of one of the job's inputs end."""
+
+    def write_batch(self, items: list[Batch[Rows]]) -> None:
+        with clear_errors():
+            for batch in items:
+                if any(at != batch.span.end for at in self.apply(batch.span, batch.rows)):
+                    batch.span.misplaced()
+
+
+class JobSink(DynamicSink[Batch[Rows]], Generic[Rows]):
+    """Gives a worker's sources and its output step the same target."""
+
+    def __init__(self) -> None:
+        self._targets: dict[int, Target[Rows]] = {}
+
+    @abstractmethod
+    def create(self, settings: Settings) -> Target[Rows]: ...
+
+    def target(self, worker: int, settings: Settings) -> Target[Rows]:
+        if worker not in self._targets:
+            self._targets[worker] = self.create(settings)
+        return self._targets[worker]
+
+    def build(self, step_id: str, worker_index: int, worker_count: int) -> Target[Rows]:
+        # Bytewax builds a step after the steps that feed it.
+        return self._targets[worker_index]
+
+
+def sinks_fed_by(flow: Dataflow, source: object) -> list[JobSink[Any]]:
+    reached: set[str] = set()
+    sinks = []
+    for step in _core_steps(flow.substeps):
+        if getattr(step, "source", None) is source or reached & _streams(step, step.ups_names):
+            reached |= _streams(step, step.dwn_names)
+            if isinstance(sink := getattr(step, "sink", None), JobSink):
+                sinks.append(sink)
+    return sinks
+
+
+def _core_steps(steps: Sequence[Any]) -> Iterator[Any]:
+    for step in steps:
+        yield from _core_steps(step.substeps) if step.substeps else [step]
+
+
+def _streams(step: Any, ports: Sequence[str]) -> set[str]:
+    return {stream for port in ports for stream in getattr(step, port).stream_ids.values()}
