@@ -1,6 +1,7 @@
 """Raw records as a log hands them over, and what decoding makes of them."""
 
 import math
+import re
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -54,6 +55,11 @@ class Reject(Struct, frozen=True):
     offset: int
     reason: str
     text: str
+
+
+def possible_ids(text: str) -> set[str]:
+    """The quoted strings and the words of an unreadable line: any of them could name a user."""
+    return {*text.split('"'), *re.findall(r"[\w@.-]+", text)}
 
 
 @dataclass

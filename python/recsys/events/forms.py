@@ -54,7 +54,7 @@ SHOWN = msgspec.json.Decoder(list[Id])
 def read_time(written: object) -> float | None:
     """A `read`'s duration, which becomes its value."""
     try:
-        return msgspec.convert(written, Number, strict=False) if written else None  # type: ignore[no-any-return]
+        return msgspec.convert(written, Number, strict=False) if written else None
     except msgspec.ValidationError:
         return None
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import duckdb
 import pyarrow.dataset
-from msgspec import structs
+from msgspec import convert, structs
 
 from recsys.events.records import ERASED, Event, Item
 from recsys.logs.archiving import archive_now, schema
@@ -29,7 +29,7 @@ def records(source: Input[Any], settings: Settings) -> duckdb.DuckDBPyRelation:
 def events(settings: Settings) -> duckdb.DuckDBPyRelation:
     """Every event once, less erased users', with the columns of `Event`, in no set order."""
     columns = ", ".join(f'"{name}"' for name in Event.__struct_fields__)
-    return records(EVENTS, settings).query(
+    once = records(EVENTS, settings).query(
         "archived",
         f"""SELECT {columns} FROM (
             FROM archived WHERE id IS NULL
@@ -39,6 +39,8 @@ def events(settings: Settings) -> duckdb.DuckDBPyRelation:
                     > {settings.stream.dedup_hours * 3600}, true)
         ) WHERE NOT starts_with("user", '{ERASED}')""",
     )
+    assert once is not None
+    return once
 
 
 def items(settings: Settings) -> list[Item]:
@@ -46,7 +48,7 @@ def items(settings: Settings) -> list[Item]:
     merged: dict[str, Item] = {}
     edits = records(ARTICLES, settings).order('time, "offset"')
     for row in edits.select(*Item.__struct_fields__).fetchall():
-        edit = Item(*(tuple(value) if isinstance(value, list) else value for value in row))
+        edit = convert(dict(zip(Item.__struct_fields__, row, strict=True)), Item)
         if old := merged.get(edit.id):
             changes = {k: v for k, v in structs.asdict(edit).items() if v is not None}
             edit = structs.replace(old, **changes | {"time": old.time})

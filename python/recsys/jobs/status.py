@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from recsys.jobs.catch_up import ends_for
 from recsys.store import Store, fence, jobs
+from recsys.store.jobs import DeadLetter
 
 
 class JobStatus(Struct, frozen=True):
@@ -22,13 +23,13 @@ class JobStatus(Struct, frozen=True):
 class Status(Struct, frozen=True):
     jobs: list[JobStatus]
     #: The newest rejected records of each input.
-    dead_letters: list[jobs.DeadLetter]
+    dead_letters: list[DeadLetter]
 
 
 def status(store: Store, ends: Mapping[str, int], letters: int = 10) -> Status:
     """`ends` is from `log_ends`, or from feeds that the caller keeps open."""
     found = []
-    dead: dict[tuple[str, int], jobs.DeadLetter] = {}
+    dead: dict[tuple[str, int], DeadLetter] = {}
     for job in jobs.known(store):
         shards = fence.cursors(store, job.name)
         lags = {

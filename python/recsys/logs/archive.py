@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from recsys.errors import RecsysError, SettingsError
+from recsys.errors import SettingsError
 from recsys.events.chunks import Chunk
 from recsys.files import locked, private_folder, replacing
 from recsys.logs.log import CHUNK_RECORDS, Extent, Log, Reader
@@ -31,8 +31,6 @@ class Part(NamedTuple):
 
 class Archive(Log):
     """One input's archive. As a log, it gives back the records that their source has lost."""
-
-    problem: RecsysError | None = None
 
     def __init__(self, name: str, settings: Settings) -> None:
         self._name = name
@@ -56,7 +54,7 @@ class Archive(Log):
         return self._place[0]
 
     def exclusive(self) -> AbstractContextManager[int]:
-        """Keep out other writers that share our HOME. Readers need it too, to list and then read."""
+        """Keep out other writers that share our HOME, so that a listing stays true."""
         return locked(private_folder(self._home) / f"archive-{self._name}.lock")
 
     def listing(self, partition: str = "") -> dict[str, list[Part]]:
@@ -80,11 +78,11 @@ class Archive(Log):
             chain.extend(part for part in parts if part.start >= chain[-1].end)
         return chains
 
-    def load(self, part: Part) -> Any:
+    def load(self, part: Part, columns: list[str] | None = None) -> Any:
         import pyarrow.parquet
 
         with self.files.open(part.path) as file:
-            return pyarrow.parquet.ParquetFile(file).read(use_threads=False)
+            return pyarrow.parquet.ParquetFile(file).read(columns, use_threads=False)
 
     def store(self, partition: str, start: int, end: int, table: Any) -> None:
         """Write a file, which appears whole or not at all."""
@@ -118,15 +116,14 @@ class _ArchiveReader(Reader):
     def read(self, stop: int) -> Chunk | None:
         if self._offset >= self._end and not self._load():
             return None
-        offsets = self._table["offset"].chunk(0).to_numpy() if len(self._table) else ()
+        offsets = self._table["offset"].to_numpy()
         start, end = self._offset, min(self._end, stop)
-        first = last = 0
-        if len(offsets):
-            first = int(offsets.searchsorted(start))
-            if first + CHUNK_RECORDS < len(offsets):
-                # The rows of one record stay together.
-                end = min(end, int(offsets[first + CHUNK_RECORDS]) + 1)
-            last = int(offsets.searchsorted(end))
+        first = int(offsets.searchsorted(start))
+        if first + CHUNK_RECORDS < len(offsets):
+            # Ending where a record starts keeps its rows together, and suits the live log too.
+            later = offsets[first + CHUNK_RECORDS :]
+            end = min([end, *later[later.searchsorted(start, "right") :][:1].tolist()])
+        last = int(offsets.searchsorted(end))
         self._offset = end
         rows = self._table.slice(first, last - first).drop_columns("offset")
         return Chunk(start, end, list(_lines(rows)), lambda: offsets[first:last], canonical=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from recsys.events.chunks import Decoded
+from recsys.events.chunks import Decoded, Reject, possible_ids
 from recsys.events.columns import Events
 from recsys.logs.log import NO_STOP
 from recsys.logs.own import OwnLog
@@ -54,7 +54,15 @@ class Erasures:
 
     def apply(self, partition: str, decoded: Decoded[Events]) -> Decoded[Events]:
         """The same events, with tokens for erased users."""
-        erased = self.among(set(decoded.rows.user)) if self.count() else None
+        if not self.count():
+            return decoded
+        decoded.rejects = [
+            Reject(each.offset, "it may name an erased user", "")
+            if self.among(possible_ids(each.text))
+            else each
+            for each in decoded.rejects
+        ]
+        erased = self.among(set(decoded.rows.user))
         if not erased:
             return decoded
         events = list(decoded.rows)

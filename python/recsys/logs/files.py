@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from recsys.errors import LogError, MissingLogError, RecsysError
+from recsys.errors import LogError, MissingLogError
 from recsys.events.chunks import MAX_LINE_BYTES, UNREADABLE, Chunk
 from recsys.logs.identity import HEAD_BYTES, ROTATED, TAIL_BYTES, Seen, digest, identify, open_log
 from recsys.logs.ledger import Ledger
@@ -19,8 +19,6 @@ from recsys.logs.log import CHUNK_BYTES, Extent, Log, Reader
 
 class FileLog(Log):
     """The files that a path, a folder or a glob names, and what rotation makes of them."""
-
-    problem: RecsysError | None = None
 
     def __init__(self, name: str, pattern: str, home: Path, follow: bool) -> None:
         path = Path(pattern).expanduser().absolute()

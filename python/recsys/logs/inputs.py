@@ -110,7 +110,9 @@ class Feed(Generic[Rows]):
 
     def decode(self, partition: str, chunk: Chunk) -> Decoded[Rows]:
         decoded: Decoded[Any] = self.source.decode(chunk, self.settings)
-        return self._erasures.apply(partition, decoded) if self._erasures else decoded
+        if self._erasures:
+            decoded = self._erasures.apply(partition, decoded)
+        return decoded
 
     def close(self) -> None:
         for each in self._logs:

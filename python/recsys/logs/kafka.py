@@ -17,10 +17,10 @@ from confluent_kafka import (
     Message,
     TopicCollection,
     TopicPartition,
+    admin,
 )
-from confluent_kafka.admin import AdminClient, OffsetSpec
 
-from recsys.errors import MissingLogError, RecsysError, SettingsError, UnavailableError
+from recsys.errors import MissingLogError, SettingsError, UnavailableError
 from recsys.events.chunks import Chunk
 from recsys.logs.log import CHUNK_RECORDS, Extent, Log, Reader
 from recsys.settings import Settings
@@ -30,6 +30,7 @@ log = logging.getLogger("recsys")
 _client_log = logging.getLogger("recsys.kafka")
 _client_log.setLevel(logging.CRITICAL)
 
+_OFFSETS: Any = admin.OffsetSpec  # type: ignore[attr-defined]
 _WATCH_SECONDS = 0.25
 #: After a topic is deleted, a consumer waits this long before it fetches again. So what it has
 #: fetched is from the topic that we saw, as long as our last look is younger than this.
@@ -50,8 +51,6 @@ def client_settings(url: str, settings: Settings) -> tuple[str, dict[str, Any]]:
 class KafkaLog(Log):
     """A thread watches the topic, so that a dead broker holds up no other input."""
 
-    problem: RecsysError | None = None
-
     def __init__(self, name: str, url: str, settings: Settings, group: str) -> None:
         self._name = name
         self._url = url
@@ -60,8 +59,9 @@ class KafkaLog(Log):
         self.extents: dict[str, Extent] = {}
         self.looked = 0.0
         self._complaint = ""
+        config: dict[str, Any] = {**self.config, "error_cb": self._hear}
         try:
-            self._admin = AdminClient({**self.config, "error_cb": self._hear})
+            self._admin = admin.AdminClient(config)
         except KafkaException as error:
             raise SettingsError(f"[kafka]: {error.args[0].str()}") from None
         self._closed = threading.Event()
@@ -117,7 +117,7 @@ class KafkaLog(Log):
                 isolation_level=IsolationLevel.READ_COMMITTED,
                 request_timeout=_TIMEOUT_SECONDS,
             )
-            for spec in (OffsetSpec.earliest(), OffsetSpec.latest())
+            for spec in (_OFFSETS.earliest(), _OFFSETS.latest())
         )
         # A topic that is made again has a new id, and so new partitions with cursors at 0.
         prefix = f"{self._name}.kafka.{self.topic[:150]}"

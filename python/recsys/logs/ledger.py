@@ -20,7 +20,9 @@ CREATE TABLE IF NOT EXISTS files (
     partition TEXT PRIMARY KEY, first TEXT, path TEXT, inode TEXT, size INT, head TEXT, tail TEXT
 );
 CREATE INDEX IF NOT EXISTS files_by_first ON files (first);
-CREATE TABLE IF NOT EXISTS receipts (partition TEXT, upto INT, time REAL, PRIMARY KEY (partition, upto));
+CREATE TABLE IF NOT EXISTS receipts (
+    partition TEXT, upto INT, time REAL, PRIMARY KEY (partition, upto)
+);
 CREATE TABLE IF NOT EXISTS watches (path TEXT PRIMARY KEY, since REAL);
 PRAGMA user_version = {FORMAT_VERSION};
 """
@@ -99,7 +101,8 @@ class Ledger:
                 self._db.execute("INSERT INTO receipts VALUES (?, ?, ?)", [partition, end, now])
             rows = self._db.execute(
                 """SELECT upto, time FROM receipts WHERE partition = ?1 AND upto > ?2 AND upto <=
-                (SELECT min(upto) FROM receipts WHERE partition = ?1 AND upto >= ?3) ORDER BY upto""",
+                (SELECT min(upto) FROM receipts WHERE partition = ?1 AND upto >= ?3)
+                ORDER BY upto""",
                 [partition, int(offsets[0]), end],
             ).fetchall()
         ends, times = np.array(rows).T

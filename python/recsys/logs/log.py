@@ -1,6 +1,7 @@
 """What every kind of log offers."""
 
-from typing import NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 from recsys.errors import RecsysError
 from recsys.events.chunks import Chunk
@@ -18,9 +19,10 @@ class Extent(NamedTuple):
     end: int
 
 
-class Reader(Protocol):
+class Reader(ABC):
     """Reads one partition in order. Each chunk starts where the one before it ended."""
 
+    @abstractmethod
     def read(self, stop: int) -> Chunk | None:
         """The next records below `stop`, or None if there are none now. Never waits."""
 
@@ -31,14 +33,15 @@ class Reader(Protocol):
         """Let go of files and connections."""
 
 
-class Log(Protocol):
+class Log(ABC):
     """Partitions of records. A partition's name holds only letters, digits and `._-`, starts with
     its input's name and a dot, and is never used again for other records. Offset 0 is its start.
     """
 
     #: Why the last `scan` may have missed something.
-    problem: RecsysError | None
+    problem: RecsysError | None = None
 
+    @abstractmethod
     def scan(self) -> dict[str, Extent]: ...
 
     def settled(self) -> bool:
@@ -48,6 +51,7 @@ class Log(Protocol):
         """
         return True
 
+    @abstractmethod
     def open(self, partition: str, offset: int) -> Reader: ...
 
     def close(self) -> None:

@@ -14,7 +14,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from recsys.errors import LogError, RecsysError
+from recsys.errors import LogError
 from recsys.events.chunks import Chunk
 from recsys.files import locked, private_folder, sync, write_atomically
 from recsys.logs.log import CHUNK_BYTES, Extent, Log, Reader
@@ -30,8 +30,6 @@ class _Meta(msgspec.Struct):
 
 class OwnLog(Log):
     """Any number of threads and processes may append to it and read it."""
-
-    problem: RecsysError | None = None
 
     def __init__(self, home: Path, name: str) -> None:
         self._home = home
@@ -94,12 +92,12 @@ class OwnLog(Log):
                 sync(self.folder)
             return self.end()
 
-    def rewrite(self, change: Callable[[bytes], bytes]) -> None:
-        """Pass each segment's content through `change`, which must keep the number of lines."""
+    def rewrite(self, change: Callable[[int, bytes], bytes]) -> None:
+        """Pass each segment's first number and content to `change`, which keeps the line count."""
         for first in self.segments():
             with self.locked():
                 old = self.segment(first).read_bytes()
-                if (new := change(old)) != old:
+                if (new := change(first, old)) != old:
                     write_atomically(self.segment(first), new)
 
     def segment(self, first: int) -> Path:

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import Meta, Struct
 
+from recsys.settings.ranking import Ranking
 from recsys.settings.training import Training
 
 EventField = Literal[
@@ -46,6 +47,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     fields: dict[EventField, str] = {}
     stream: Streaming = Streaming()
     training: Training = Training()
+    ranking: Ranking = Ranking()
 
     def __post_init__(self) -> None:
         try:

@@ -84,10 +84,14 @@ class Store:
         single.close()
         return redis.RedisCluster.from_url(url, require_full_coverage=False, **self._options)
 
+    @property
+    def _clustered(self) -> bool:
+        return isinstance(self.client, redis.RedisCluster)
+
     @cached_property
     def tags(self) -> tuple[str, ...]:
         """What stands before the key names of each shard."""
-        return _cluster_tags() if isinstance(self.client, redis.RedisCluster) else ("",)
+        return _cluster_tags() if self._clustered else ("",)
 
     def shard(self, route: str) -> int:
         return zlib.crc32(route.encode()) % len(self.tags)
@@ -102,9 +106,15 @@ class Store:
 
     def primaries(self) -> list[Any]:
         """A client for each server that takes writes."""
-        if isinstance(self.client, redis.RedisCluster):
+        if self._clustered:
             return [self.client.get_redis_connection(n) for n in self.client.get_primaries()]
         return [self.client]
+
+    def server_of(self, name: str) -> Any:
+        """The client of the one server that holds a key."""
+        if self._clustered:
+            return self.client.get_redis_connection(self.client.get_node_from_key(name))
+        return self.client
 
     def scan(self, pattern: str) -> Iterator[bytes]:
         """The full names of the keys that match, in any shard."""

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from recsys.errors import StoreError
-from recsys.events.chunks import Reject
+from recsys.events.chunks import Reject, possible_ids
 from recsys.store.connection import Store, reaching
 from recsys.store.keys import Key, streams
 from recsys.store.writes import Write
@@ -100,6 +100,12 @@ def counts(store: Store, job: str) -> Counts:
     return Counts(*(int(each or 0) for each in found))
 
 
+def records_by_shard(store: Store, job: str) -> list[int]:
+    with reaching():
+        names = store.names(streams.job(job, "state"))
+        return [int(store.client.hget(name, "records") or 0) for name in names]
+
+
 def dead_letters(store: Store, job: str, n: int = DEAD_LETTERS) -> list[DeadLetter]:
     """The newest first."""
     with reaching():
@@ -107,12 +113,12 @@ def dead_letters(store: Store, job: str, n: int = DEAD_LETTERS) -> list[DeadLett
     return [msgspec.json.decode(each, type=DeadLetter) for each in found]
 
 
-def forget_dead_letters(store: Store, job: str, text: str) -> None:
-    """Remove the dead letters that mention `text`."""
+def forget_dead_letters(store: Store, job: str, user: str) -> None:
+    """Remove the dead letters that may be about a user."""
     with reaching():
         name = store.name(_in_every_shard(job, "rejects"))
         for letter in store.client.lrange(name, 0, -1):
-            if text in msgspec.json.decode(letter, type=DeadLetter).text:
+            if user in possible_ids(msgspec.json.decode(letter, type=DeadLetter).text):
                 store.client.lrem(name, 0, letter)
 
 
@@ -121,6 +127,7 @@ def paused(store: Store, reason: str, seconds: int | None) -> Iterator[None]:
     """Hold every job's writes. Without `seconds`, a failure in the block leaves them held."""
     with reaching():
         for name in store.names(streams.PAUSED):
-            store.client.set(name, reason, ex=seconds)
+            if not store.client.set(name, reason, ex=seconds, nx=bool(seconds)):
+                raise StoreError(f"writes are paused already: {store.client.get(name).decode()}")
         yield
         store.client.delete(*store.names(streams.PAUSED))

@@ -55,7 +55,8 @@ def start(home: Path, path: Path) -> None:
             time.sleep(0.02)
         if reply:
             return
-        command = [sys.executable, "-m", "recsys.store.keeper", server_binary(), folder, path]
+        command = [sys.executable, "-m", "recsys.store.keeper"]
+        command += map(str, [server_binary(), folder, path])
         # The keeper's first process exits once the server answers, or has failed to start.
         if subprocess.run(command, stdin=subprocess.DEVNULL, start_new_session=True).returncode:
             raise StoreError(f"the local Redis did not start; see {folder / 'server.log'}")

@@ -161,7 +161,7 @@ def write(
     """Apply the writes exactly once. `job` names the cursors: a new name starts from the beginning.
 
     `sweeps` gives writes that run in every shard after each span, to expire state by the watermark.
-    Streams of several inputs may be merged into one job, but two branches of one input are two jobs.
+    Several inputs may be merged into one job, but two branches of one input are two jobs.
     """
     whole = fold("gather", up, list[Write], list.extend, lambda writes: writes)
     op.output("redis", whole, RedisSink(up.flow().flow_id, job, sweeps))

@@ -75,6 +75,6 @@ def patiently(call: Callable[[], Result], forever: bool) -> Result:
             pause = min(2 * pause + 0.01, 0.5)
             time.sleep(pause)
         else:
-            if pause and _said.pop("outage", None):
+            if pause and _said.pop("outage", 0):
                 log.info("carrying on after %.1f s", time.monotonic() - began)
             return result

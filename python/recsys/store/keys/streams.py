@@ -8,6 +8,8 @@ FORMAT = key("recsys:format")
 JOBS = key("recsys:jobs")
 #: In every shard, while jobs must not write: the reason.
 PAUSED = key("recsys:paused")
+#: In every shard, for a second: a write whose durability can be waited for.
+FLUSH = key("recsys:flush")
 #: The channels that have a hot or a new list: a set in every shard.
 CHANNELS = key("recsys:channels")
 #: What `recsys rebuild` deletes.

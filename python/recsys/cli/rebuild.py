@@ -1,0 +1,25 @@
+"""`recsys rebuild`."""
+
+
+def rebuild(*, json: bool = False, force: bool = False) -> None:
+    """Delete what the built-in jobs keep in Redis, and fill it again from the logs and archive.
+
+    Parameters
+    ----------
+    force
+        Go on even if the logs and the archive hold fewer records than Redis has counted.
+    """
+    from msgspec.structs import asdict
+
+    from recsys.cli.output import show
+    from recsys.jobs import rebuild as job
+    from recsys.jobs.catch_up import log_ends
+    from recsys.jobs.status import status
+    from recsys.settings import load
+    from recsys.store import connect
+
+    settings = load()
+    job.rebuild(settings, force)
+    with connect(settings) as store:
+        found = status(store, log_ends(settings))
+    show(found, json, "Redis is rebuilt.", map(asdict, found.jobs))

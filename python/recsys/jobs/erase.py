@@ -1,0 +1,51 @@
+"""Erasing a user from Redis, the models and our own files. Aggregates stay."""
+
+import secrets
+import time
+
+import msgspec
+
+from recsys.events.records import ERASED
+from recsys.jobs import models
+from recsys.jobs.catch_up import applied, ends_for, log_ends
+from recsys.logs.erasures import Tombstone, user_digest
+from recsys.logs.own import OwnLog
+from recsys.logs.scrubbing import scrub_archive, scrub_own_log
+from recsys.settings import Settings
+from recsys.store import Store, clearing, jobs, profiles, trends
+
+#: Long enough for a job to finish the span that it was reading when the tombstone was logged.
+_SETTLE_SECONDS = 2
+
+
+def erase(settings: Settings, store: Store, user: str) -> None:
+    """Takes seconds, and longer with a long history. After a failure, call it again.
+
+    The user's later events count as a new user's.
+    """
+    ends = log_ends(settings)
+    tombstone = Tombstone(user_digest(user), ERASED + secrets.token_hex(8), time.time(), ends)
+    OwnLog(settings.home, "control").append([msgspec.json.encode(tombstone)])
+    deadline = time.monotonic() + _SETTLE_SECONDS
+    _forget(store, user)
+    models.forget(settings, user)
+    scrub_own_log(settings, user, tombstone)
+    scrub_archive(settings, user)
+
+    running = [job for job in jobs.known(store) if jobs.following(store, job.name)]
+    while time.monotonic() < deadline and not all(
+        applied(store, [job.name], ends_for(job, ends)) for job in running
+    ):
+        time.sleep(0.02)
+    _forget(store, user)
+    if settings.redis_url is None:
+        clearing.rewrite_aof(store)
+    else:
+        clearing.await_durable(store)
+
+
+def _forget(store: Store, user: str) -> None:
+    profiles.forget(store, user)
+    trends.forget(store, user)
+    for job in jobs.known(store):
+        jobs.forget_dead_letters(store, job.name, user)

@@ -1,0 +1,38 @@
+"""Restoring Redis from the logs, the archive and the model files."""
+
+from recsys.errors import LogError
+from recsys.jobs import models
+from recsys.jobs.catch_up import catch_up
+from recsys.logs.archiving import archive_now
+from recsys.logs.catalog import INPUTS
+from recsys.settings import Settings
+from recsys.store import Store, connect, fence, jobs
+from recsys.store.clearing import clear_built_in
+
+
+def rebuild(settings: Settings, force: bool = False) -> None:
+    """Lists are thin until this returns. It is safe to run again after a failure."""
+    with connect(settings) as store:
+        # Nothing is deleted until the archive has proved to hold all that Redis has counted.
+        read = _furthest(store)
+        held = {n: e.end for s in INPUTS for n, e in archive_now(s, settings).scan().items()}
+        lost = sorted(name for name, offset in read.items() if offset > held.get(name, 0))
+        if lost and not force:
+            raise LogError(
+                f"Redis holds records of {', '.join(lost[:3])} that are in no log and no archive;"
+                " check HOME and the inputs' settings, or pass --force to drop those records"
+            )
+        clear_built_in(store)
+        catch_up(settings)
+        models.restore(settings)
+
+
+def _furthest(store: Store) -> dict[str, int]:
+    outside = {source.name for source in INPUTS}
+    read: dict[str, int] = {}
+    for job in jobs.known(store):
+        for cursor in fence.cursors(store, job.name) if job.built_in else ():
+            for partition, offset in cursor.items():
+                if partition.partition(".")[0] in outside:
+                    read[partition] = max(offset, read.get(partition, 0))
+    return read

@@ -1,0 +1,43 @@
+"""Taking an erased user's id out of our own log and the archive. No offset moves."""
+
+import re
+
+import msgspec
+import pyarrow.compute as pc
+
+from recsys.logs.archive import Archive
+from recsys.logs.archiving import anonymised
+from recsys.logs.erasures import Erasures, Tombstone
+from recsys.logs.own import OwnLog
+from recsys.settings import Settings
+
+
+def scrub_own_log(settings: Settings, user: str, tombstone: Tombstone) -> None:
+    log = OwnLog(settings.home, "events")
+    partition = log.partition or ""
+    # JSON writers differ in how they escape, so look only for a stretch that none would.
+    needle = max(re.findall(rb"[ !#-.0-\[\]-~]*", user.encode()), key=len)
+    needle = b'"%s"' % needle if len(needle) == len(user) else needle
+
+    def change(first: int, content: bytes) -> bytes:
+        if needle not in content:
+            return content
+        lines = content.split(b"\n")[:-1]
+        for index, line in enumerate(lines):
+            event = msgspec.json.decode(line) if needle in line else {}
+            place = partition, first + index, event.get("time") or 0
+            if event.get("user") == user and tombstone.covers(*place):
+                lines[index] = msgspec.json.encode(event | {"user": tombstone.token})
+        return b"".join(line + b"\n" for line in lines)
+
+    log.rewrite(change)
+
+
+def scrub_archive(settings: Settings, user: str) -> None:
+    archive, erasures = Archive("events", settings), Erasures(settings.home)
+    with archive.exclusive():
+        for partition, parts in archive.listing().items():
+            for part in parts:
+                if pc.index(archive.load(part, ["user"])["user"], user).as_py() >= 0:
+                    table = anonymised(archive.load(part), partition, erasures)
+                    archive.store(partition, part.start, part.end, table)

@@ -1,0 +1,19 @@
+"""Reading the hot and new lists whole."""
+
+from collections.abc import Callable
+from urllib.parse import unquote
+
+from recsys.store.connection import Store, reaching
+from recsys.store.keys import Key
+
+
+def scores(store: Store, list_of: Callable[[str], Key]) -> dict[tuple[str, str], float]:
+    """(channel, item) -> score, over every such key in Redis, whoever wrote it."""
+    before, after = list_of("X").name.split("X")
+    found = {}
+    with reaching():
+        for name in set(store.scan(f"{before}*{after}")):
+            channel = unquote(name.decode().partition(before)[2].removesuffix(after))
+            for item, score in store.client.zscan_iter(name, count=10_000):
+                found[channel, item.decode()] = score
+    return found
