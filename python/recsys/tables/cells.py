@@ -87,7 +87,9 @@ class Cells:
         numbers = self.plain_numbers(field)
         if numbers is None:
             numbers = self.each(field, _number, pa.float64())
-        self.reject(pc.invert(pc.less_equal(pc.abs(numbers), _MAX_NUMBER)), field, "is not a number")
+        self.reject(
+            pc.invert(pc.less_equal(pc.abs(numbers), _MAX_NUMBER)), field, "is not a number"
+        )
         return numbers
 
     def plain_numbers(self, field: str) -> pa.Array | None:
@@ -162,7 +164,9 @@ def _number(text: str) -> float:
     text = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
     if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
         raise InputError("has a comma that may mark thousands or decimals; write 1234 or 1.234")
-    if grouped := re.fullmatch(r"([-+]?[1-9]\d{0,2}([ ,.'])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?", text):
+    if grouped := re.fullmatch(
+        r"([-+]?[1-9]\d{0,2}([ ,.'])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?", text
+    ):
         if grouped[2] != "." or grouped[3] or text.count(".") > 1:
             text = f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}"
     try:

@@ -42,7 +42,10 @@ def _rows(connection: "Connection", table: str | None, query: str | None) -> Any
     schema, _, name = (table or "").rpartition(".")
     inspector = sqlalchemy.inspect(connection)
     if not name or not inspector.has_table(name, schema or None):
-        tables = [*inspector.get_table_names(schema or None), *inspector.get_view_names(schema or None)]
+        tables = [
+            *inspector.get_table_names(schema or None),
+            *inspector.get_view_names(schema or None),
+        ]
         if name or len(tables) != 1:
             raise InputError(
                 f"{f'there is no table {table}' if name else 'no table is named'}; add --table NAME "

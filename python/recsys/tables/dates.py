@@ -78,7 +78,9 @@ class TimeColumn:
             if (numbers := cells.plain_numbers(self._field)) is not None:
                 low, high = (limit.as_py() for limit in pc.min_max(numbers).values())
                 for start, end, unit in ((1e8, 1e10, 1.0), (1e12, 1e13, 1e3)):
-                    if low is None or (start <= low <= high < end and np.isfinite(pc.sum(numbers).as_py())):
+                    if low is None or (
+                        start <= low <= high < end and np.isfinite(pc.sum(numbers).as_py())
+                    ):
                         return pc.divide(numbers, unit)
                 return None
             values = cells.text(self._field)
@@ -138,7 +140,9 @@ class TimeColumn:
         if self._dates or self._index is None:
             return self._dates
         for cells in scan(self._table, {self._field: self._index}, Account()):
-            parts = pc.extract_regex(cells.text(self._field), rf"(?:^| ){_EITHER_ORDER}").drop_null()
+            parts = pc.extract_regex(
+                cells.text(self._field), rf"(?:^| ){_EITHER_ORDER}"
+            ).drop_null()
             a, b = (parts.field(name).cast(pa.int8()).to_numpy() for name in "ab")
             day_first, month_first = np.sum((a > 12) & (b <= 12)), np.sum((b > 12) & (a <= 12))
             if day_first != month_first:

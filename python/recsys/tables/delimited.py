@@ -117,7 +117,9 @@ def _irregular(
         if not "".join(cells).strip():
             continue
         if len(cells) < width or "".join(cells[width:]).strip():
-            account.reject(f"the row does not have {width} fields", line + start, lines[start].strip())
+            account.reject(
+                f"the row does not have {width} fields", line + start, lines[start].strip()
+            )
             continue
         cells = [cells[index] for index in wanted]
         if not (joined := "".join(cells)).isascii() and _SURROGATE.search(joined):

@@ -69,7 +69,7 @@ def _composed(text: str) -> str:
 
 def _labels(cells: Cells, field: str) -> pa.Array:
     separator = cells.habit(field, _separator) or ""
-    return cells.each(field, partial(_split, separator=separator), pa.list_(pa.string()))
+    return cells.each(field, partial(split_labels, separator=separator), pa.list_(pa.string()))
 
 
 def _separator(values: pa.Array) -> str:
@@ -77,11 +77,13 @@ def _separator(values: pa.Array) -> str:
     return next((mark for mark in "|;" if pc.any(pc.match_substring(values, mark)).as_py()), "")
 
 
-def _split(text: str, separator: str) -> list[str]:
+def split_labels(text: str, separator: str = "") -> list[str]:
     parts = _parts(text, separator)
     labels = list(dict.fromkeys(_composed(part.strip()) for part in parts))
     if len(labels) > MAX_LABELS or any(len(label) > MAX_ID_LENGTH for label in labels):
-        raise InputError(f"holds over {MAX_LABELS:,} names, or one of over {MAX_ID_LENGTH} characters")
+        raise InputError(
+            f"holds over {MAX_LABELS:,} names, or one of over {MAX_ID_LENGTH} characters"
+        )
     return [label for label in labels if label not in _NO_LABELS]
 
 

@@ -59,6 +59,13 @@ ITEMS = Schema(
     },
     ("id",),
 )
+VECTORS = Schema(
+    {
+        "id": f"id {ITEM} {USER} key word",
+        "vector": "vector embedding features factors emb vec embeddings values",
+    },
+    (),
+)
 
 
 def plain(name: str) -> str:

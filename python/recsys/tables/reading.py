@@ -39,6 +39,8 @@ def open_table(
     source: Source, encoding: str, recognise: Recognise, expected: Sequence[str] = ()
 ) -> Table:
     """The format is told from the content. JSON has the `expected` keys even if they come late."""
+    if source.is_redis:
+        raise InputError("from Redis, only vectors and hashes can be imported")
     if source.filesystem is None:
         return open_database(source.path)
     start = signature(source)
@@ -73,7 +75,9 @@ def _scan_parquet(source: Source, wanted: Sequence[int], account: Account) -> It
         row = 0
         for batch in file.iter_batches(BATCH_ROWS, columns=names, use_threads=False):
             columns = [batch[name] for name in names]
-            columns = [c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in columns]
+            columns = [
+                c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in columns
+            ]
             account.done = (row + len(batch)) / file.metadata.num_rows
             yield Batch(columns, np.arange(row, row + len(batch)) + 1)
             row += len(batch)

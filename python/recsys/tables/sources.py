@@ -17,21 +17,26 @@ from recsys.tables.sql import is_database, redact
 _DATA = re.compile(r"(|\.(csv|tsv|tab|txt|dat|data|log|(nd)?jsonl?|parquet|pq|npy|vec))")
 _PACKED = re.compile(r"\.(gz|bz2|xz|zst)$")
 _NOT_DATA = ("readme", "license", "licence", "_", ".")
+_REDIS = re.compile(r"(rediss?|redis\+sentinel|unix)://")
 _SQLITE = (".db", ".sqlite", ".sqlite3")
 
 
 class Source(Struct, frozen=True):
-    """One file, or one table of a database."""
+    """One file, one table of a database, or a Redis."""
 
     name: str
     """For messages."""
     place: str
     """The same from any working folder. Like `name`, it holds no password."""
     path: str
-    """A path in `filesystem`, or a database's URL."""
+    """A path in `filesystem`, or a server's URL."""
     filesystem: Any = None
     named: bool = True
     """False for a file that was only found in a folder."""
+
+    @property
+    def is_redis(self) -> bool:
+        return self.filesystem is None and _REDIS.match(self.path) is not None
 
 
 def expand(text: str, *, table: str | None = None, query: str | None = None) -> list[Source]:
@@ -39,7 +44,7 @@ def expand(text: str, *, table: str | None = None, query: str | None = None) -> 
     path, mark, options = text.partition("?")
     if "://" not in text and path.lower().endswith(_SQLITE):
         text = f"sqlite:///{Path(path).expanduser().resolve()}{mark}{options}"
-    if is_database(text):
+    if is_database(text) or _REDIS.match(text):
         for option, value in (("table", table), ("query", query)):
             if value:
                 text += f"{'&' if '?' in text else '?'}{option}={quote(value)}"

@@ -23,7 +23,9 @@ log = logging.getLogger(__name__)
 
 def read_events(sources: Sequence[str], settings: Settings, hints: Hints = _NO_HINTS) -> pa.Table:
     """`Event`'s columns, in the sources' order; `time` is null where they give none."""
-    batches = _read(sources, lambda source, account: event_batches(source, settings, hints, account))
+    batches = _read(
+        sources, lambda source, account: event_batches(source, settings, hints, account)
+    )
     events = pa.Table.from_batches(batches, SCHEMA)
     if not len(events):
         raise InputError("the sources hold no events")

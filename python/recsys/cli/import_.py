@@ -1,0 +1,137 @@
+"""`recsys import`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
+
+from recsys.cli.output import printable, show
+from recsys.errors import InputError, RecsysError
+
+if TYPE_CHECKING:
+    from recsys.jobs.importing.report import Outcome, Progress
+
+
+def import_(
+    kind: Literal["events", "items", "vectors", "hashes"],
+    /,
+    *source: str,
+    map: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    table: str | None = None,
+    query: str | None = None,
+    encoding: str = "utf-8",
+    dates: Literal["day-first", "month-first"] | None = None,
+    side: Literal["items", "users"] | None = None,
+    ids: str | None = None,
+    json: bool = False,
+) -> None:
+    """Read events, items, vectors or hashes. Importing a source again adds only what is new.
+
+    Parameters
+    ----------
+    kind
+        What the sources hold.
+    source
+        A file (CSV, TSV, .dat, JSON Lines, Parquet, .npy; may be gzipped), a folder, a glob,
+        or the URL of a file, a SQL database or a Redis.
+    map
+        Columns with unusual names, as in user=CustomerID, or by number, as in user=1.
+    table
+        The database's table to read.
+    query
+        A SELECT to read, instead of a table.
+    encoding
+        Of text files, such as cp1252 or utf-16.
+    dates
+        How to read 01/02/2024, where no other row tells.
+    side
+        Whose vectors these are, where no file or column name tells.
+    ids
+        A file with an id on each line, for the rows of a .npy array.
+    json
+        Print the report as JSON.
+    """
+    from recsys.settings import load
+    from recsys.tables.sources import expand
+    from recsys.tables.table import Hints
+
+    # --map takes every word after it, so a source may stand among them.
+    texts = [*source, *(word for word in map or () if not _is_pair(word))]
+    pairs = (word.partition("=") for word in map or () if _is_pair(word))
+    hints = Hints({field.lower(): name for field, _, name in pairs}, encoding, dates)
+    if not texts:
+        raise InputError(f"name a source, as in: recsys import {kind} PATH_OR_URL")
+    settings = load()
+    sources = [each for text in texts for each in expand(text, table=table, query=query)]
+    with _progress() as progress:
+        if kind == "events":
+            from recsys.jobs.importing.events import import_events
+
+            report = import_events(settings, sources, hints, progress)
+        elif kind == "items":
+            from recsys.jobs.importing.items import import_items
+
+            report = import_items(settings, sources, hints, progress)
+        elif kind == "hashes":
+            from recsys.jobs.importing.hashes import import_hashes
+
+            report = import_hashes(settings, sources, progress)
+        else:
+            from recsys.jobs.importing.vectors import import_vectors
+
+            id_file = expand(ids)[0] if ids else None
+            report = import_vectors(settings, sources, hints, side, id_file, progress)
+        if report.read and kind != "vectors":
+            from recsys.jobs.catch_up import catch_up
+
+            progress("Updating Redis", report.added, 0.0)
+            catch_up(settings)
+    lines = [line for outcome in report.sources for line in _describe(outcome, kind)]
+    show(report, json, *lines, *filter(None, [report.note]))
+    if report.failed:
+        errors = [f"{each.source}: {each.error}" for each in report.sources if each.error]
+        raise RecsysError("\n".join(printable(e) for e in errors) or f"no file there holds {kind}")
+
+
+def _is_pair(word: str) -> bool:
+    field, mark, _ = word.partition("=")
+    return bool(mark) and field.isidentifier()
+
+
+def _describe(outcome: "Outcome", kind: str) -> Iterator[str]:
+    if outcome.skipped:
+        yield f"{outcome.source}: skipped: {outcome.skipped.partition(';')[0]}"
+    elif outcome.rejections or not outcome.error:
+        known = outcome.read - outcome.added
+        rest = f", {known:,} known already" if known else ""
+        yield f"{outcome.source}: {outcome.added:,} {'rows' if kind == 'hashes' else kind} added{rest}"
+        if columns := [
+            f"{field}={name}" for field, name in outcome.columns.items() if field != name
+        ]:
+            yield f"  columns: {', '.join(columns)}"
+        yield from (f"  {rejected}" for rejected in outcome.rejections)
+
+
+@contextmanager
+def _progress() -> Iterator["Progress"]:
+    if not sys.stderr.isatty():
+        yield lambda step, rows, done: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    step = TextColumn("{task.description}", markup=False)
+    rows = TextColumn("{task.fields[rows]:,} rows")
+    console = Console(stderr=True)
+    with Progress(
+        step, BarColumn(), rows, TimeElapsedColumn(), console=console, transient=True
+    ) as bar:
+        task = bar.add_task("Starting", total=None, rows=0)
+
+        def update(step: str, rows: int, done: float) -> None:
+            bar.tasks[0].total = 1.001 if done else None  # Never finished, or its clock would stop.
+            bar.update(task, description=printable(step), completed=done, rows=rows)
+
+        yield update

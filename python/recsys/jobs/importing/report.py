@@ -1,0 +1,67 @@
+"""Going through an import's sources, and what came of each."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+
+from recsys.errors import RecsysError
+from recsys.tables.sources import Source
+from recsys.tables.table import Account, Rejected, UnsuitableError
+
+Progress = Callable[[str, int, float], None]
+"""Is told what is going on, the rows so far, and the share that is done (0 if unknown)."""
+
+
+def quiet(step: str, rows: int, done: float) -> None:
+    """The `Progress` of a job that nobody watches."""
+
+
+class Outcome(Struct, frozen=True, omit_defaults=True):
+    source: str
+    read: int
+    """The rows that could be read. Those of them that were not `added` were known already."""
+    added: int
+    columns: dict[str, str] = {}
+    rejections: list[Rejected] = []
+    skipped: str | None = None
+    """Why a file in a folder was passed over."""
+    error: str | None = None
+
+
+class Report(Struct, frozen=True, omit_defaults=True):
+    read: int
+    added: int
+    rejected: int
+    sources: list[Outcome]
+    model: str | None = None
+    """The version that an import of vectors published."""
+    note: str | None = None
+
+    @property
+    def failed(self) -> bool:
+        return any(each.error for each in self.sources) or all(s.skipped for s in self.sources)
+
+
+def each_source(
+    sources: Sequence[Source], take: Callable[[Source, Account], tuple[int, int]]
+) -> Report:
+    """`take` returns the rows read and added. One source's failure does not stop the others."""
+    outcomes = [_outcome(source, take) for source in sources]
+    return Report(
+        sum(each.read for each in outcomes),
+        sum(each.added for each in outcomes),
+        sum(rejected.rows for each in outcomes for rejected in each.rejections),
+        outcomes,
+    )
+
+
+def _outcome(source: Source, take: Callable[[Source, Account], tuple[int, int]]) -> Outcome:
+    account = Account()
+    try:
+        read, added = take(source, account)
+    except RecsysError as error:
+        if isinstance(error, UnsuitableError) and not source.named:
+            return Outcome(source.name, 0, 0, skipped=str(error))
+        return Outcome(source.name, 0, 0, error=str(error))
+    failure = "every row was rejected" if account.rejected and not read else None
+    return Outcome(source.name, read, added, account.columns, account.rejected, error=failure)

@@ -1,0 +1,176 @@
+"""Vectors from `.npy` arrays, `id:f f f` lines, and tables."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recsys.errors import InputError
+from recsys.model.vectors import Floats, Vectors
+from recsys.tables import names
+from recsys.tables.cells import Cells, all_match, listed, scan
+from recsys.tables.reading import open_for, signature
+from recsys.tables.sources import Source, open_bytes
+from recsys.tables.table import Account, Batch, Hints, Table, UnsuitableError
+from recsys.tables.text import BAD_BYTES, blocks, opening
+
+_NUMBER = r"[-+]?(?:\d++(?:[.,]\d++)?|\.\d++)(?:[eE][-+]?\d++)?"
+_NUMBERS = rf"{_NUMBER}(?: ++{_NUMBER})++[ \t,;\"]*+$"
+# The second is word2vec's text form. Its first line, a count and a width, does not match.
+_LINES = {":": re.compile(rf"[^\t]*?: *+{_NUMBERS}"), " ": re.compile(rf"[^\s,;]++ {_NUMBERS}")}
+_DECIMAL_COMMAS = r"^[^.,]*(,\d[^.,]*)+$"
+_ARRAY = b"\x93NUMPY"
+
+
+def read_vectors(source: Source, hints: Hints, account: Account, ids: Source | None) -> Vectors:
+    """In the source's order, so an id may come twice. `ids` names the rows of an array."""
+    start = signature(source) if source.filesystem else b"PAR1"
+    if start.startswith(_ARRAY):
+        return _from_array(source, account, ids and _read_ids(ids, hints))
+    if ids:
+        raise InputError("--ids is for .npy arrays; this source holds its own ids")
+    table = None if start.startswith((b"PAR1", b"PK")) else _as_lines(source, hints)
+    return from_table(table or open_for(source, names.VECTORS, hints), hints, account)
+
+
+def from_table(table: Table, hints: Hints, account: Account) -> Vectors:
+    """An id column with either one column of lists, or a column for each dimension."""
+    found = names.match(table.names, names.VECTORS, hints.mapping) if table.names else {}
+    if len(table.names) < 2:
+        raise UnsuitableError("it holds no vectors, such as the line `id:0.1 0.2 0.3`")
+    found.setdefault("id", 0)
+    others = [index for index, name in enumerate(table.names) if name and index != found["id"]]
+    if "vector" not in found:
+        found |= {"vector": others[0]} if len(others) == 1 else {f"value {i}": i for i in others}
+        _check_numbered([table.names[index] for index in others])
+    parts = []
+    for cells in scan(table, found, account):
+        ids = cells.ids("id", required=True)
+        if cells.habit("id ", lambda _, ids=ids: all_match(ids, r"^-?\d\.\d{3,}(e[-+]\d+)?$")):
+            raise InputError("its first column holds numbers, where the ids should be")
+        if "vector" in found:
+            matrix = _from_lists(cells, parts[0].matrix.shape[1] if parts else None)
+        else:
+            columns = [cells.numbers(field) for field in found if field != "id"]
+            matrix = np.column_stack([c.to_numpy(zero_copy_only=False) for c in columns]).astype(
+                "f4"
+            )
+        cells.reject(~np.isfinite(matrix).all(axis=1), "id", "has a gap or NaN in its vector")
+        if cells.keep.any():
+            parts.append(Vectors(listed(ids), matrix).where(cells.keep))
+    account.columns = {"id": table.names[found["id"]]}
+    return join(parts)
+
+
+def join(parts: Sequence[Vectors]) -> Vectors:
+    parts = [part for part in parts if part.ids]
+    if len(widths := {part.matrix.shape[1] for part in parts}) > 1:
+        raise InputError(f"the vectors have {min(widths)} dimensions here and {max(widths)} there")
+    matrix = np.concatenate([part.matrix for part in parts] or [np.empty((0, 0), np.float32)])
+    return Vectors([id for part in parts for id in part.ids], matrix)
+
+
+def _check_numbered(columns: list[str]) -> None:
+    """Keeps a table of ratings or prices from passing for vectors."""
+    stems = {re.sub(r"\d+$", "#", name) for name in columns}
+    if len(columns) > 1 and len(stems) > 1 and {*map(names.plain, columns)} - {*"xyz"}:
+        raise UnsuitableError(
+            f"its columns {', '.join(columns)[:200]!r} are not numbered as dimensions are; "
+            "name a column of lists with --map vector=COLUMN"
+        )
+
+
+def _from_lists(cells: Cells, width: int | None) -> Floats:
+    lists = cells.columns["vector"]
+    if not pa.types.is_nested(lists.type):
+        lists = _parse(cells)
+    try:
+        lists = lists.cast(pa.large_list(pa.float32()), safe=False)
+    except pa.ArrowException:
+        raise InputError(f"its vectors are {lists.type}, not lists of numbers") from None
+    lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+    width = width or int(np.bincount(lengths, lengths > 0).argmax())
+    cells.reject(lengths == 0, "vector", "is missing")
+    cells.reject(lengths != width, "vector", f"does not have {width} numbers, as the others do")
+    matrix = np.zeros((len(lists), width if cells.keep.any() else 0), np.float32)
+    values = lists.filter(cells.keep).flatten().to_numpy(zero_copy_only=False)
+    matrix[cells.keep] = values.reshape(cells.keep.sum(), matrix.shape[1])
+    return matrix
+
+
+def _parse(cells: Cells) -> pa.Array:
+    text = pc.utf8_trim(cells.text("vector"), '[]{}(),;" \t')
+    spaced = pc.and_(pc.match_substring(text, " "), pc.match_substring_regex(text, _DECIMAL_COMMAS))
+    text = pc.if_else(spaced, pc.replace_substring(text, ",", "."), text)
+    words = pc.ascii_split_whitespace(pc.replace_substring(text, ",", " "))
+    with suppress(pa.ArrowInvalid):
+        return words.cast(pa.list_(pa.float32()))
+    good = pc.match_substring_regex(
+        pc.binary_join(words, " "), rf"^({_NUMBER.replace('++', '+')}( |$))+$"
+    )
+    cells.reject(pc.invert(good), "vector", "holds something that is not a number")
+    return pc.if_else(good, words, None).cast(pa.list_(pa.float32()))
+
+
+def _as_lines(source: Source, hints: Hints) -> Table | None:
+    sample = opening(source, hints.encoding).split("\n", 20)[:20]
+    for mark, pattern in _LINES.items():
+        if any(map(pattern.match, sample)):
+            return Table(
+                ["id", "vector"], partial(_lines, source, hints.encoding, mark), "delimited"
+            )
+    return None
+
+
+def _lines(
+    source: Source, encoding: str, mark: str, wanted: Sequence[int], account: Account
+) -> Iterator[Batch]:
+    for first, text in blocks(source, encoding, account):
+        rows, numbers = [], []
+        for number, line in enumerate(text.split("\n"), first):
+            line = line.strip(' \t,;"')
+            id, _, vector = line.rpartition(mark) if mark == ":" else line.partition(mark)
+            if not line.isascii() and re.search("[\udc80-\udcff]", line):
+                account.reject(BAD_BYTES, number, line)
+            elif line and not (number == 1 and re.fullmatch(r"\d+ \d+", line)):
+                rows.append((id, vector))
+                numbers.append(number)
+        columns = [pa.array([row[index] for row in rows], pa.string()) for index in wanted]
+        yield Batch(columns, np.array(numbers, np.int64))
+
+
+def _load(source: Source) -> "np.ndarray[tuple[int, ...], np.dtype[np.generic]]":
+    with open_bytes(source) as (file, _):
+        try:
+            return np.lib.format.read_array(file, allow_pickle=False)
+        except (ValueError, MemoryError) as error:
+            raise InputError(f"it is not a whole array of plain values: {error}") from None
+
+
+def _read_ids(source: Source, hints: Hints) -> list[str]:
+    if signature(source).startswith(_ARRAY):
+        return [str(id) for id in _load(source).astype(str).ravel().tolist()]
+    text = "".join(text for _, text in blocks(source, hints.encoding, Account()))
+    if re.search("[\udc80-\udcff]", text):
+        raise InputError(f"{source.name}: {BAD_BYTES}")
+    return [line.strip() for line in text.rstrip().split("\n")]
+
+
+def _from_array(source: Source, account: Account, ids: list[str] | None) -> Vectors:
+    array = _load(source)
+    if array.ndim != 2 or array.dtype.kind not in "fiu" or not array.size:
+        raise UnsuitableError(f"it is {array.dtype} of shape {array.shape}, not a row for each id")
+    if ids is not None and len(ids) != len(array):
+        raise InputError(f"it has {len(array):,} rows, but there are {len(ids):,} ids")
+    account.columns = {"id": "the row's number from 0" if ids is None else "--ids"}
+    with np.errstate(over="ignore"):
+        matrix = np.asarray(array, np.float32)
+    column = pa.array(range(len(array)) if ids is None else ids)
+    cells = Cells({"id": column}, np.arange(len(array)) + 1, account, {})
+    named = listed(cells.ids("id", required=True))
+    cells.reject(~np.isfinite(matrix).all(axis=1), "id", "has a gap or NaN in its vector")
+    return Vectors(named, matrix).where(cells.keep)
