@@ -4,7 +4,9 @@ RECSYS_TEST_REDIS names another server program to test against.
 """
 
 import os
+import signal
 import subprocess
+import time
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -111,7 +113,7 @@ class SentinelGroup(AbstractContextManager):
         """`kill -9` the primary, wait for its replica's promotion, and rejoin it as the replica."""
         wait_until(self._can_fail_over, "a replica that Sentinel can promote")
         lost, promoted = self.primary, self.replica
-        lost.kill()
+        _kill_ahead_of(lost, [promoted])
         wait_until(lambda: self.primary is promoted, "the failover")
         with (lost.folder / "redis.conf").open("a") as config:
             config.write(f"replicaof {HOST} {promoted.port}\n")
@@ -181,7 +183,7 @@ class RedisCluster(AbstractContextManager):
             for server in self.servers
             if server.client.info("replication").get("master_port") == primary.port
         ]
-        primary.kill()
+        _kill_ahead_of(primary, heirs)
         for heir in heirs:
             wait_until(lambda h=heir: h.client.role()[0] == b"master", "the failover")
         primary.start()
@@ -190,6 +192,17 @@ class RedisCluster(AbstractContextManager):
     def __exit__(self, *_):
         for server in self.servers:
             server.kill()
+
+
+def _kill_ahead_of(primary, replicas):
+    """Kill a primary whose last moment of writes never reached its replicas."""
+    for replica in replicas:
+        replica.process.send_signal(signal.SIGSTOP)
+    primary.client.client_kill_filter(_type="replica")
+    time.sleep(0.15)
+    primary.kill()
+    for replica in replicas:
+        replica.process.send_signal(signal.SIGCONT)
 
 
 def _cluster(server, *arguments):
