@@ -1,0 +1,1 @@
+"""Inputs, peers and meters that the benchmarks share."""
