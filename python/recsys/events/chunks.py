@@ -3,19 +3,23 @@
 import math
 import re
 import time
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
-from msgspec import DecodeError, Struct
+from msgspec import DecodeError, Struct, json
 
 from recsys.errors import InputError
 
 MAX_LINE_BYTES = 1 << 20
 #: What a decoder raises for a bad record; deep nesting gives the last.
 UNREADABLE = (DecodeError, ValueError, RecursionError)
+
+#: A writer that stops between a record and its newline leaves two records on one line.
+json_values = json.Decoder().decode_lines
 
 Rows = TypeVar("Rows")
 
@@ -47,6 +51,19 @@ class Chunk:
     @cached_property
     def receipts(self) -> Sequence[float]:
         return self.received() if self.received else [time.time()] * self.count
+
+    def between(self, start: int, end: int) -> "Chunk":
+        """The records in a narrower range of offsets."""
+        offsets = self.offsets()
+        part = slice(bisect_left(offsets, start), bisect_left(offsets, end))
+        return Chunk(
+            start,
+            end,
+            self.lines[part],
+            lambda: offsets[part],
+            lambda: self.receipts[part],
+            self.canonical,
+        )
 
 
 class Reject(Struct, frozen=True):

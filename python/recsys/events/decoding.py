@@ -14,7 +14,14 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from recsys.events.chunks import MAX_LINE_BYTES, UNREADABLE, Chunk, Decoded, decode_each
+from recsys.events.chunks import (
+    MAX_LINE_BYTES,
+    UNREADABLE,
+    Chunk,
+    Decoded,
+    decode_each,
+    json_values,
+)
 from recsys.events.columns import Events, TraceEvents
 from recsys.events.forms import SHOWN, Flat, Trace, parse_event
 from recsys.events.records import Event
@@ -30,7 +37,8 @@ def decode_events(chunk: Chunk, settings: Settings) -> Decoded[Events]:
     fields = None if chunk.canonical else settings.fields
 
     def parse(line: bytes, received: Callable[[], float]) -> list[Event]:
-        return parse_event(msgspec.json.decode(line), zone, now, fields, received)
+        records = json_values(line)
+        return [e for record in records for e in parse_event(record, zone, now, fields, received)]
 
     if not fields and chunk.count:
         with suppress(*UNREADABLE):

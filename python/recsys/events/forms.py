@@ -79,7 +79,8 @@ def parse_event(
     try:
         if fields:
             found = {name: _follow(record, path) for name, path in fields.items()}
-            record = {name: value for name, value in (record | found).items() if value is not None}
+            # Where a path leads nowhere, our own name holds, as in the events that the API posts.
+            record = record | {name: value for name, value in found.items() if value is not None}
         records = _from_trace(record) if "param" in record and "user" not in record else [record]
         flats = [msgspec.convert({**each, "time": None}, Flat, strict=False) for each in records]
     except (msgspec.DecodeError, RecursionError) as error:

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from recsys.errors import InputError
-from recsys.events.chunks import Chunk, Decoded, decode_each
+from recsys.events.chunks import Chunk, Decoded, decode_each, json_values
 from recsys.events.forms import Id
 from recsys.events.records import Item
 from recsys.events.times import field_time, past_time
@@ -18,7 +18,7 @@ from recsys.settings import Settings
 _Ids = Annotated[list[Id], Meta(max_length=1000)]
 
 
-class _Written(Struct):
+class Written(Struct):
     id: Id
     time: str | float | None = None
     title: Annotated[str, Meta(max_length=10_000)] | None = None
@@ -32,7 +32,7 @@ class _Written(Struct):
 def parse_item(record: object, zone: tzinfo, received: Callable[[], float]) -> Item:
     """The edit in one decoded JSON object. Raises InputError, naming the field."""
     try:
-        item = msgspec.convert(record, _Written)
+        item = msgspec.convert(record, Written)
     except msgspec.ValidationError as error:
         raise InputError(str(error).replace("`$.", "`")) from None
 
@@ -59,7 +59,7 @@ def decode_items(chunk: Chunk, settings: Settings) -> Decoded[list[Item]]:
 
     def parse(line: bytes, received: Callable[[], float]) -> list[Item]:
         if line.startswith((b"{", b"[")):
-            return [parse_item(msgspec.json.decode(line), zone, received)]
+            return [parse_item(record, zone, received) for record in json_values(line)]
         parts = [part.strip() for part in line.decode().split(",")]
         if len(parts) != 2 or not all(parts):
             raise InputError("an article is `channel,item` or a JSON object")

@@ -7,6 +7,8 @@ DEFAULT_CHANNEL = "default"
 INTEREST = "tag_interest"
 #: Actions that add nothing to an item's hot score.
 UNCOUNTED = frozenset({"exposure", "read", INTEREST})
+#: An edit cannot remove a field, so this `expires` stands for none.
+NEVER = 253e9 - 1
 #: An erased user's events keep a random id that starts with this, so that aggregates stay.
 ERASED = "erased:"
 

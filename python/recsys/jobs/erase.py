@@ -8,6 +8,7 @@ import msgspec
 from recsys.events.records import ERASED
 from recsys.jobs import models
 from recsys.jobs.catch_up import applied, ends_for, log_ends
+from recsys.jobs.importing import vectors
 from recsys.logs.erasures import Tombstone, user_digest
 from recsys.logs.own import OwnLog
 from recsys.logs.scrubbing import scrub_archive, scrub_own_log
@@ -29,6 +30,7 @@ def erase(settings: Settings, store: Store, user: str) -> None:
     deadline = time.monotonic() + _SETTLE_SECONDS
     _forget(store, user)
     models.forget(settings, user)
+    vectors.forget(settings, user)
     scrub_own_log(settings, user, tombstone)
     scrub_archive(settings, user)
 

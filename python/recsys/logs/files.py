@@ -5,6 +5,7 @@ import io
 import os
 import zlib
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -44,7 +45,7 @@ class FileLog(Log):
         seen = {path: file for path in paths if (file := self._look(path)) and file.end}
         if seen != self._seen:
             # Rotated files from before the first run are history that nobody asked for.
-            old = {path for path in rotated & seen.keys() if seen[path].stamp[1] < self._since}
+            old = {path for path in rotated & seen.keys() if seen[path].changed < self._since}
             try:
                 found = identify(self._name, list(seen.values()), old, self.ledger)
             except FileNotFoundError:
@@ -61,7 +62,7 @@ class FileLog(Log):
         try:
             status = path.stat()
             stamp, old = (status.st_size, status.st_mtime), self._seen.get(path)
-            if old and (old.inode, old.stamp) == (status.st_ino, stamp):
+            if old and (old.inode, old.size, old.changed) == (status.st_ino, *stamp):
                 return old
             with open_log(path) as file:
                 end = file.seek(0, os.SEEK_END)
@@ -72,7 +73,7 @@ class FileLog(Log):
                         end = start + whole
                         break
                     end = start
-            return Seen(path, status.st_ino, end, stamp)
+            return Seen(path, status.st_ino, end, *stamp)
         except FileNotFoundError:
             return None
         except (OSError, EOFError, zlib.error) as error:
@@ -171,6 +172,7 @@ class _FileReader(Reader):
         self._log.ledger.read_up_to(self._partition, end, digest(self._head), digest(self._tail))
         data = data if data.endswith(b"\n") else data + b"\n"
 
+        @cache
         def offsets() -> list[int]:
             breaks = np.flatnonzero(np.frombuffer(data, np.uint8) == 10)
             return [start, *(breaks[:-1] + start + 1).tolist()]

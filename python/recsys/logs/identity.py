@@ -20,6 +20,8 @@ from recsys.logs.ledger import Known, Ledger
 
 HEAD_BYTES = 4096
 TAIL_BYTES = 1024
+#: What rotation adds to a name: `.1`, `-20270102`, `.2027-01-02.gz` or just `.gz`.
+ROTATED = re.compile(r"([.-][0-9][0-9._-]*(\.gz)?|\.gz)$")
 
 
 def digest(data: bytes) -> str:
@@ -38,8 +40,8 @@ class Seen:
     inode: int
     #: Where its last whole line ends; for gzip, after unpacking.
     end: int
-    #: Its size on the disk and its time of change.
-    stamp: tuple[int, float]
+    size: int = 0
+    changed: float = 0
 
     def bytes_before(self, end: int, count: int) -> bytes:
         with open_log(self.path) as file:
@@ -78,27 +80,17 @@ def identify(name: str, files: Sequence[Seen], optional: set[Path], ledger: Ledg
     """Give each file of the input `name` its partition. An `optional` file gets no new one."""
     groups: dict[str, list[Seen]] = {}
     for file in sorted(files, key=lambda file: file.path):
-        groups.setdefault(digest(name.encode() + file.head.split(b"\n")[0].strip()), []).append(
-            file
-        )
+        first_line = file.head.split(b"\n")[0].strip()
+        groups.setdefault(digest(name.encode() + first_line), []).append(file)
     found = Identities({}, [])
     with ledger.transaction():
         for first, group in groups.items():
             known = ledger.starting_with(first)
-            free, taken = list(known), dict[Seen, Known]()
-            for rule in (_same_file, _moved, _cut_copy):
-                for file in group:
-                    if file in taken or (rule is not _same_file and any(map(file.copies, group))):
-                        continue
-                    for entry in sorted(free, key=lambda entry: entry.path != str(file.path)):
-                        if rule(file, entry):
-                            free.remove(entry)
-                            taken[file] = entry
-                            break
+            taken = _recognise(group, known)
             for file in group:
                 if file in taken or file.path in optional or any(map(file.copies, group)):
                     continue
-                if any(_edited(file, entry) for entry in free):
+                if any(_edited(file, entry) for entry in known if entry not in taken.values()):
                     found.edited.append(file.path)
                     continue
                 label = re.sub(r"[^A-Za-z0-9_-]", "_", file.path.name)[:60]
@@ -111,6 +103,23 @@ def identify(name: str, files: Sequence[Seen], optional: set[Path], ledger: Ledg
     return found
 
 
+def _recognise(files: Sequence[Seen], known: Sequence[Known]) -> dict[Seen, Known]:
+    """Pair files that share a first line with known ones, by the surest rule first."""
+    free, taken = list(known), dict[Seen, Known]()
+    for rule in (_same_file, _moved, _cut_copy):
+        for file in files:
+            originals = [other for other in files if file.copies(other)]
+            # A known file that is older than its look-alike was renamed, not copied.
+            renamed = rule is _same_file and all(file.changed < o.changed for o in originals)
+            if file in taken or (originals and not renamed):
+                continue
+            nearest = sorted(free, key=lambda entry: entry.path != str(file.path))
+            if entry := next((entry for entry in nearest if rule(file, entry)), None):
+                free.remove(entry)
+                taken[file] = entry
+    return taken
+
+
 def _same_file(file: Seen, known: Known) -> bool:
     return known.inode == str(file.inode) and file.continues(known)
 
@@ -120,7 +129,7 @@ def _moved(file: Seen, known: Known) -> bool:
     with suppress(FileNotFoundError):
         unrelated = old != file.path and not _named_after(file.path, old)
         if unrelated and str(old.stat().st_ino) == known.inode:
-            original = Seen(old, 0, 0, (0, 0))
+            original = Seen(old, 0, 0)
             if original.head[:1] and original.continues(known):
                 return False
     return file.continues(known)
@@ -143,7 +152,3 @@ def _edited(file: Seen, known: Known) -> bool:
 def _named_after(path: Path, original: Path) -> bool:
     suffix = path.name.removeprefix(original.name)
     return suffix != path.name and suffix[:1] in (".", "-", "_", "~") and path != original
-
-
-#: What rotation adds to a name: `.1`, `-20270102`, `.2027-01-02.gz` or just `.gz`.
-ROTATED = re.compile(r"([.-][0-9][0-9._-]*(\.gz)?|\.gz)$")

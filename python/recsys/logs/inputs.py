@@ -2,6 +2,7 @@
 
 import logging
 import time
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from recsys.events.records import Event, Item
 from recsys.logs.archive import Archive
 from recsys.logs.erasures import Erasures
 from recsys.logs.files import FileLog
-from recsys.logs.log import Extent, Log, Reader
+from recsys.logs.log import NO_STOP, Extent, Log, Reader
 from recsys.logs.own import OwnLog
 from recsys.settings import Settings
 
@@ -126,16 +127,22 @@ class FeedReader(Reader):
         self.offset = offset
         #: Whether the last read gave records.
         self.flowing = False
+        self._held: Chunk | None = None
         self._log: Log | None = None
         self._reader: Reader | None = None
 
-    def read(self, stop: int) -> Chunk | None:
+    def read(self, stop: int, most: int = NO_STOP) -> Chunk | None:
+        """As `Reader.read`, with no more than `most` records unless they share an offset."""
         if self.offset >= stop:
             return None
-        chunk = self._reader.read(stop) if self._reader else None
-        if chunk is None:
-            chunk = self._read_elsewhere(stop)
-        self.flowing = chunk is not None
+        if not self._held or self._held.end <= self.offset:
+            self._held = (self._reader and self._reader.read(stop)) or self._read_elsewhere(stop)
+        chunk, self.flowing = self._held, self._held is not None
+        if chunk and (chunk.count > most or chunk.start < self.offset or chunk.end > stop):
+            offsets = chunk.offsets()
+            first = bisect_left(offsets, self.offset)
+            cut = max(first + most, bisect_right(offsets, self.offset))
+            chunk = chunk.between(self.offset, int(min(stop, chunk.end, *offsets[cut : cut + 1])))
         if chunk:
             self.offset = chunk.end
         return chunk

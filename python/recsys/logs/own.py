@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 import numpy as np
@@ -17,7 +18,7 @@ import numpy as np
 from recsys.errors import LogError
 from recsys.events.chunks import Chunk
 from recsys.files import locked, private_folder, sync, write_atomically
-from recsys.logs.log import CHUNK_BYTES, Extent, Log, Reader
+from recsys.logs.log import CHUNK_BYTES, NO_STOP, Extent, Log, Reader
 
 FORMAT_VERSION = 1
 SEGMENT_BYTES = 16 << 20
@@ -117,63 +118,68 @@ class _OwnReader(Reader):
     def __init__(self, log: OwnLog, offset: int) -> None:
         self._log = log
         self._offset = offset
+        self._file: BinaryIO | None = None
         self._enter(max((first for first in log.segments() if first <= offset), default=0))
 
     def _enter(self, first: int) -> None:
+        self.close()
         self.path = self._log.segment(first)
         self._first = self._at = first
         self.byte = 0
-        self._version = (0, 0)
 
     def skip_to_end(self) -> int:
         if not self.byte:
             self._enter(max(self._log.segments(), default=0))
-        while self._advance(None, durable=False):
-            pass
+        self._skip_to(NO_STOP)
         return self._at
 
+    def _skip_to(self, place: int) -> None:
+        while self._at < place and self._advance(place):
+            pass
+
     def read(self, stop: int) -> Chunk | None:
-        while self._at < self._offset:
-            if not self._advance(self._offset - self._at, durable=False):
-                return None
-        start = self._offset
-        data = self._advance(stop - start, durable=True)
-        if not data:
+        self._skip_to(start := self._offset)
+        data = self._advance(stop) if self._at == start < stop else None
+        if not data or not self._file:
             return None
+        # A record that a power cut could take back must not reach Redis.
+        os.fsync(self._file.fileno())
         end = self._offset = self._at
         return Chunk(start, end, data, lambda: range(start, end), canonical=True)
 
-    def _advance(self, most: int | None, durable: bool) -> bytes:
-        """The next whole lines, if there are any."""
+    def _advance(self, stop: int) -> bytes:
+        """The next whole lines below `stop`, if there are any."""
         try:
+            # An open file's inode cannot be used again, so another one means a rewrite.
+            self._file = self._file or self.path.open("rb")
             status = self.path.stat()
         except FileNotFoundError:
             return b""
-        if self.byte and status.st_ino != self._version[0]:
-            return self._find_place_again(most, durable)
-        self._version = (status.st_ino, status.st_size)
+        if status.st_ino != os.fstat(self._file.fileno()).st_ino:
+            place = self._at
+            self._enter(self._first)
+            self._skip_to(place)
+            return self._advance(stop)
         if status.st_size == self.byte:
-            if self.byte >= SEGMENT_BYTES and self._log.segment(self._at).exists():
+            if self.byte and self._log.segment(self._at).exists():
                 self._enter(self._at)
-                return self._advance(most, durable)
+                return self._advance(stop)
             return b""
-        with self.path.open("rb") as file:
-            if os.fstat(file.fileno()).st_ino != status.st_ino:
-                return self._advance(most, durable)
-            file.seek(self.byte)
-            data = file.read(CHUNK_BYTES) + file.readline()
-            if durable:
-                # A record that a power cut could take back must not reach Redis.
-                os.fsync(file.fileno())
-        breaks = np.flatnonzero(np.frombuffer(data, np.uint8) == 10)[:most]
+        size = min(status.st_size - self.byte, CHUNK_BYTES)
+        while True:
+            data = os.pread(self._file.fileno(), size, self.byte)
+            if b"\n" in data or len(data) < size:
+                break
+            size *= 4
+        breaks = np.flatnonzero(np.frombuffer(data, np.uint8) == 10)[: stop - self._at]
         size = int(breaks[-1]) + 1 if len(breaks) else 0
         self.byte += size
         self._at += len(breaks)
         return data[:size]
 
-    def _find_place_again(self, most: int | None, durable: bool) -> bytes:
-        place = self._at
-        self._enter(self._first)
-        while self._at < place and self._advance(place - self._at, durable=False):
-            pass
-        return self._advance(most, durable)
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+        self._file = None
+
+    __del__ = close

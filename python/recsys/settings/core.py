@@ -6,6 +6,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import Meta, Struct
 
+from recsys.settings.api import Api
+from recsys.settings.operations import Arm, Schedule, check_experiments
 from recsys.settings.ranking import Ranking
 from recsys.settings.training import Training
 
@@ -48,8 +50,12 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     stream: Streaming = Streaming()
     training: Training = Training()
     ranking: Ranking = Ranking()
+    api: Api = Api()
+    schedule: Schedule = Schedule()
+    experiments: dict[str, dict[str, Arm]] = {}
 
     def __post_init__(self) -> None:
+        check_experiments(self.experiments, self.ranking)
         try:
             ZoneInfo(self.timezone)
         except (ZoneInfoNotFoundError, ValueError, OSError):

@@ -1,5 +1,6 @@
 """The start of a dataflow: reads an input from its jobs' cursors, in spans."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Iterable, Sequence
@@ -54,9 +55,9 @@ class _Lane:
     #: Where a span must end: at each cursor that is ahead, so that its shard can join in there.
     stops: list[int] = field(default_factory=list)
 
-    def read(self) -> Chunk | None:
+    def read(self, most: int) -> Chunk | None:
         stop = next((stop for stop in self.stops if stop > self.reader.offset), None)
-        return self.reader.read(stop) if stop else None
+        return self.reader.read(stop, most) if stop else None
 
 
 class _Worker(StatelessSourcePartition[Batch[Decoded[Rows]]]):
@@ -69,6 +70,9 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[Rows]]]):
         self._targets = targets
         self._index, self._count = index, count
         self._limits = feed.settings.stream
+        # Under a rate limit, a span holds a tenth of a second's records.
+        share = (self._limits.rate_limit or math.inf) / count / 10
+        self._most = math.ceil(min(self._limits.batch_records, share))
         self._lanes: deque[_Lane] = deque()
         self._span: Span | None = None
         self._opened = self._active = self._synced = self._allowed = time.monotonic()
@@ -108,7 +112,7 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[Rows]]]):
         for _ in range(len(self._lanes) if now >= self._allowed else 0):
             self._lanes.rotate(-1)
             lane = self._lanes[0]
-            if chunk := lane.read():
+            if chunk := lane.read(self._most):
                 self._opened = now
                 retention = self._limits.dedup_hours * 3600
                 self._span = Span(lane.partition, chunk.start, chunk.end, self._misplace, retention)
@@ -116,7 +120,7 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[Rows]]]):
         return []
 
     def _continue(self, span: Span) -> list[Batch[Decoded[Rows]]]:
-        if chunk := self._lanes[0].read():
+        if chunk := self._lanes[0].read(self._most - span.records):
             return [self._batch(span, chunk)]
         self._span = None
         return [Batch(span, self._nothing, last=True)]
@@ -133,8 +137,8 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[Rows]]]):
             self._allowed = max(self._allowed, now - 0.1) + owed
         last = (
             chunk.end in self._lanes[0].stops
-            or span.records >= self._limits.batch_records
-            or max(now, self._allowed) - self._opened >= self._limits.batch_ms / 1000
+            or span.records >= self._most
+            or now - self._opened >= self._limits.batch_ms / 1000
         )
         self._span = None if last else span
         return Batch(span, decoded, last)

@@ -1,0 +1,67 @@
+import json
+import time
+
+import pyarrow.parquet
+import pytest
+
+from recsys.jobs import history
+from recsys.jobs.catch_up import catch_up
+from recsys.jobs.erase import erase
+from recsys.jobs.rebuild import rebuild
+from recsys.logs.own import OwnLog
+from recsys.settings import load
+from recsys.store import connect, local
+from tests.support.lists import scores
+
+USER = "erase-me-1234"
+
+
+@pytest.fixture
+def store(site):
+    site.set(redis_url=None)
+    with connect(load()) as store:
+        store.client.config_set("rdbcompression", "no")
+        yield store
+    local.stop(site.home)
+
+
+def post(site, **event):
+    OwnLog(site.home, "events").append([json.dumps({"time": time.time(), **event}).encode()])
+
+
+def traces(site, store):
+    """The files under HOME and the Redis keys that hold the user's id."""
+    files = [path for path in site.home.rglob("*") if path.is_file()]
+    found = [path for path in files if USER.encode() in path.read_bytes()]
+    found += [p for p in files if p.suffix == ".parquet" and USER in str(_rows(p))]
+    keys = store.client.keys()
+    return found + [k for k in keys if USER.encode() in k + (store.client.dump(k) or b"")]
+
+
+def _rows(path):
+    return pyarrow.parquet.read_table(path).to_pylist()
+
+
+def test_an_erased_user_stays_gone_through_a_rebuild_and_the_counts_stay(site, store):
+    ahead = time.time() + 600
+    lines = [
+        {"user": USER, "item": "a", "action": "exposure", "time": ahead},
+        {"user": USER, "item": "a", "time": ahead},
+        {"user": USER, "item": "z", "action": "exposure", "time": ahead},
+        {"user": USER},
+    ]
+    site.set(events=site.append("e.log", lines))
+    post(site, user=USER, item="b")
+    post(site, user="stays", item="b")
+    catch_up(load())
+    assert traces(site, store)
+
+    erase(load(), store, USER)
+    assert traces(site, store) == []
+    rebuild(load())
+    assert traces(site, store) == []
+    assert scores(store.client) == {"a": 1, "b": 2}
+
+    post(site, user=USER, item="later")
+    remaining = history.events(load()).select('"user", item').fetchall()
+    assert sorted(remaining) == [(USER, "later"), ("stays", "b")]
