@@ -3,6 +3,7 @@ import time
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -176,6 +177,12 @@ def test_damaged_bytes_are_read_or_rejected(noise, at, cut):
     decoded = decode_events(chunk(TRACE, line, messages=True), Settings())
     assert len(list(decoded.rows)) + len(decoded.rejects) == 2
     assert len(decode_items(chunk(line, messages=True), Settings()).rejects) <= 1
+
+
+def test_a_far_expiry_survives_being_logged():
+    (item,) = decode_items(chunk({"id": 1, "expires": "9999-12-31"}), Settings()).rows
+    assert item.expires > time.time()
+    assert decode_items(chunk(msgspec.json.encode(item)), Settings()).rows == [item]
 
 
 def test_articles_in_both_forms():

@@ -7,8 +7,9 @@ DEFAULT_CHANNEL = "default"
 INTEREST = "tag_interest"
 #: Actions that add nothing to an item's hot score.
 UNCOUNTED = frozenset({"exposure", "read", INTEREST})
-#: An edit cannot remove a field, so this `expires` stands for none.
-NEVER = 253e9 - 1
+#: An edit cannot remove a field, so this `expires` stands for none. A larger number
+#: would be read back from a log as milliseconds.
+NEVER = 1e11 - 1
 #: An erased user's events keep a random id that starts with this, so that aggregates stay.
 ERASED = "erased:"
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recsys.errors import InputError
+from recsys.events.records import NEVER
 
 #: A record further ahead of the clock than this is rejected: it would expire everyone's state.
 FUTURE_SECONDS = 24 * 3600.0
@@ -29,7 +30,7 @@ def parse_time(value: object, zone: tzinfo = UTC) -> float:
         value /= 1000
     if isinstance(value, int | float) and not isinstance(value, bool):  # noqa: SIM102
         if _EARLIEST < value < _LATEST:
-            return float(value)
+            return min(float(value), NEVER)
     raise InputError(f"{written!r:.60} is not ISO 8601, Unix seconds or Unix milliseconds")
 
 
