@@ -1,0 +1,49 @@
+"""The application: its routes, its description, and the gate in front."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from litestar import Litestar, get
+from litestar.handlers import HTTPRouteHandler
+from litestar.openapi import OpenAPIConfig
+from litestar.openapi.plugins import JsonRenderPlugin
+from litestar.openapi.spec import Components, SecurityScheme
+from litestar.types import ASGIApp
+
+from recsys.web import problems
+from recsys.web.gate import gate
+from recsys.web.reading import MAX_BODY_BYTES, AnyRequest
+from recsys.web.routes import events, health, items, lists, users
+from recsys.web.service import Service
+
+_GROUPS = (events, items, lists, users, health)
+
+
+def create_app(service: Service, more: Iterable[HTTPRouteHandler] = ()) -> ASGIApp:
+    key = service.settings.api_key
+    description = OpenAPIConfig(
+        "recsys",
+        "1",
+        description="Recommendations that reflect the click of a moment ago.",
+        components=Components(security_schemes={"key": SecurityScheme("http", scheme="bearer")}),
+        security=[{"key": []}] if key else None,
+        # The other renderings are pages that load scripts from other sites.
+        render_plugins=[JsonRenderPlugin()],
+        use_handler_docstrings=True,
+        operation_id_creator=lambda handler, *_: handler.handler_name,
+    )
+    handlers = [handler for group in _GROUPS for handler in group.routes(service)]
+    app = Litestar(
+        [*handlers, *more, _openapi],
+        exception_handlers={Exception: problems.answer},
+        request_max_body_size=MAX_BODY_BYTES,
+        openapi_config=description,
+        logging_config=None,
+        debug=False,
+    )
+    return gate(app, key, service.metrics)
+
+
+@get("/openapi.json", include_in_schema=False)
+async def _openapi(request: AnyRequest) -> dict[str, Any]:
+    return request.app.openapi_schema.to_schema()

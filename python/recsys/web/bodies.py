@@ -1,0 +1,37 @@
+"""Request bodies for OpenAPI. The routes read them with the logs' own decoders, not by signature."""
+
+from typing import Any
+
+import msgspec
+from litestar.openapi.spec import OpenAPIMediaType, Operation, RequestBody
+
+from recsys.events.forms import Flat, Trace
+from recsys.events.items import _Written as Written
+
+
+def _schema(record: type[msgspec.Struct]) -> Any:
+    """With no references, which a schema that stands inside an operation could not resolve."""
+    _, parts = msgspec.json.schema_components([record], ref_template="{name}")
+
+    def inline(node: Any) -> Any:
+        if not isinstance(node, dict):
+            return node
+        return inline(parts[node["$ref"]]) if "$ref" in node else {k: inline(node[k]) for k in node}
+
+    return inline(parts[record.__name__])
+
+
+_EVENT = {"anyOf": [_schema(Flat), _schema(Trace)]}
+EVENTS = {"anyOf": [_EVENT, {"type": "array", "items": _EVENT}]}
+ITEM = _schema(Written) | {"title": "Item", "required": [], "additionalProperties": False}
+del ITEM["properties"]["time"]
+
+
+def taking(schema: Any) -> type[Operation]:
+    body = RequestBody({"application/json": OpenAPIMediaType(schema=schema)}, required=True)
+
+    class WithBody(Operation):
+        def __init__(self, **fields: Any) -> None:
+            super().__init__(**{**fields, "request_body": body})
+
+    return WithBody

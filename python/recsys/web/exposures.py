@@ -1,0 +1,76 @@
+"""Logging served lists as exposures, away from the requests."""
+
+import logging
+import threading
+import time
+from collections import deque
+
+from recsys.errors import RecsysError
+from recsys.events.records import DEFAULT_CHANNEL, Event
+from recsys.logs.erasures import Erasures
+from recsys.logs.outlets import Outlet
+from recsys.serve.recommender import Recommender
+from recsys.serve.replies import Page
+from recsys.settings import Settings
+
+log = logging.getLogger("recsys")
+
+#: A crash loses this much. Longer, and a click would queue behind a larger batch in the dataflows.
+_FLUSH_SECONDS = 0.05
+#: While the log is stuck, exposures beyond this many are dropped and counted.
+_MOST_WAITING = 200_000
+
+
+class Exposures:
+    def __init__(self, settings: Settings, outlet: Outlet[Event], recommender: Recommender) -> None:
+        self._enabled = settings.api.exposures
+        self._outlet = outlet
+        self._recommender = recommender
+        self._erasures = Erasures(settings.home)
+        self._waiting: deque[Event] = deque()
+        self.logged = self._refused = self._lost = 0
+        self._failing = False
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="exposures", daemon=True)
+        self._thread.start()
+
+    @property
+    def dropped(self) -> int:
+        return self._refused + self._lost
+
+    def note(self, user: str, channel: str | None, page: Page) -> None:
+        if len(self._waiting) > _MOST_WAITING:
+            self._refused += len(page.items)
+        elif self._enabled:
+            rest = (time.time(), "exposure", channel or DEFAULT_CHANNEL, None, None)
+            self._waiting.extend(
+                [Event(user, item.id, *rest, page.request_id, page.variant) for item in page.items]
+            )
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        while not self._closed.wait(_FLUSH_SECONDS):
+            self._flush()
+        self._flush()
+
+    def _flush(self) -> None:
+        events = [self._waiting.popleft() for _ in range(len(self._waiting))]
+        try:
+            if events := events and self._less_erased(events):
+                self._outlet.append(events)
+                self.logged += len(events)
+                self._failing = False
+        except (RecsysError, OSError) as error:
+            if not self._failing:
+                log.warning("exposures are being dropped: %s", error)
+            self._lost += len(events)
+            self._failing = True
+
+    def _less_erased(self, events: list[Event]) -> list[Event]:
+        """Asking for an erased user's list must not put their id back. An action of theirs does."""
+        erased = self._erasures.among({event.user for event in events})
+        gone = {user for user in erased if not self._recommender.history(user).items}
+        return [event for event in events if event.user not in gone] if gone else events

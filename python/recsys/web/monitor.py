@@ -1,0 +1,82 @@
+"""Watching the jobs once a second, for the metrics and the dashboard."""
+
+import threading
+import time
+from collections import deque
+
+from msgspec import Struct
+
+from recsys.errors import RecsysError
+from recsys.jobs.status import Status, status
+from recsys.logs.catalog import INPUTS
+from recsys.logs.inputs import Feed
+from recsys.model.manifest import Manifest
+from recsys.settings import Settings
+from recsys.store import Store, models
+
+_POINTS = 120
+#: Any of these has read every event.
+_EVENT_JOBS = ("hot", "profiles", "trends")
+
+
+class Point(Struct, frozen=True):
+    time: float
+    #: Events read so far, and how many a second since the point before.
+    events: int
+    rate: float
+
+
+class Monitor:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self.status = Status([], [])
+        #: What keeps Redis or an input from being read.
+        self.problems: list[str] = []
+        self.points: deque[Point] = deque(maxlen=_POINTS)
+        #: The model that is published, which a server takes up within a second.
+        self.model: Manifest | None = None
+        self._settings = settings
+        self._store = store
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="monitor", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        feeds: dict[str, Feed[object]] = {}
+        while True:
+            ends, problems = self._scan(feeds)
+            try:
+                self._note(status(self._store, ends))
+                self.model = live.manifest if (live := models.published(self._store)) else None
+            except RecsysError as error:
+                problems.append(str(error))
+            self.problems = problems
+            if self._closed.wait(1):
+                break
+        for feed in feeds.values():
+            feed.close()
+
+    def _scan(self, feeds: dict[str, Feed[object]]) -> tuple[dict[str, int], list[str]]:
+        ends: dict[str, int] = {}
+        problems = []
+        for source in INPUTS:
+            try:
+                if source.name not in feeds:
+                    feeds[source.name] = Feed(source, self._settings)
+                ends |= feeds[source.name].scan()
+                if problem := feeds[source.name].problem:
+                    problems.append(str(problem))
+            except (RecsysError, OSError) as error:
+                problems.append(str(error))
+        return ends, problems
+
+    def _note(self, found: Status) -> None:
+        now = time.time()
+        events = max((job.records for job in found.jobs if job.job in _EVENT_JOBS), default=0)
+        last = self.points[-1] if self.points else Point(now - 1, events, 0)
+        rate = max(events - last.events, 0) / max(now - last.time, 1e-3)
+        self.status = found
+        self.points.append(Point(now, events, rate))

@@ -1,0 +1,52 @@
+"""Reading the parts of a request: ids in the path, and JSON bodies."""
+
+import codecs
+from typing import Annotated, Any, TypeVar
+from urllib.parse import unquote_to_bytes
+
+import msgspec
+from litestar import Request
+from litestar.exceptions import HTTPException
+from litestar.exceptions.http_exceptions import RequestEntityTooLarge
+from litestar.params import PathParameter
+
+from recsys.errors import InputError
+from recsys.events.chunks import UNREADABLE
+from recsys.events.forms import MAX_ID_LENGTH
+
+MAX_BODY_BYTES = 5 << 20
+AnyRequest = Request[Any, Any, Any]
+#: As it was sent: pass it to `decoded`.
+PathId = Annotated[str, PathParameter(description="Any text of 1 to 512 characters.")]
+_T = TypeVar("_T")
+
+
+def decoded(part: str) -> str:
+    """The id in a part of the path."""
+    try:
+        id = unquote_to_bytes(part.encode("latin-1")).decode()
+    except UnicodeError:
+        raise InputError("the id in the path is not percent-encoded UTF-8") from None
+    if len(id) > MAX_ID_LENGTH:
+        raise InputError(f"the id in the path is longer than {MAX_ID_LENGTH} characters")
+    return id
+
+
+async def body_of(request: AnyRequest) -> bytes:
+    try:
+        return (await request.body()).removeprefix(codecs.BOM_UTF8)
+    except RequestEntityTooLarge:
+        raise too_large(f"a body may hold {MAX_BODY_BYTES >> 20} MiB") from None
+
+
+def too_large(limit: str) -> HTTPException:
+    return HTTPException(f"{limit} at most", status_code=413)
+
+
+def from_json(data: bytes | msgspec.Raw, type: type[_T]) -> _T:
+    try:
+        return msgspec.json.decode(data, type=type)
+    except RecursionError:
+        raise InputError("the JSON is nested too deeply") from None
+    except UNREADABLE as error:
+        raise InputError(str(error).replace("`$.", "`")) from None

@@ -1,0 +1,35 @@
+"""Everything that the routes share."""
+
+from contextlib import ExitStack, closing
+
+from recsys.events.records import Event, Item
+from recsys.logs.outlets import OwnOutlet, events_outlet
+from recsys.serve.recommender import Recommender
+from recsys.settings import Settings
+from recsys.store import connect
+from recsys.web.exposures import Exposures
+from recsys.web.metrics import Metrics
+from recsys.web.monitor import Monitor
+from recsys.web.posting import Poster
+
+_REDIS_SECONDS = 2
+
+
+class Service:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        with ExitStack() as stack:
+            self.store = stack.enter_context(connect(settings, _REDIS_SECONDS))
+            self.recommender = stack.enter_context(Recommender(settings))
+            outlet = stack.enter_context(closing(events_outlet(settings)))
+            self.events: Poster[Event] = Poster("events", outlet, self.store)
+            articles: OwnOutlet[Item] = OwnOutlet(settings.home, "articles")
+            self.articles = Poster("articles", articles, self.store)
+            self.exposures = Exposures(settings, outlet, self.recommender)
+            stack.callback(self.exposures.close)
+            self.monitor = stack.enter_context(closing(Monitor(settings, self.store)))
+            self.metrics = Metrics(self.monitor, self.recommender, self.exposures)
+            self._stack = stack.pop_all()
+
+    def close(self) -> None:
+        self._stack.close()
