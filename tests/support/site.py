@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -87,8 +88,12 @@ class Site(AbstractContextManager):
         if processes == 1:
             return Flow([self.spawn(command, **settings)])
         addresses = ";".join(f"{HOST}:{free_port()}" for _ in range(processes))
-        commands = [[*command, "-i", number, "-a", addresses] for number in range(processes)]
-        return Flow([self.spawn(each, **settings) for each in commands])
+        children = []
+        for number in range(processes):
+            # A process that finds an earlier one not yet listening waits a second to try again.
+            time.sleep(0.05 if number else 0)
+            children.append(self.spawn([*command, "-i", number, "-a", addresses], **settings))
+        return Flow(children)
 
     def run_flow(self, name, *, check=True, **options):
         """Run a dataflow to the end of its input."""
