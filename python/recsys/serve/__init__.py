@@ -1,0 +1,1 @@
+"""Ranking. `Recommender` is the way in; `pipeline.rank` is the method."""

@@ -1,0 +1,68 @@
+"""Recall from every source, and rank the candidates by the blend."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from recsys.serve.ask import Ask
+from recsys.serve.blend import COLUMNS, SIGNALS, SOURCES, weights
+from recsys.serve.items import NO_ROWS, Numbers, Rows, distinct
+from recsys.serve.rules import VISIT
+from recsys.serve.sources import embedding, rules, tags, trending
+from recsys.serve.sources.opinion import Opinion
+
+#: A row, its score, its source, and each signal's part of the score if that was asked for.
+Entry = tuple[int, float, str, dict[str, float] | None]
+
+OPINIONS: dict[str, Callable[[Ask, Numbers], Opinion | None]] = {
+    "trending": trending.opinion,
+    "rules": rules.opinion,
+    "embedding": embedding.opinion,
+    "tags": tags.opinion,
+}
+_OWNERS = np.zeros((len(SIGNALS), len(SOURCES)))
+for _place, _source in enumerate(SOURCES):
+    _OWNERS[COLUMNS[_source], _place] = 1
+
+
+def during_a_visit(ask: Ask) -> bool:
+    """By the site's newest action and not the wall clock, so that a replay agrees."""
+    return ask.site.popularity.now - ask.user.last_time < VISIT
+
+
+def candidates(ask: Ask, weights: Numbers, sources: tuple[str, ...]) -> tuple[Rows, Numbers]:
+    """What any of the sources recalls, and every signal for each."""
+    opinions = {}
+    for source in sources:
+        if opinion := ask.attempt(source, OPINIONS[source], ask, weights[COLUMNS[source]]):
+            opinions[source] = opinion
+    rows = distinct(np.concatenate([NO_ROWS, *[opinion.rows for opinion in opinions.values()]]))
+    signals = np.zeros((len(rows), len(SIGNALS)))
+    for source, opinion in opinions.items():
+        if (columns := ask.attempt(source, opinion.signals, rows)) is not None:
+            signals[:, COLUMNS[source]] = columns
+    return rows, signals
+
+
+def blended(ask: Ask) -> Iterator[Entry]:
+    """The candidates with a score above 0, best first."""
+    chosen, sources = weights(ask.site.blend, ask.request.ranking, during_a_visit(ask))
+    rows, signals = candidates(ask, chosen, sources)
+    if not len(rows):
+        return
+    by_source = signals @ (_OWNERS * chosen[:, None])
+    scores = signals @ chosen
+    best = ask.site.items.best(rows, scores, ask.need)
+    # The source that lifts an item most above the other candidates, of those that back it at all.
+    parts = by_source.take(best, axis=0)
+    lifts = np.where(parts > 0, parts - by_source.sum(axis=0) / len(rows), -np.inf)
+    entries = rows.take(best).tolist(), scores.take(best).tolist(), lifts.argmax(axis=1).tolist()
+    for place, row, score, source in zip(best.tolist(), *entries, strict=True):
+        if score > 0:
+            why = _why(signals[place] * chosen) if ask.request.explain else None
+            yield row, score, SOURCES[source], why
+
+
+def _why(parts: Numbers) -> dict[str, float]:
+    named = sorted(zip(SIGNALS, parts.round(4).tolist(), strict=True), key=lambda part: -part[1])
+    return {signal: part for signal, part in named if part}

@@ -1,0 +1,31 @@
+"""Paging. A cursor names the items served so far, so no change between pages can repeat one.
+
+It needs no state on a server: any worker can continue it, at any time, even with Redis down.
+"""
+
+import base64
+import binascii
+
+from recsys.errors import InputError
+from recsys.serve.items import MARK_BYTES
+
+#: Items in all the pages of a list. Its longest cursor still fits the usual 8 KB limit on a URL.
+DEPTH = 1000
+_VERSION = b"\x01"
+
+
+def encode(marks: list[int]) -> str:
+    data = _VERSION + b"".join([mark.to_bytes(MARK_BYTES) for mark in marks])
+    return base64.urlsafe_b64encode(data).rstrip(b"=").decode()
+
+
+def decode(cursor: str | None) -> list[int]:
+    if not cursor:
+        return []
+    try:
+        data = base64.b64decode(cursor + "=" * (-len(cursor) % 4), "-_", validate=True)
+    except (binascii.Error, ValueError):
+        data = b""
+    if data[:1] != _VERSION or len(data) % MARK_BYTES != 1 or len(data) > DEPTH * MARK_BYTES:
+        raise InputError("cursor is not one that a list gave out")
+    return [int.from_bytes(data[at : at + MARK_BYTES]) for at in range(1, len(data), MARK_BYTES)]

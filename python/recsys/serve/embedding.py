@@ -1,0 +1,67 @@
+"""A model, addressed by the site's rows."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from recsys.model.model import Model
+from recsys.model.vectors import Floats
+from recsys.serve.history import Recent
+from recsys.serve.items import Items, Mask, Numbers, Rows, grown
+
+if TYPE_CHECKING:
+    from recsys.score import Filter
+
+#: An item this many half-lives back is not worth its place in the solve.
+_HALF_LIVES = 6
+
+
+class Embedding:
+    def __init__(self, model: Model, items: Items, rows: Rows) -> None:
+        """`rows` are the site's rows of the model's items."""
+        self.model = model
+        self._items = items
+        self._rows = rows
+        #: For each of the site's rows, the model's row or -1.
+        self.places: Rows = np.full(len(items.luck), -1, np.intp)
+        self.places[rows] = np.arange(len(rows))
+        matrix = model.items.matrix
+        self._inverse_norms = 1 / np.sqrt(np.vecdot(matrix, matrix)).clip(1e-30)
+
+    def grow(self) -> None:
+        self.places = grown(self.places, len(self._items.luck), -1)
+
+    def fold_in(self, recent: Recent, half_life: float) -> Floats | None:
+        """The user's vector, in which their newest items count most."""
+        places = self.places.take(recent.rows)
+        usable = np.flatnonzero((places >= 0) & (recent.strengths > 0))
+        usable = usable[: int(_HALF_LIVES * half_life) + 1]
+        if not len(usable):
+            return None
+        shares = np.exp2((usable[0] - usable) / half_life)
+        return self.model.fold_in(places.take(usable), recent.strengths.take(usable), shares)
+
+    def barred(self, eligible: Mask) -> "Filter | None":
+        """The model's items that are not eligible, in a form that is free to search with."""
+        from recsys.score import Filter
+
+        places = np.flatnonzero(~eligible.take(self._rows))
+        return Filter(places) if len(places) else None
+
+    def search(
+        self, vector: Floats, count: int, barred: "Filter | None", blocked: Rows, cosine: bool
+    ) -> tuple[Rows, Numbers]:
+        """The best rows and their scores, by the model's metric or else by cosine."""
+        index = self.model.neighbours if cosine else self.model.index
+        places = self.places.take(blocked)
+        exclude = places if barred is None else (barred, places)
+        found, scores = index.search(vector, count, exclude=exclude, threads=1)
+        return self._rows.take(found), scores.astype(np.float64)
+
+    def scores(self, vector: Floats, rows: Rows) -> Numbers:
+        """In proportion to the model's metric, and 0 for an item that the model lacks."""
+        places = self.places.take(rows)
+        scores = np.vecdot(self.model.items.matrix.take(places, axis=0), vector)
+        if self.model.metric == "cosine":
+            scores *= self._inverse_norms.take(places)
+        return np.multiply(scores, places >= 0, dtype=np.float64)

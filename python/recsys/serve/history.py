@@ -1,0 +1,79 @@
+"""What a user has done, in the forms that ranking needs."""
+
+from collections.abc import Callable, Iterable
+from math import inf
+from operator import attrgetter
+
+import numpy as np
+from msgspec import Struct
+
+from recsys.events.records import INTEREST
+from recsys.model.model import Model
+from recsys.model.vectors import Floats
+from recsys.model.weights import weight
+from recsys.serve.items import Items, Numbers, Rows
+from recsys.store.profiles import SEEN, Action
+
+_TIME = attrgetter("time")
+
+
+class Visitor(Struct, frozen=True):
+    """The user that a list is for."""
+
+    id: str
+    #: Newest first, with repeats.
+    actions: list[Action]
+    #: The last `SEEN` items acted on, newest first.
+    seen: dict[str, None]
+    #: Tag interests that were imported.
+    interests: dict[str, float]
+    #: Their vector in the model, asked for only if the history gives none.
+    stored: Callable[[], Floats | None]
+
+    @property
+    def last_time(self) -> float:
+        return self.actions[0].time if self.actions else -inf
+
+
+class Recent(Struct, frozen=True):
+    """The items that a user last acted on and did not dislike, newest first."""
+
+    rows: Rows
+    strengths: Numbers
+
+
+def visitor(
+    id: str, actions: Iterable[Action], stored: Callable[[], Floats | None] = lambda: None
+) -> Visitor:
+    """`actions` are in their order of arrival, which settles equal times."""
+    ordered = sorted(actions, key=_TIME)
+    interests = {a.item: 1 if a.value is None else a.value for a in ordered if a.action == INTEREST}
+    if interests:
+        ordered = [action for action in ordered if action.action != INTEREST]
+    ordered.reverse()
+    seen = dict.fromkeys([action.item for action in ordered])
+    if len(seen) > SEEN:
+        seen = dict.fromkeys(list(seen)[:SEEN])
+    return Visitor(id, ordered, seen, interests, stored)
+
+
+def recent(user: Visitor, items: Items, model: Model | None, count: int) -> Recent:
+    """An item's strength is the greatest since its last dislike, as in training."""
+    scales = model.info.scales if model else {}
+    strengths: dict[str, float] = {}
+    disliked = set()
+    for action in user.actions:
+        if action.item in disliked:
+            continue
+        if action.value is None and action.action == "click":
+            strength = 1.0
+        elif (strength := weight(action.action, action.value, scales)) < 0:
+            disliked.add(action.item)
+            continue
+        if model and model.info.kind == "als-explicit":
+            strength = model.strength(action.action, action.value)
+        if not strengths.get(action.item, 0) > strength:
+            strengths[action.item] = strength
+        if len(strengths) == count:
+            break
+    return Recent(items.find(list(strengths)), np.array(list(strengths.values()), np.float64))

@@ -1,0 +1,72 @@
+"""Items as row numbers, so that a request works on arrays and not on text."""
+
+from collections.abc import Sequence
+from hashlib import blake2b
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Rows = NDArray[np.intp]
+Numbers = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+_T = TypeVar("_T", bound=np.generic)
+
+NO_ROWS: Rows = np.zeros(0, np.intp)
+MARK_BYTES = 5
+
+
+class Items:
+    """Every item that a site knows. Row 0 stands for any other, and is never recommended."""
+
+    def __init__(self) -> None:
+        self.ids = [""]
+        self.rows: dict[str, int] = {}
+        self.by_mark: dict[int, int] = {}
+        #: A tiny number made from the id. Added to scores, it breaks ties alike in every process,
+        #: which row numbers would not. Its length is the capacity of every array by row.
+        self.luck: Numbers = np.zeros(1024)
+
+    def find(self, ids: Sequence[str]) -> Rows:
+        get = self.rows.get
+        return np.array([get(id, 0) for id in ids], np.intp)
+
+    def add(self, ids: Sequence[str]) -> Rows:
+        """Like `find`, but gives a row to each id that has none."""
+        if new := [id for id in dict.fromkeys(ids) if id not in self.rows]:
+            rows, marks = range(len(self.ids), len(self.ids) + len(new)), list(map(mark, new))
+            self.ids += new
+            self.rows.update(zip(new, rows, strict=True))
+            self.by_mark.update(zip(marks, rows, strict=True))
+            if rows.stop > len(self.luck):
+                self.luck = grown(self.luck, rows.stop * 5 // 4, 0)
+            self.luck[rows.start : rows.stop] = np.array(marks) * (1e-7 / 256**MARK_BYTES)
+        return self.find(ids)
+
+    def best(self, rows: Rows, scores: Numbers, count: int) -> Rows:
+        """The places of the `count` highest scores, best first."""
+        costs = -scores - self.luck.take(rows)
+        if len(rows) <= 4 * count:
+            return costs.argsort()[:count]
+        places = costs.argpartition(count)[:count]
+        return places.take(costs.take(places).argsort())
+
+
+def mark(id: str) -> int:
+    """A short hash, the same in every process."""
+    digest = blake2b(id.encode(errors="surrogatepass"), digest_size=MARK_BYTES).digest()
+    return int.from_bytes(digest)
+
+
+def distinct(rows: Rows) -> Rows:
+    """`np.unique` at a third of its cost. Sorts its argument."""
+    rows.sort()
+    return np.concatenate([rows[:1], rows[1:][rows[1:] != rows[:-1]]])
+
+
+def grown(array: NDArray[_T], size: int, fill: float) -> NDArray[_T]:
+    """`array` with at least `size` rows."""
+    if len(array) >= size:
+        return array
+    more = np.full((size - len(array), *array.shape[1:]), fill, array.dtype)
+    return np.concatenate([array, more])

@@ -1,0 +1,267 @@
+"""In-process recommendations: what the API gives over HTTP."""
+
+import logging
+import os
+import time
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Self
+
+from recsys.errors import InputError, UnavailableError
+from recsys.events.records import Item
+from recsys.experiments import assign
+from recsys.model.vectors import Floats
+from recsys.serve import cursor as cursors
+from recsys.serve import explain as explaining
+from recsys.serve import lists, pipeline
+from recsys.serve.ask import Ask, Request
+from recsys.serve.history import Visitor, visitor
+from recsys.serve.items import mark
+from recsys.serve.mirror import Mirror
+from recsys.serve.replies import History, Page, Pick, Step
+from recsys.serve.similar import similar
+from recsys.serve.site import Filters
+from recsys.serve.sources import tags
+from recsys.settings import Settings, load
+from recsys.store import models, profiles, trends
+from recsys.store.catalogue import Article
+from recsys.store.profiles import Action
+
+_log = logging.getLogger(__name__)
+
+MAX_N = cursors.DEPTH
+MAX_EXCLUDED = 10_000
+_NOBODY = visitor("", ())
+
+
+class Recommender:
+    """Lists from the Redis of `settings`, which default to `recsys.toml` and the environment.
+
+    A call sees every event and catalogue edit that Redis had applied when it began. One instance
+    serves any number of threads; make it after a fork, and close it when done.
+
+    Every list takes `n`, a `tag`, ids to `exclude`, and the `cursor` of the page before. Bad
+    arguments raise InputError. With Redis down, lists come from memory and say `degraded`; if it
+    has never been reached, they raise UnavailableError.
+    """
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        settings = settings or load()
+        self._ranking, self._experiments = settings.ranking, settings.experiments
+        self._mirror = Mirror(settings)
+        #: How many requests each source, or `redis`, has failed.
+        self.failures: Counter[str] = Counter()
+
+    def recommend(
+        self,
+        user: str | int,
+        n: int = 10,
+        *,
+        channel: str | None = None,
+        tag: str | None = None,
+        exclude: Collection[str] = (),
+        cursor: str | None = None,
+        source: str | None = None,
+        explain: bool = False,
+        ranking: Mapping[str, object] | None = None,
+        variant: str | None = None,
+    ) -> Page:
+        """The user's best unseen items.
+
+        `ranking` overrides settings of that section. Without it, `source` and `variant`, the
+        user's experiment arms apply.
+        """
+        user = _id(user)
+        if self._experiments and ranking is None and source is None and variant is None:
+            variant, ranking = assign(self._experiments, user)
+        if source is not None:
+            ranking = {**(ranking or {}), "source": source}
+        filters = Filters(_text(channel), _text(tag))
+        request = self._request(n, filters, exclude, cursor, explain, ranking)
+        return self._page(pipeline.personal, request, user, variant)
+
+    def similar(
+        self,
+        item: str | int,
+        n: int = 10,
+        *,
+        channel: str | None = None,
+        tag: str | None = None,
+        exclude: Collection[str] = (),
+        cursor: str | None = None,
+        explain: bool = False,
+    ) -> Page:
+        """The items most like this one. If nothing is known of it, popular ones."""
+        filters = Filters(_text(channel), _text(tag))
+        request = self._request(
+            n, filters, exclude, cursor, explain, {"trending": 0, "source": None}
+        )
+        return self._page(similar, request, visitor("", [Action(_id(item), time.time())]))
+
+    def hot(
+        self,
+        channel: str | int,
+        n: int = 10,
+        *,
+        tag: str | None = None,
+        exclude: Collection[str] = (),
+        cursor: str | None = None,
+    ) -> Page:
+        """The channel's items by their count of actions, over all time."""
+        request = self._request(n, Filters(_id(channel), _text(tag), True), exclude, cursor)
+        return self._page(partial(lists.stored, name="hot", channel=_id(channel)), request)
+
+    def trending(
+        self,
+        channel: str | int,
+        n: int = 10,
+        *,
+        tag: str | None = None,
+        exclude: Collection[str] = (),
+        cursor: str | None = None,
+    ) -> Page:
+        """The channel's items by how many users have acted on them lately."""
+        request = self._request(n, Filters(_id(channel), _text(tag), True), exclude, cursor)
+        return self._page(lists.trending, request)
+
+    def new(
+        self,
+        channel: str | int,
+        n: int = 10,
+        *,
+        tag: str | None = None,
+        exclude: Collection[str] = (),
+        cursor: str | None = None,
+    ) -> Page:
+        """The channel's items by their time of publication."""
+        request = self._request(n, Filters(_id(channel), _text(tag)), exclude, cursor)
+        return self._page(partial(lists.stored, name="new", channel=_id(channel)), request)
+
+    def item(self, id: str | int) -> Article | None:
+        """The catalogue's entry, even if it is hidden or has expired."""
+        self._mirror.sync(None)
+        with self._mirror.lock:
+            return self._mirror.site.article(_id(id))
+
+    def edit(self, items: Sequence[Item]) -> bool:
+        """Make edits hold at once. Log them first: this only runs ahead of the catalogue job.
+
+        False if Redis is down, and only this process has them so far.
+        """
+        return self._mirror.edit(items)
+
+    def channels(self) -> list[str]:
+        """The channels that have items."""
+        self._mirror.sync(None)
+        with self._mirror.lock:
+            site = self._mirror.site
+            both = (*site.visited.items(), *site.catalogue.listed.items())
+            return sorted({channel for channel, rows in both if rows})
+
+    def history(self, user: str | int, n: int = 100) -> History:
+        """The user's last `n` items, and their interests."""
+        who = visitor(_id(user), profiles.decode(self._mirror.sync(_id(user))[1]))
+        latest = {action.item: action for action in reversed(who.actions)}
+        with self._mirror.lock:
+            site = self._mirror.site
+            actions = [latest[id] for id in list(who.seen)[:n]]
+            steps = [Step(a.item, a.action, a.time, a.value, site.title(a.item)) for a in actions]
+            numbers, strengths = tags.interests(Ask(site, who, Request(1, time.time())))
+            names = [site.catalogue.tags[number] for number in numbers]
+        return History(steps, dict(zip(names, strengths.round(4).tolist(), strict=True)))
+
+    def recent_users(self, n: int = 10) -> list[str]:
+        """Some of the last users to act. None of them while Redis is down."""
+        with suppress(UnavailableError):
+            if not self.degraded:
+                heads, _ = self._mirror.reader.glance(None)
+                return trends.last_users(self._mirror.store, trends.position(heads.trends))[:n]
+        return []
+
+    @property
+    def model(self) -> str | None:
+        """The version of the model in use."""
+        return model.info.version if (model := self._mirror.site.model) else None
+
+    @property
+    def degraded(self) -> bool:
+        """Whether Redis could not be read when last tried."""
+        return self._mirror.problem is not None
+
+    def close(self) -> None:
+        self._mirror.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _request(
+        self,
+        n: int,
+        filters: Filters,
+        exclude: Collection[str],
+        cursor: str | None,
+        explain: bool = False,
+        changes: Mapping[str, object] | None = None,
+    ) -> Request:
+        if not 1 <= n <= MAX_N:
+            raise InputError(f"n must be from 1 to {MAX_N}")
+        if isinstance(exclude, str) or len(exclude) > MAX_EXCLUDED:
+            raise InputError(f"exclude must be a list of at most {MAX_EXCLUDED} ids")
+        ranking = self._ranking.overridden(changes) if changes else self._ranking
+        served, excluded = cursors.decode(cursor), list(map(str, exclude))
+        n = min(n, cursors.DEPTH - len(served))
+        return Request(n, time.time(), ranking, filters, excluded, served, explain)
+
+    def _page(
+        self,
+        route: pipeline.Route,
+        request: Request,
+        user: str | Visitor = _NOBODY,
+        variant: str | None = None,
+    ) -> Page:
+        mirror = self._mirror
+        live, profile = mirror.sync(user if isinstance(user, str) else None)
+        if isinstance(user, str):
+            user = visitor(user, profiles.decode(profile), partial(self._stored, user))
+        with mirror.lock:
+            site = mirror.site
+            ask = Ask(site, user, request, mirror.reader.top if live else None)
+            cut = pipeline.cut(ask, route)
+            removed = explaining.removed(ask, route) + cut.capped if request.explain else None
+            ids, model = site.items.ids, self.model
+            items = [
+                Pick(ids[row], score, source, site.title(ids[row]), why)
+                for row, score, source, why in cut.entries
+            ]
+            for source, error in ask.errors.items():
+                if source not in self.failures:
+                    _log.warning("the source %s failed", source, exc_info=error)
+                self.failures[source] += 1
+            if not live:
+                self.failures["redis"] += 1
+        degraded = not live or bool(ask.errors)
+        served = [*request.served, *[mark(pick.id) for pick in items]]
+        cursor = cursors.encode(served) if cut.more and len(served) < cursors.DEPTH else None
+        return Page(items, cursor, os.urandom(12).hex(), model, variant, degraded, removed)
+
+    def _stored(self, user: str) -> Floats | None:
+        if self.degraded or (version := self.model) is None:
+            return None
+        return models.user_vector(self._mirror.store, version, user)
+
+
+def _id(value: str | int) -> str:
+    """Ids are text, and a number is its digits."""
+    text = str(value)
+    if not text.isascii() and text != text.encode(errors="replace").decode():
+        raise InputError(f"{text!a} is not valid text")
+    return text
+
+
+def _text(value: str | int | None) -> str | None:
+    return None if value is None else _id(value)

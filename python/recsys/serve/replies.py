@@ -1,0 +1,49 @@
+"""What `Recommender` answers. Encoded as JSON, these are the API's replies."""
+
+from msgspec import Struct
+
+
+class Pick(Struct, frozen=True, omit_defaults=True, gc=False):
+    id: str
+    score: float
+    #: What did most to put the item here: embedding, rules, trending, tags, hot or new.
+    source: str
+    title: str | None = None
+    #: With `explain`: each signal's part of the score.
+    why: dict[str, float] | None = None
+
+
+class Removal(Struct, frozen=True):
+    id: str
+    #: seen, hidden, expired, channel, tag, excluded, earlier_page, max_per_tag or max_per_channel.
+    reason: str
+
+
+class Page(Struct, frozen=True, omit_defaults=True):
+    items: list[Pick]
+    #: Pass it back for the next page. None on the last.
+    cursor: str | None
+    request_id: str
+    model: str | None
+    variant: str | None
+    #: Redis or a source failed, so the list is less personal and may hold seen items.
+    degraded: bool = False
+    #: With `explain`: the items that filters kept off this page.
+    removed: list[Removal] | None = None
+
+
+class Step(Struct, frozen=True, omit_defaults=True):
+    """A user's latest action on an item."""
+
+    id: str
+    action: str
+    time: float
+    value: float | None = None
+    title: str | None = None
+
+
+class History(Struct, frozen=True):
+    #: Newest first.
+    items: list[Step]
+    #: The tags that they favour, strongest first.
+    interests: dict[str, float]

@@ -1,0 +1,158 @@
+"""All that ranking knows apart from the user. A server fills it from Redis, a replay from a log."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import compress
+from math import inf
+from typing import TYPE_CHECKING
+
+import numpy as np
+from msgspec import Struct
+
+from recsys.model.model import Model
+from recsys.serve.blend import Blend
+from recsys.serve.catalogue import Catalogue
+from recsys.serve.embedding import Embedding
+from recsys.serve.items import Items, Mask, Rows
+from recsys.serve.popularity import Popularity
+from recsys.serve.rules import Rules
+from recsys.store.catalogue import Article
+from recsys.store.trends import Actions
+
+if TYPE_CHECKING:
+    from recsys.score import Filter
+
+_SCOPES = 128
+#: Actions taken in at once, which bounds the memory of pairing them.
+_STEP = 100_000
+#: Seconds. Partitions and clocks differ by less than this in the normal course of things.
+_LATE = 300
+
+
+class Filters(Struct, frozen=True):
+    channel: str | None = None
+    tag: str | None = None
+    #: An item is in the channels that the catalogue gives it, or else in those where it was acted
+    #: on. A channel's own lists take both.
+    own_list: bool = False
+
+
+class Scope(Struct, frozen=True, dict=True):
+    """The items that pass some filters, and are neither hidden nor expired before `until`."""
+
+    eligible: Mask
+    until: float
+    embedding: Embedding | None
+
+    @cached_property
+    def barred(self) -> "Filter | None":
+        return self.embedding.barred(self.eligible) if self.embedding else None
+
+
+class Site:
+    """Not safe to share between threads without a lock."""
+
+    def __init__(self) -> None:
+        self.items = Items()
+        self.catalogue = Catalogue(self.items)
+        self.popularity = Popularity(self.items)
+        self.rules = Rules()
+        self.embedding: Embedding | None = None
+        self.blend = Blend()
+        #: The rows that were acted on in each channel.
+        self.visited: defaultdict[str, set[int]] = defaultdict(set)
+        #: How many actions came after later ones, and so paired up out of order.
+        self.late = 0
+        #: Room for a number by row, which any step of a request may overwrite.
+        self.scratch: Rows = np.zeros(len(self.items.luck), np.intp)
+        self._counted: set[int] = set()
+        self._scopes: dict[Filters, Scope] = {}
+
+    @property
+    def model(self) -> Model | None:
+        return self.embedding.model if self.embedding else None
+
+    def article(self, id: str) -> Article | None:
+        return self.catalogue.articles.get(self.items.rows.get(id, 0))
+
+    def title(self, id: str) -> str | None:
+        return (article.title or None) if (article := self.article(id)) else None
+
+    def add(self, ids: Sequence[str]) -> Rows:
+        """These items' rows, making room for any that are new."""
+        rows = self.items.add(ids)
+        if len(self.scratch) < len(self.items.luck):
+            self.scratch = np.zeros(len(self.items.luck), np.intp)
+            self.catalogue.grow()
+            self.popularity.grow()
+            if self.embedding:
+                self.embedding.grow()
+            self._scopes.clear()
+        return rows
+
+    def observe(self, actions: Actions) -> None:
+        """Take in actions, in any order. Only a user's first on an item counts."""
+        rows, times = self.add(actions.items), np.array(actions.times, np.float64)
+        for channel, row in set(zip(actions.channels, rows.tolist(), strict=True)):
+            self.note(channel, row)
+        order = times.argsort(kind="stable")
+        for start in range(0, len(order), _STEP):
+            part = order[start : start + _STEP]
+            users = [actions.users[place] for place in part.tolist()]
+            first = list(map(self._first, zip(users, rows.take(part).tolist(), strict=True)))
+            if len(part := part[first]):
+                self.late += int(times.take(part).searchsorted(self.popularity.now - _LATE))
+                self.popularity.observe(rows.take(part), times.take(part))
+                self.rules.observe(list(compress(users, first)), rows.take(part), times.take(part))
+
+    def note(self, channel: str, row: int) -> None:
+        """Remember that the item was acted on in the channel."""
+        if row not in self.visited[channel]:
+            self.visited[channel].add(row)
+            for stale in [each for each in self._scopes if each.channel == channel]:
+                del self._scopes[stale]
+
+    def edit(self, articles: Sequence[Article]) -> None:
+        if articles:
+            self.catalogue.edit(self.add([article.id for article in articles]), articles)
+            self._scopes.clear()
+
+    def use(self, model: Model | None) -> None:
+        self.embedding = Embedding(model, self.items, self.add(model.items.ids)) if model else None
+        self.blend = Blend.of(model.info.ranking if model else {})
+        self._scopes.clear()
+
+    def scope(self, filters: Filters, now: float) -> Scope:
+        scope = self._scopes.get(filters)
+        if scope is None or now >= scope.until:
+            if len(self._scopes) >= _SCOPES:
+                del self._scopes[next(iter(self._scopes))]
+            scope = self._scopes[filters] = self._scope(filters, now)
+        return scope
+
+    def _scope(self, filters: Filters, now: float) -> Scope:
+        catalogue = self.catalogue
+        eligible = catalogue.until > now
+        eligible[0] = False
+        if filters.tag is not None:
+            eligible &= self._mask(catalogue.tagged.get(filters.tag, ()))
+        if filters.channel is not None:
+            visited = self._mask(self.visited.get(filters.channel, ()))
+            if not filters.own_list:
+                visited &= ~catalogue.in_a_channel
+            eligible &= visited | self._mask(catalogue.listed.get(filters.channel, ()))
+        return Scope(eligible, catalogue.until[eligible].min(initial=inf), self.embedding)
+
+    def _mask(self, rows: Iterable[int]) -> Mask:
+        mask = np.zeros(len(self.items.luck), bool)
+        mask[np.fromiter(rows, np.intp)] = True
+        return mask
+
+    def _first(self, pair: tuple[str, int]) -> bool:
+        # Hashes take less memory than the pairs, and at 64 bits they do not collide in a window.
+        key = hash(pair)
+        if key in self._counted:
+            return False
+        self._counted.add(key)
+        return True

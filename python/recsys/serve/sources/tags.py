@@ -1,0 +1,56 @@
+"""What carries the tags of the user's latest items. It needs no clicks on an item."""
+
+from itertools import islice
+
+import numpy as np
+
+from recsys.serve.ask import Ask
+from recsys.serve.items import Numbers, Rows
+from recsys.serve.sources.opinion import Opinion
+
+#: Candidates are the last edited items of the user's strongest few tags.
+_TAGS, _RECALLED, _SEARCHED = 3, 10, 500
+#: An item says half as much of the user's interests after four later ones.
+_SHARES = np.exp2(-np.arange(20) / 4)
+
+
+def opinion(ask: Ask, _: Numbers) -> Opinion | None:
+    catalogue = ask.site.catalogue
+    numbers, strengths = interests(ask)
+    if not len(numbers):
+        return None
+    by_number = np.zeros(len(catalogue.tags))
+    by_number[numbers] = strengths
+    alone, is_open = ask.request.ranking.source == "tags", ask.open
+    rows: list[int] = []
+    for number in numbers[: None if alone else _TAGS].tolist():
+        members = reversed(catalogue.tagged[catalogue.tags[number]])
+        candidates = filter(is_open.item, islice(members, None if alone else _SEARCHED))
+        rows += islice(candidates, None if alone else max(_RECALLED, ask.request.n // _TAGS))
+
+    def signals(each: Rows) -> Numbers:
+        sums = by_number.take(catalogue.tag_table.take(each, axis=0)).sum(axis=1)
+        result: Numbers = (sums * catalogue.tag_norms.take(each))[:, None]
+        return result
+
+    return Opinion(np.array(rows, np.intp), signals)
+
+
+def interests(ask: Ask) -> tuple[Rows, Numbers]:
+    """The user's tags by number, strongest first, as a vector of length 1. Rare tags count more."""
+    catalogue = ask.site.catalogue
+    if len(catalogue.tags) == 1:
+        return np.zeros(0, np.intp), np.zeros(0)
+    rows = ask.recent.rows[: len(_SHARES)]
+    table = catalogue.tag_table.take(rows, axis=0)
+    shares = _SHARES[: len(rows)] * catalogue.tag_norms.take(rows)
+    sums = np.bincount(table.ravel(), shares.repeat(table.shape[1]), len(catalogue.tags))
+    sums = sums.astype(np.float64, copy=False)  # An empty count comes back as integers.
+    for tag, strength in ask.user.interests.items():
+        sums[catalogue.tag_numbers.get(tag, 0)] += strength
+    sums[0] = 0
+    numbers = np.flatnonzero(sums > 0)
+    rarity = np.log1p(len(catalogue.articles) / (catalogue.tag_sizes.take(numbers) + 1))
+    strengths = sums.take(numbers) * rarity
+    order = (-strengths).argsort(kind="stable")
+    return numbers.take(order), strengths.take(order) / (np.sqrt(strengths @ strengths) or 1)

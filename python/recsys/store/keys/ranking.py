@@ -1,0 +1,21 @@
+"""Keys of what ranking reads: profiles, the window of recent actions, and the catalogue."""
+
+from recsys.store.keys import Key, escape, key
+
+TRENDS_HEAD = key("recsys:trends:head", route="trends")
+TRENDS_OPEN = key("recsys:trends:open", route="trends")
+TRENDS_SEALED = key("recsys:trends:sealed", route="trends")
+TRENDS_AGES = key("recsys:trends:ages", route="trends")
+
+CATALOGUE_HEAD = key("recsys:catalogue:head", route="catalogue")
+CATALOGUE_ITEMS = key("recsys:catalogue:items", route="catalogue")
+CATALOGUE_CHANGES = key("recsys:catalogue:changes", route="catalogue")
+
+
+def profile(user: str) -> Key:
+    return Key(profile_name(user), user)
+
+
+def profile_name(user: str) -> str:
+    """Apart from `profile`, because the job needs one for nearly every event."""
+    return "recsys:u:" + escape(user)

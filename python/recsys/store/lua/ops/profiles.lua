@@ -1,0 +1,42 @@
+-- A profile is JSON rows of [item, time, action?, value?], each followed by a comma.
+local PROFILE_STEP = 32768
+
+-- Keep the newest row of each item and action, for the newest `limit` items.
+local function compact_profile(key, limit)
+  local rows = cjson.decode('[' .. redis.call('GET', key) .. '0]')
+  rows[#rows] = nil
+  for i, row in ipairs(rows) do rows[i] = { row, row[2], i } end
+  table.sort(rows, function(a, b) return a[2] > b[2] or (a[2] == b[2] and a[3] > b[3]) end)
+  local actions, items, kept = {}, 0, {}
+  for _, entry in ipairs(rows) do
+    local item, action = entry[1][1], entry[1][3] or ''
+    if not actions[item] and items < limit then actions[item], items = {}, items + 1 end
+    -- Actions are users' text, so their number needs a bound too; each item keeps one row.
+    local known = actions[item]
+    if known and not known[action] and (#kept < 3 * limit or not next(known)) then
+      known[action] = true
+      kept[#kept + 1] = entry[1]
+    end
+  end
+  local oldest_first = {}
+  for i = 1, #kept do oldest_first[i] = cjson.encode(kept[#kept + 1 - i]) end
+  local text = table.concat(oldest_first, ',') .. ','
+  -- Blanks carry a profile past a step that is near, or each repeat would compact it again.
+  local room = PROFILE_STEP - #text % PROFILE_STEP
+  redis.call('SET', key, room < PROFILE_STEP / 4 and text .. string.rep(' ', room) or text)
+end
+
+-- Rows of (key, JSON rows). The limits are those that store/profiles.py states.
+ops.profile = {
+  types = {},
+  row_key = 'string',
+  width = 2,
+  apply = function(_, args)
+    for i = 1, #args, 2 do
+      local key, rows = args[i], args[i + 1]
+      local size = redis.call('APPEND', key, rows)
+      if size % PROFILE_STEP < #rows then compact_profile(key, 5000) end
+      redis.call('EXPIRE', key, '34560000')
+    end
+  end,
+}

@@ -1,0 +1,58 @@
+"""What a request reads from Redis."""
+
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from recsys.store.connection import Store, reaching
+from recsys.store.keys import ranking as keys
+from recsys.store.keys import streams
+
+ListName = Literal["hot", "new"]
+#: A list that names no channel draws on this many.
+_CHANNELS = 64
+
+
+class Heads(NamedTuple):
+    """Where the window of actions and the catalogue's feed end, as Redis spells it."""
+
+    trends: bytes | None
+    catalogue: bytes | None
+
+
+class Reader:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def glance(self, user: str | None) -> tuple[Heads, bytes | None]:
+        """In one round trip: whether shared state has changed, and the user's profile."""
+        with reaching():
+            names = self._heads
+            if user is not None:
+                names = (*names, self._store.name(keys.profile(user)))
+            client = self._store.client
+            get = client.mget_nonatomic if len(self._store.tags) > 1 else client.mget
+            trends, catalogue, *profile = get(names)
+        return Heads(trends, catalogue), profile[0] if profile else None
+
+    def top(
+        self, name: ListName, channel: str | None, start: int, stop: int
+    ) -> list[tuple[str, float, str]]:
+        """Those places of a channel's list, or of each channel's: item, score and channel."""
+        store, key = self._store, getattr(streams, name)
+        with reaching():
+            channels = self._channels() if channel is None else [channel]
+            batch = store.client.pipeline(transaction=False)
+            for each in channels:
+                batch.zrevrange(store.name(key(each)), start, stop - 1, withscores=True)
+            lists = zip(channels, batch.execute(), strict=True)
+        found = [(id.decode(), score, each) for each, top in lists for id, score in top]
+        return sorted(found, key=lambda entry: -entry[1])
+
+    def _channels(self) -> list[str]:
+        names = self._store.names(streams.CHANNELS)
+        found = (self._store.client.srandmember(name, _CHANNELS) for name in names)
+        return sorted(channel.decode() for shard in found for channel in shard)[:_CHANNELS]
+
+    @cached_property
+    def _heads(self) -> tuple[str, ...]:
+        return self._store.name(keys.TRENDS_HEAD), self._store.name(keys.CATALOGUE_HEAD)

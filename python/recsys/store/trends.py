@@ -1,0 +1,180 @@
+"""The window of recent actions, from which each server works out popularity and next-item rules.
+
+Redis keeps the actions and not their sums, so no half-life is built into it, a repeat can be
+recognised, and actions that arrive out of order or through several partitions still pair up.
+
+Each batch appends JSON lines of columns to the open segment. A full segment is sealed, and beyond
+`WINDOW` actions the segment with the oldest events is dropped. A reader follows by position.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from recsys.events.columns import Events
+from recsys.events.records import ERASED
+from recsys.model.weights import weight
+from recsys.store.connection import Store, reaching
+from recsys.store.keys import ranking as keys
+from recsys.store.profiles import believable
+from recsys.store.writes import Write
+
+WINDOW = 500_000
+_SEGMENT = 2000
+_KEYS = (keys.TRENDS_HEAD, keys.TRENDS_OPEN, keys.TRENDS_SEALED, keys.TRENDS_AGES)
+
+# The head, then the text from a position on: to the end of its segment.
+_READ = """
+local head = redis.call('GET', KEYS[1])
+local segment, offset, open = tonumber(ARGV[1]), ARGV[2], head and cjson.decode(head)[2] or 0
+if segment >= open then return { head, redis.call('GETRANGE', KEYS[2], offset, -1) } end
+local text = redis.call('HGET', KEYS[3], segment) or ''
+return { head, text:sub(offset + 1) }
+"""
+# Overwrite the start of a segment, wherever it is by now, unless someone else has changed it.
+_OVERWRITE = """
+local segment, old, new = unpack(ARGV)
+local sealed = redis.call('HGET', KEYS[3], segment)
+local text = sealed or redis.call('GET', KEYS[2]) or ''
+if text:sub(1, #old) ~= old then return 0 end
+if sealed then redis.call('HSET', KEYS[3], segment, new .. text:sub(#old + 1))
+else redis.call('SETRANGE', KEYS[2], 0, new) end
+return 1
+"""
+
+
+class Actions(Struct, frozen=True, array_like=True):
+    """Actions as columns."""
+
+    users: list[str] = []
+    items: list[str] = []
+    channels: list[str] = []
+    times: list[float] = []
+
+    def extend(self, more: "Actions") -> None:
+        for mine, theirs in zip(astuple(self), astuple(more), strict=True):
+            mine.extend(theirs)
+
+    def at(self, places: list[int]) -> "Actions":
+        return Actions(*([column[place] for place in places] for column in astuple(self)))
+
+
+class Position(Struct, frozen=True, array_like=True):
+    """A place in the window. The head is its end."""
+
+    #: Changes when the window starts afresh, as in a rebuild.
+    epoch: str = ""
+    segment: int = 0
+    offset: int = 0
+    #: How many actions have ever been appended.
+    total: int = 0
+
+
+_decode_head = msgspec.json.Decoder(Position).decode
+_lines = msgspec.json.Decoder(Actions)
+
+
+def add(actions: Actions, events: Events) -> None:
+    """Gather the events that show interest in an item."""
+    if ignored := {action for action in set(events.action) if weight(action, None, {}) <= 0}:
+        events = events.without(ignored)
+    actions.extend(
+        Actions(events.user, events.item, events.channel, believable(events.time).tolist())
+    )
+
+
+def writes(actions: Actions) -> list[Write]:
+    """Append the first of each user's actions on an item. Readers drop the other repeats."""
+    users, items, channels, times = astuple(actions)
+    order = np.argsort(times, kind="stable").tolist()
+    first = {(users[at], items[at], channels[at]): at for at in reversed(order)}
+    kept = {at for (user, _, _), at in first.items() if not user.startswith(ERASED)}
+    # In order of time, each line spans little of it, so even a shuffled log loses its oldest.
+    order = [at for at in order if at in kept]
+    args: list[object] = []
+    for start in range(0, len(order), _SEGMENT):
+        part = order[start : start + _SEGMENT]
+        line = msgspec.json.encode(actions.at(part)).decode() + "\n"
+        args += line, len(part), times[part[-1]]
+    return [Write("trend", _KEYS, [_SEGMENT, WINDOW // _SEGMENT, *args])] if args else []
+
+
+def position(head: bytes | None) -> Position:
+    return _decode_head(head) if head else Position()
+
+
+def window(store: Store) -> tuple[Actions, Position]:
+    """All of it, and its end."""
+    return _decoded(_segments(store, None))
+
+
+def since(store: Store, start: Position) -> tuple[Actions, Position] | None:
+    """What follows `start`, and the new end. None if Redis no longer has that position."""
+    try:
+        actions, end = _decoded(_segments(store, start))
+    except msgspec.DecodeError:
+        return None  # Redis went back in time and was written again: `start` is inside a line.
+    if start.epoch and (end.epoch != start.epoch or end.total < start.total):
+        return None
+    return actions, end
+
+
+def last_users(store: Store, end: Position) -> list[str]:
+    """The users of the newest segments, the last to act first."""
+    found = since(store, Position(end.epoch, max(end.segment - 1, 0)))
+    return list(dict.fromkeys(reversed(found[0].users))) if found else []
+
+
+def forget(store: Store, user: str) -> None:
+    """Blank the user's actions. Lines keep their length, so readers' positions hold."""
+    name = msgspec.json.encode(user)
+    for segment, text, _ in _segments(store, None):
+        if name in text:
+            kept = b"".join(_without(user, text.splitlines()))
+            if kept != text and not _call(store, _OVERWRITE, segment, text, kept):
+                return forget(store, user)
+    return None
+
+
+def _decoded(segments: Iterable[tuple[int, bytes, Position]]) -> tuple[Actions, Position]:
+    actions, end = Actions(), Position()
+    for segment in segments:
+        _, text, end = segment
+        for line in _lines.decode_lines(text):
+            actions.extend(line)
+    return actions, end
+
+
+def _without(user: str, lines: Iterable[bytes]) -> Iterator[bytes]:
+    for line in lines:
+        actions = _lines.decode(line)
+        keep = [place for place, each in enumerate(actions.users) if each != user]
+        yield msgspec.json.encode(actions.at(keep)).ljust(len(line)) + b"\n"
+
+
+def _segments(store: Store, start: Position | None) -> Iterator[tuple[int, bytes, Position]]:
+    """Each segment's number and its text from `start` on, with the position after it."""
+    if start is None:
+        with reaching():
+            head = position(store.client.get(store.name(keys.TRENDS_HEAD)))
+            sealed = store.client.hkeys(store.name(keys.TRENDS_SEALED))
+        for number in sorted(n for n in map(int, sealed) if n < head.segment):
+            yield number, _call(store, _READ, number, 0)[1], head
+        start = Position(head.epoch, head.segment)
+    segment, offset = start.segment, start.offset
+    while True:
+        stored, text = _call(store, _READ, segment, offset)
+        head = position(stored)
+        yield segment, text, head
+        if segment >= head.segment:
+            return
+        segment, offset = segment + 1, 0
+
+
+def _call(store: Store, script: str, *args: object) -> list[bytes]:
+    with reaching():
+        reply: list[bytes] = store.client.eval(script, 3, *map(store.name, _KEYS[:3]), *args)
+        return reply
