@@ -1,0 +1,21 @@
+"""`recsys up`."""
+
+from recsys.web.address import HOST, PORT, check_address, url
+
+
+def up(*, host: str = HOST, port: int = PORT) -> None:
+    """Run everything, supervised: the local Redis if needed, the dataflows, the API, the schedule.
+
+    Parameters
+    ----------
+    host
+        The address to listen on. Any but loopback needs RECSYS_API_KEY.
+    port
+        The port of the API and the dashboard; 0 picks a free one.
+    """
+    from recsys.jobs import up as job
+    from recsys.settings import load
+
+    settings = load()
+    host, port = check_address(settings, host, port)
+    job.up(settings, host, port, lambda at: print(f"recsys is up: {url(at, port)}", flush=True))

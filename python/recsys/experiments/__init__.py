@@ -1,0 +1,5 @@
+"""A/B tests: which arm a user is in, and what the arms' clicks say. Pure."""
+
+from recsys.experiments.assignment import Assignment, assign
+
+__all__ = ["Assignment", "assign"]

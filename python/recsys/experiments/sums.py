@@ -1,0 +1,32 @@
+"""What is kept of an arm: its number of users, and sums over buckets of users."""
+
+import hashlib
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+#: Part of the stored format, as `place` is.
+BUCKETS = 1024
+
+
+class Sums(NamedTuple):
+    """The arrays have an entry for each bucket."""
+
+    users: int
+    shown: NDArray[np.int64]
+    clicked: NDArray[np.int64]
+
+
+NOTHING = Sums(0, np.zeros(BUCKETS, np.int64), np.zeros(BUCKETS, np.int64))
+
+
+class Place(NamedTuple):
+    bucket: int
+    #: Tells the user from the others of the bucket, and fits a set of Redis's compact kind.
+    mark: int
+
+
+def place(user: str) -> Place:
+    mark, bucket = divmod(int.from_bytes(hashlib.blake2b(user.encode()).digest()[:9]), BUCKETS)
+    return Place(bucket, mark)

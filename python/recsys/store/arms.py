@@ -1,0 +1,71 @@
+"""The sums of each arm of each experiment. Reading them costs the same for any traffic."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from recsys.experiments.assignment import arms_of
+from recsys.experiments.sums import BUCKETS, Sums, place
+from recsys.store.connection import Store, reaching
+from recsys.store.keys import operations
+from recsys.store.writes import Write
+
+#: A log whose `variant` holds something else, such as request ids, must not swamp the report.
+MOST_ARMS = 200
+#: (variant, user) -> items.
+Counts = Mapping[tuple[str, str], int]
+
+
+def adding(shown: Counts, clicked: Counts) -> list[Write]:
+    buckets: dict[str, dict[int, list[Any]]] = defaultdict(dict)
+    for pair in shown.keys() | clicked.keys():
+        bucket, mark = place(pair[1])
+        sums = buckets[pair[0]].setdefault(bucket, [0, 0, []])
+        sums[0] += shown.get(pair, 0)
+        sums[1] += clicked.get(pair, 0)
+        sums[2].append(str(mark))
+    writes = []
+    for variant, found in buckets.items():
+        for experiment, arm in arms_of(variant).items():
+            sets = [operations.arm_users(experiment, arm, bucket) for bucket in found]
+            args: list[Any] = []
+            for users, (bucket, sums) in zip(sets, found.items(), strict=True):
+                args += (users.name, f"{experiment},{arm}", str(bucket), *sums)
+            keys = [operations.ARMS, operations.arm_sums(experiment, arm)]
+            writes.append(Write("arm", keys, args, routes=[users.route for users in sets]))
+    return writes
+
+
+def sums(store: Store) -> dict[str, dict[str, Sums]]:
+    """Experiment -> arm -> its sums, for the MOST_ARMS busiest arms."""
+    found: dict[str, dict[str, Sums]] = defaultdict(dict)
+    with reaching():
+        for experiment, arm in _arms(store):
+            pipeline = store.client.pipeline(transaction=False)
+            for name in store.names(operations.arm_sums(experiment, arm)):
+                pipeline.hgetall(name)
+            users, arrays = 0, {kind: np.zeros(BUCKETS, np.int64) for kind in b"sc"}
+            for fields in pipeline.execute():
+                users += int(fields.pop(b"users", 0))
+                for field, value in fields.items():
+                    arrays[field[0]][int(field[1:])] = int(value)
+            found[experiment][arm] = Sums(users, *arrays.values())
+    return found
+
+
+def forget(store: Store, user: str) -> None:
+    """Remove the user's mark. The sums stay."""
+    bucket, mark = place(user)
+    with reaching():
+        for experiment, arm in _arms(store, most=None):
+            store.client.srem(store.name(operations.arm_users(experiment, arm, bucket)), mark)
+
+
+def _arms(store: Store, most: int | None = MOST_ARMS) -> list[tuple[str, str]]:
+    shown = Counter[bytes]()
+    for name in store.names(operations.ARMS):
+        shown.update(dict(store.client.zrevrange(name, 0, most or -1, withscores=True)))
+    parts = (name.decode().partition(",") for name, _ in shown.most_common(most))
+    return [(experiment, arm) for experiment, _, arm in parts]

@@ -1,0 +1,22 @@
+"""Keys of the schedule and of the experiments' figures."""
+
+from recsys.store.keys import Key, key
+
+
+def run(task: str) -> Key:
+    """A task's latest run, as JSON. No log holds it, so it stands outside `recsys:*`."""
+    return key("recsys-schedule:{}", task)
+
+
+#: In every shard, a sorted set: "EXPERIMENT,ARM" -> items shown.
+ARMS = key("recsys:arms")
+
+
+def arm_sums(experiment: str, arm: str) -> Key:
+    """In every shard, a hash: `users`, and `sBUCKET` and `cBUCKET` for items shown and clicked."""
+    return key("recsys:arm:{}:{}", experiment, arm)
+
+
+def arm_users(experiment: str, arm: str, bucket: int) -> Key:
+    """A set of the marks of the bucket's users."""
+    return key("recsys:arm:{}:{}:{}", experiment, arm, str(bucket), route=str(bucket))

@@ -1,0 +1,61 @@
+"""Each scheduled task's latest run. Every copy of the schedule reads and changes the one record."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from recsys.errors import StoreError
+from recsys.store.connection import Store, reaching
+from recsys.store.keys import operations
+
+FORMAT_VERSION = 1
+State = Literal["waiting", "running", "ok", "skipped", "failed"]
+_SWAP = Path(__file__).with_name("lua").joinpath("swap.lua").read_text()
+
+
+class Run(Struct, frozen=True):
+    """Times are Unix seconds."""
+
+    #: Every time up to this one that the cron expression names has been taken.
+    taken: float
+    state: State = "waiting"
+    #: While running: the copy that has the run, and until when, unless it renews.
+    owner: str = ""
+    lease: float = 0
+    #: Copies that took this run, and vanished.
+    losses: int = 0
+    started: float | None = None
+    finished: float | None = None
+    #: When a run last ended well.
+    succeeded: float | None = None
+    #: How the last finished run ended.
+    failed: bool = False
+    message: str = ""
+    format: int = FORMAT_VERSION
+
+
+def latest(store: Store, task: str) -> Run | None:
+    with reaching():
+        return _decoded(store.client.get(store.name(operations.run(task))))
+
+
+def change(store: Store, task: str, how: Callable[[Run | None], Run | None]) -> Run | None:
+    """Atomically replace the record by `how(record)`, unless that is None. Returns what stands."""
+    with reaching():
+        name = store.name(operations.run(task))
+        while True:
+            stored = store.client.get(name)
+            if (new := how(old := _decoded(stored))) is None:
+                return old
+            if store.client.eval(_SWAP, 1, name, stored or "", msgspec.json.encode(new)):
+                return new
+
+
+def _decoded(stored: bytes | None) -> Run | None:
+    run = msgspec.json.decode(stored, type=Run) if stored else None
+    if run and run.format != FORMAT_VERSION:
+        raise StoreError(f"the schedule's record has format {run.format}; upgrade recsys")
+    return run
