@@ -6,7 +6,7 @@ import msgspec
 from litestar.openapi.spec import OpenAPIMediaType, Operation, RequestBody
 
 from recsys.events.forms import Flat, Trace
-from recsys.events.items import _Written as Written
+from recsys.events.items import Written
 
 
 def _schema(record: type[msgspec.Struct]) -> Any:

@@ -81,6 +81,12 @@ class Metrics(Collector):
         if (live := self._monitor.model) and live.info.version == self._recommender.model:
             age.add_metric([live.info.version], time.time() - live.created)
         yield age
+        failed = GaugeMetricFamily(
+            "recsys_task_failed", "Whether a scheduled task's last run failed.", labels=["task"]
+        )
+        for task in self._monitor.tasks:
+            failed.add_metric([task.task], task.failed)
+        yield failed
 
 
 def _by_source(name: str, text: str, counts: Mapping[str, int]) -> Metric:

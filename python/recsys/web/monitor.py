@@ -7,16 +7,15 @@ from collections import deque
 from msgspec import Struct
 
 from recsys.errors import RecsysError
+from recsys.jobs import schedule
 from recsys.jobs.status import Status, status
 from recsys.logs.catalog import INPUTS
 from recsys.logs.inputs import Feed
 from recsys.model.manifest import Manifest
 from recsys.settings import Settings
-from recsys.store import Store, models
+from recsys.store import Store, jobs, models
 
 _POINTS = 120
-#: Any of these has read every event.
-_EVENT_JOBS = ("hot", "profiles", "trends")
 
 
 class Point(Struct, frozen=True):
@@ -29,6 +28,8 @@ class Point(Struct, frozen=True):
 class Monitor:
     def __init__(self, settings: Settings, store: Store) -> None:
         self.status = Status([], [])
+        self.rejected = 0
+        self.tasks: list[schedule.TaskState] = []
         #: What keeps Redis or an input from being read.
         self.problems: list[str] = []
         self.points: deque[Point] = deque(maxlen=_POINTS)
@@ -49,8 +50,7 @@ class Monitor:
         while True:
             ends, problems = self._scan(feeds)
             try:
-                self._note(status(self._store, ends))
-                self.model = live.manifest if (live := models.published(self._store)) else None
+                self._look(ends)
             except RecsysError as error:
                 problems.append(str(error))
             self.problems = problems
@@ -73,10 +73,19 @@ class Monitor:
                 problems.append(str(error))
         return ends, problems
 
-    def _note(self, found: Status) -> None:
-        now = time.time()
-        events = max((job.records for job in found.jobs if job.job in _EVENT_JOBS), default=0)
+    def _look(self, ends: dict[str, int]) -> None:
+        found, now = status(self._store, ends), time.time()
+        # Several jobs read each input, so the one that is furthest on speaks for it.
+        inputs = {job.name: job.inputs for job in jobs.known(self._store)}
+        readers = {
+            source.name: [job for job in found.jobs if inputs.get(job.job) == (source.name,)]
+            for source in INPUTS
+        }
+        events = max((job.records for job in readers["events"]), default=0)
         last = self.points[-1] if self.points else Point(now - 1, events, 0)
         rate = max(events - last.events, 0) / max(now - last.time, 1e-3)
-        self.status = found
         self.points.append(Point(now, events, rate))
+        self.status = found
+        self.rejected = sum(max((j.rejects for j in each), default=0) for each in readers.values())
+        self.tasks = schedule.states(self._settings, self._store, now)
+        self.model = live.manifest if (live := models.published(self._store)) else None

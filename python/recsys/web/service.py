@@ -18,6 +18,8 @@ _REDIS_SECONDS = 2
 class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        #: How many edits of the catalogue this server has applied.
+        self.edits = 0
         with ExitStack() as stack:
             self.store = stack.enter_context(connect(settings, _REDIS_SECONDS))
             self.recommender = stack.enter_context(Recommender(settings))

@@ -55,6 +55,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
     async def apply(edit: Item) -> bool:
         receipt = await service.articles.append([edit])
         everywhere = await asyncio.to_thread(recommender.edit, [edit])
+        service.edits += 1
         if everywhere and edit.listed_in:
             await service.articles.applied(receipt, _LISTING_SECONDS, patient=False)
         return everywhere
