@@ -7,6 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from recsys.errors import InputError, UnavailableError
+from recsys.logs.erasures import Erasures
 from recsys.model.manifest import Manifest
 from recsys.model.model import Info, Model
 from recsys.model.shelf import Live, Shelf
@@ -27,6 +28,8 @@ def publish(settings: Settings, model: Model, *, activate: bool = True) -> Info:
         raise InputError(f"items have {width} dimensions, but users have {users.matrix.shape[1]}")
     shelf = Shelf(settings.home)
     with shelf.locked():
+        # An erasure made while this model was trained could not reach it.
+        users = users.without(Erasures(settings.home).among(set(users.ids)))
         users = users if users.ids else Vectors([], items.matrix[:0])
         info = shelf.add(Model(model.info, items, users), time.time()).info
         if activate:

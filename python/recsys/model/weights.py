@@ -9,13 +9,18 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from recsys.events.records import INTEREST
+
 Scales = Mapping[str, float]
 """For each action whose values are ratings, the top of its scale."""
 
 RATING_ACTIONS = frozenset({"rating", "rate", "rated", "review"})
 
+#: Actions that say nothing about a user and an item.
+PASSIVE_ACTIONS = ("exposure", "impression", INTEREST)
+
 _WEIGHTS = {
-    **dict.fromkeys(("exposure", "impression", "tag_interest"), 0.0),
+    **dict.fromkeys(PASSIVE_ACTIONS, 0.0),
     **dict.fromkeys(("dislike", "unlike", "downvote", "hide", "skip", "refund"), -1.0),
     **dict.fromkeys(("like", "collect", "favorite", "favourite", "bookmark", "share"), 2.0),
     **dict.fromkeys(("cart", "add_to_cart", "addtocart", "comment"), 2.0),

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from recsys.model.model import Model
-from recsys.model.vectors import as_text
+from recsys.model.vectors import Vectors, as_text
 from recsys.store.connection import Store, reaching
 from recsys.store.keys import models as keys
 
@@ -34,12 +33,11 @@ def write_lists(store: Store, users: Iterable[str], lists: "pa.Table") -> None:
     _send(store, _list_commands(users, lists))
 
 
-def write_vectors(store: Store, model: Model) -> None:
-    forms = (keys.EXPORTED_ITEM_VECTOR, model.items), (keys.EXPORTED_USER_VECTOR, model.users)
-    for template, vectors in forms:
-        _send(
-            store, (("SET", template.format(id), text, "EX", TTL) for id, text in as_text(vectors))
-        )
+def write_vectors(store: Store, items: Vectors, users: Vectors, withdrawn: Iterable[str]) -> None:
+    """A string for each vector. An earlier export's strings for `withdrawn` items are deleted."""
+    for name, vectors in (keys.EXPORTED_ITEM_VECTOR, items), (keys.EXPORTED_USER_VECTOR, users):
+        _send(store, (("SET", name.format(id), text, "EX", TTL) for id, text in as_text(vectors)))
+    _send(store, (("UNLINK", keys.EXPORTED_ITEM_VECTOR.format(id)) for id in withdrawn))
 
 
 def _list_commands(users: Iterable[str], lists: "pa.Table") -> Iterator[_Command]:

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from recsys.errors import InputError, RecsysError
 from recsys.files import replacing
+from recsys.model.vectors import Vectors, as_text
 
 _FORMATS = {
     ".csv": "FORMAT csv",
@@ -40,14 +41,25 @@ def write_file(path: Path, table: pa.Table) -> None:
         (_AS_TEXT if "csv" in options and _is_text(field.type) else "{0}").format(f'"{field.name}"')
         for field in table.schema
     ]
-    with writing(path) as draft, duckdb.connect() as database:
+    with _writing(path) as draft, duckdb.connect() as database:
         database.register("rows", table)
         query = f"COPY (SELECT {', '.join(columns)} FROM rows) TO ? ({options})"
         database.execute(query, [str(draft)])
 
 
+def write_vector_files(folder: Path, items: Vectors, users: Vectors) -> None:
+    """`items.txt` and `users.txt`, with a line `id:f f f` for each vector."""
+    if broken := [id for id in (*items.ids, *users.ids) if "\n" in id or "\r" in id]:
+        raise InputError(f"a text file cannot hold the id {broken[0]!r}: export to Redis instead")
+    for name, vectors in ("items.txt", items), ("users.txt", users):
+        with _writing(folder / name) as draft:
+            folder.mkdir(exist_ok=True)
+            with draft.open("w", encoding="utf-8") as file:
+                file.writelines(f"{id}:{text}\n" for id, text in as_text(vectors))
+
+
 @contextmanager
-def writing(path: Path) -> Iterator[Path]:
+def _writing(path: Path) -> Iterator[Path]:
     """A draft that takes the place and the permissions of a user's file if the block succeeds."""
     try:
         with replacing(path.resolve()) as draft:

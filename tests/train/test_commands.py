@@ -1,0 +1,48 @@
+"""`recsys train` and `recsys models`, as a user runs them."""
+
+import pytest
+
+from recsys.jobs import models
+from recsys.jobs.erase import erase
+from recsys.settings import load
+from recsys.store import connect
+from recsys.train.fit import fit
+from tests.train import planted
+
+
+def test_train_list_and_roll_back(rated_site):
+    site = rated_site
+    assert site.json("models") == []
+    first = site.json("train", "--model", "als-explicit", "--rank", 6, "--seed", 3)
+    assert first["parameters"] == {"rank": 6, "iterations": 10, "regularization": 0.1, "seed": 3}
+    second = site.json("train", "--model", "tags")
+    listed = [(each["version"], each["kind"], each["live"]) for each in site.json("models")]
+    assert listed == [(second["version"], "tags", True), (first["version"], "als-explicit", False)]
+    assert first["version"] in site.recsys("models", "rollback").stdout
+    assert f"{first['version']}  live" in site.recsys("models").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["train"], "recsys import events"),
+        (["train", "--rank", 0], "--rank"),
+        (["train", "--model", "tags", "--engine", "spark"], "not tags"),
+        (["models", "rollback", "../.."], "there is no model"),
+        (["export", "lists.csv"], "run `recsys train` first"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_no_traceback(site, arguments, message):
+    result = site.recsys(*arguments, check=False)
+    assert result.returncode == 1
+    assert message in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_a_user_erased_during_training_is_not_published(rated_site):
+    settings = load()
+    model = fit(planted.interactions(planted.rows()), settings.training)
+    with connect(settings) as store:
+        erase(settings, store, "u7")
+    models.publish(settings, model)
+    assert set(model.users.ids) - set(models.live(settings).users.ids) == {"u7"}
