@@ -22,7 +22,7 @@ _log = logging.getLogger(__name__)
 
 
 def up(settings: Settings, host: str, port: int, announce: Callable[[str], None]) -> None:
-    """Run until Ctrl-C or SIGTERM. `announce` gets a host at which the API answers, once it does."""
+    """Run until Ctrl-C or SIGTERM. `announce` gets a host of the API, once it answers there."""
     settings, stopping = structs.replace(settings, follow=True), Stopping()
     commands = {
         "dataflows.all": dataflow_command("all"),
