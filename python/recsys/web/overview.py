@@ -15,7 +15,7 @@ from recsys.serve.replies import Pick
 from recsys.web.service import Service
 
 _CHANNELS_A_PAGE = 6
-_LIST_LENGTH = 5
+_LIST_LENGTH = 6
 _MODELS = 3
 _T = TypeVar("_T")
 

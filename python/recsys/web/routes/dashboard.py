@@ -11,6 +11,7 @@ from litestar.handlers import HTTPRouteHandler
 from litestar.params import FromPath, FromQuery
 from msgspec import Struct
 
+from recsys.serve.blend import COLUMNS, SIGNALS
 from recsys.serve.replies import History, Page
 from recsys.web.overview import overview
 from recsys.web.reading import PathId, decoded
@@ -31,6 +32,7 @@ _POLICY = (
 )
 _HEADERS = {"content-security-policy": _POLICY, "referrer-policy": "same-origin"}
 _HISTORY = 30
+_SOURCES = {signal: source for source, place in COLUMNS.items() for signal in SIGNALS[place]}
 
 
 class Lookup(Struct, frozen=True):
@@ -38,6 +40,8 @@ class Lookup(Struct, frozen=True):
     page: Page
     #: The channel under which a click on each item counts.
     channels: dict[str, str]
+    #: The source that each signal of an item's `why` belongs to.
+    sources: dict[str, str]
 
 
 def routes(service: Service) -> list[HTTPRouteHandler]:
@@ -68,7 +72,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
         page = recommender.recommend(user, explain=True)
         articles = filter(None, [recommender.item(pick.id) for pick in page.items])
         channels = {article.id: article.channels[0] for article in articles if article.channels}
-        return Lookup(recommender.history(user, _HISTORY), page, channels)
+        return Lookup(recommender.history(user, _HISTORY), page, channels, _SOURCES)
 
     return [index, static, figures, lookup]
 

@@ -32,10 +32,9 @@ function showRate({ rates, events }) {
   const rate = last.reduce((sum, each) => sum + each / last.length, 0);
   tile("rate", rate ? rough(rate) : "0", `${short(events)} in all`);
   const top = Math.max(...rates, 1) * 1.1;
-  const first = 120 - rates.length;
-  const line = rates.map((each, at) => `${first + at},${(98 - (96 * each) / top).toFixed(1)}`);
+  const line = rates.map((each, at) => [(100 * at) / (rates.length - 1 || 1), 98 - (96 * each) / top]);
   byId("rate-line").setAttribute("d", line.length ? `M${line.join(" ")}` : "");
-  byId("rate-area").setAttribute("d", line.length ? `M${first},100 ${line.join(" ")} 119,100` : "");
+  byId("rate-area").setAttribute("d", line.length ? `M0,100 ${line.join(" ")} 100,100` : "");
 }
 
 function showTiles({ status, visitors, sales, rejected }) {

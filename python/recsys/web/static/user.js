@@ -13,6 +13,8 @@ const SOURCES = {
   new: "Just published",
 };
 
+const NEWCOMER = `visitor-${Math.random().toString(36).slice(2, 8)}`;
+
 /** The last click made here: its user, the list before it, and what came of it. */
 let click = null;
 let shown = {};
@@ -23,8 +25,6 @@ export function suggest(users) {
   const link = (user, text) => h("a.chip.name", { href: `#${new URLSearchParams({ user })}` }, text);
   fill("suggestions", users.map((user) => link(user, user)), link(NEWCOMER, "a new visitor"));
 }
-
-const NEWCOMER = `visitor-${Math.random().toString(36).slice(2, 8)}`;
 
 export function showUser(user, lookup, now, refresh) {
   byId("found").hidden = !user;
@@ -49,12 +49,18 @@ export function showUser(user, lookup, now, refresh) {
 }
 
 function pick(item, place) {
-  const parts = Object.entries(item.why ?? {}).sort((a, b) => b[1] - a[1]);
+  const signals = Object.entries(item.why ?? {});
+  const sums = new Map();
+  for (const [signal, part] of signals) {
+    const source = shown.lookup.sources[signal] ?? signal;
+    sums.set(source, (sums.get(source) ?? 0) + part);
+  }
+  const parts = [...sums].sort((a, b) => b[1] - a[1]);
   const total = parts.reduce((sum, [, part]) => sum + Math.max(part, 0), 0);
   const before = click?.before.indexOf(item.id);
-  const moved = before === -1 ? "new" : before > place + (before > click?.place) && `▲ ${before - place}`;
+  const moved = before === -1 ? "came in" : before > place && `▲ ${before - place}`;
   const signed = ([name, part]) => `${name} ${part < 0 ? "−" : "+"}${Math.abs(part).toFixed(2)}`;
-  return h("li", h("button.pick", { value: item.id },
+  return h("li", h("button.pick", { value: item.id, title: signals.map(signed).join("\n") },
     h("span.place", place + 1),
     h("span.what",
       h("span.title", h("span.name", { dir: "auto" }, nameOf(item)), moved && h("span.moved", moved)),
@@ -71,7 +77,7 @@ byId("picks").addEventListener("click", async (event) => {
   const item = event.target.closest("button")?.value;
   if (item === undefined) return;
   const { user, lookup: { page, channels }, refresh } = shown;
-  const before = page.items.map(({ id }) => id);
+  const before = page.items.map(({ id }) => id).filter((id) => id !== item);
   const channel = Object.hasOwn(channels, item) ? channels[item] : undefined;
   const began = performance.now();
   let outcome;
@@ -84,7 +90,7 @@ byId("picks").addEventListener("click", async (event) => {
   } catch (error) {
     outcome = `The click may not have been logged. ${error.message}`;
   }
-  click = { user, before, place: before.indexOf(item), outcome };
+  click = { user, before, outcome };
   await refresh();
   byId("picks").inert = false;
 });
