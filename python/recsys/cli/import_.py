@@ -1,7 +1,7 @@
 """`recsys import`."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -57,10 +57,8 @@ def import_(
     from recsys.tables.sources import expand
     from recsys.tables.table import Hints
 
-    # --map takes every word after it, so a source may stand among them.
-    texts = [*source, *(word for word in map or () if not _is_pair(word))]
-    pairs = (word.partition("=") for word in map or () if _is_pair(word))
-    hints = Hints({field.lower(): name for field, _, name in pairs}, encoding, dates)
+    texts, mapping = sources_and_mapping(source, map)
+    hints = Hints(mapping, encoding, dates)
     if not texts:
         raise InputError(f"name a source, as in: recsys import {kind} PATH_OR_URL")
     settings = load()
@@ -95,6 +93,15 @@ def import_(
         raise RecsysError("\n".join(printable(e) for e in errors) or f"no file there holds {kind}")
 
 
+def sources_and_mapping(
+    sources: Sequence[str], words: Sequence[str] | None
+) -> tuple[list[str], dict[str, str]]:
+    """--map takes every word after it, so a source may stand among them."""
+    pairs = (word.partition("=") for word in words or () if _is_pair(word))
+    strays = (word for word in words or () if not _is_pair(word))
+    return [*sources, *strays], {field.lower(): name for field, _, name in pairs}
+
+
 def _is_pair(word: str) -> bool:
     field, mark, _ = word.partition("=")
     return bool(mark) and field.isidentifier()
@@ -105,8 +112,10 @@ def _describe(outcome: "Outcome", kind: str) -> Iterator[str]:
         yield f"{outcome.source}: skipped: {outcome.skipped.partition(';')[0]}"
     elif outcome.rejections or not outcome.error:
         known = outcome.read - outcome.added
-        rest = f", {known:,} known already" if known else ""
-        yield f"{outcome.source}: {outcome.added:,} {'rows' if kind == 'hashes' else kind} added{rest}"
+        noun = "rows" if kind == "hashes" else kind
+        counts = f"{outcome.added:,} {noun[:-1] if outcome.added == 1 else noun} added"
+        counts += f", {known:,} known already" if known else ""
+        yield f"{outcome.source}: {counts if outcome.read or outcome.error else 'it has no rows'}"
         if columns := [
             f"{field}={name}" for field, name in outcome.columns.items() if field != name
         ]:

@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ _NOTHING = pa.scalar(None, pa.string())
 _NULLS = pa.array(["", "NULL", r"\N"])  # As database dumps write it.
 _FLAGS = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), True)
 _FLAGS |= dict.fromkeys(("0", "0.0", "false", "f", "no", "n"), False)
+_GROUPED = re.compile(r"([-+]?[1-9]\d{0,2}([ ,.'])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
 _MAX_NUMBER = 1e15
 
 
@@ -84,9 +86,10 @@ class Cells:
     def numbers(self, field: str) -> pa.Array:
         if field not in self.columns:
             return pa.nulls(len(self.lines), pa.float64())
-        numbers = self.plain_numbers(field)
+        mark = self.habit(field, _decimal_mark)
+        numbers = None if mark == "," else self.plain_numbers(field)
         if numbers is None:
-            numbers = self.each(field, _number, pa.float64())
+            numbers = self.each(field, partial(_number, mark=mark), pa.float64())
         self.reject(
             pc.invert(pc.less_equal(pc.abs(numbers), _MAX_NUMBER)), field, "is not a number"
         )
@@ -160,15 +163,22 @@ def _as_text(values: pa.Array) -> pa.Array:
     return column(values.to_pylist(), typed=False)
 
 
-def _number(text: str) -> float:
+def _decimal_mark(values: pa.Array) -> str:
+    """The mark that stands where no thousands separator could, if only one does."""
+    sure = r"^[-+]?0[{0}]\d|[{0}](\d\d?|\d{{4,}})$"
+    marks = [m for m in ".," if pc.any(pc.match_substring_regex(values, sure.format(m))).as_py()]
+    return marks[0] if len(marks) == 1 else ""
+
+
+def _number(text: str, mark: str) -> float:
     text = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
-    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
-        raise InputError("has a comma that may mark thousands or decimals; write 1234 or 1.234")
-    if grouped := re.fullmatch(
-        r"([-+]?[1-9]\d{0,2}([ ,.'])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?", text
-    ):
-        if grouped[2] != "." or grouped[3] or text.count(".") > 1:
-            text = f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}"
+    if grouped := _GROUPED.fullmatch(text):
+        whole, separator, fraction = grouped.groups()
+        either = not fraction and separator in ".," and whole.count(separator) == 1
+        if either and separator == "," and not mark:
+            raise InputError("has a comma that may mark thousands or decimals; write 1234 or 1.234")
+        if not either or separator != (mark or "."):
+            text = f"{whole.replace(separator, '')}.{fraction or 0}"
     try:
         return float(text.replace(",", ".").replace("_", "?"))
     except ValueError:

@@ -47,10 +47,10 @@ def _rows(connection: "Connection", table: str | None, query: str | None) -> Any
             *inspector.get_view_names(schema or None),
         ]
         if name or len(tables) != 1:
-            raise InputError(
-                f"{f'there is no table {table}' if name else 'no table is named'}; add --table NAME "
-                f"or --query 'SELECT ...'. The tables are: {', '.join(sorted(tables)) or 'none':.500}"
-            )
+            fault = f"there is no table {table}" if name else "no table is named"
+            listed = ", ".join(sorted(tables))[:500] or "none"
+            fix = "add --table NAME or --query 'SELECT ...'"
+            raise InputError(f"{fault}; {fix}. The tables are: {listed}")
         name = tables[0]
     return sqlalchemy.table(name, schema=schema or None)
 
@@ -58,7 +58,9 @@ def _rows(connection: "Connection", table: str | None, query: str | None) -> Any
 def _select(rows: Any, names: Sequence[str] | None) -> "Select[Any]":
     from sqlalchemy import column, quoted_name, select, text
 
-    chosen = [text("*")] if names is None else [column(quoted_name(n, True)) for n in names]
+    chosen: list[Any] = (
+        [text("*")] if names is None else [column(quoted_name(n, True)) for n in names]
+    )
     return select(*chosen).select_from(rows)
 
 

@@ -1,7 +1,6 @@
 """Time columns as people write them. What a log may hold is left to `events.times`."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from zoneinfo import ZoneInfo
@@ -74,31 +73,30 @@ class TimeColumn:
     def _regular(self, cells: Cells) -> pa.Array | None:
         """What `_parse` gives, at once, for a batch that is all ISO 8601 or all Unix times."""
         values = cells.columns[self._field]
-        if not pa.types.is_temporal(values.type):
-            if (numbers := cells.plain_numbers(self._field)) is not None:
-                low, high = (limit.as_py() for limit in pc.min_max(numbers).values())
-                for start, end, unit in ((1e8, 1e10, 1.0), (1e12, 1e13, 1e3)):
-                    if low is None or (
-                        start <= low <= high < end and np.isfinite(pc.sum(numbers).as_py())
-                    ):
-                        return pc.divide(numbers, unit)
-                return None
-            values = cells.text(self._field)
-        for stamps in self._as_timestamps(values):
-            return pc.divide(stamps.cast(pa.int64()).cast(pa.float64(), safe=False), 1e6)
-        return None
+        if pa.types.is_temporal(values.type):
+            return self._from_stamps(values, getattr(values.type, "tz", None))
+        if (numbers := cells.plain_numbers(self._field)) is not None:
+            present = numbers.drop_null().to_numpy()
+            for start, end, unit in ((1e8, 1e10, 1.0), (1e12, 1e13, 1e3)):
+                if ((start <= present) & (present < end)).all():
+                    return pc.divide(numbers, unit)
+            return None
+        text = cells.text(self._field)
+        offset = re.search(r":.*[-+Z]", text.drop_null()[0].as_py())
+        return self._from_stamps(text, "UTC" if offset else None)
 
-    def _as_timestamps(self, values: pa.Array) -> Iterator[pa.Array]:
-        typed = pa.types.is_temporal(values.type)
-        for zone in (getattr(values.type, "tz", None),) if typed else (None, "UTC"):
-            with suppress(pa.ArrowException):
-                values.slice(0, 20).cast(pa.timestamp("us", zone), safe=not typed)
-                stamps = values.cast(pa.timestamp("us", zone), safe=not typed)
-                if zone or self._zone.key == "UTC":
-                    yield stamps
-                # Arrow's zones stop changing their clocks in 2037, and refuse the hour of a change.
-                elif pc.max(pc.year(stamps)).as_py() < 2037:
-                    yield pc.assume_timezone(stamps, self._zone.key)
+    def _from_stamps(self, values: pa.Array, zone: str | None) -> pa.Array | None:
+        kind, exact = pa.timestamp("us", zone), values.type == pa.string()
+        with suppress(pa.ArrowException):
+            values.slice(0, 20).cast(kind, safe=exact)  # A cast is slow to fail.
+            stamps = values.cast(kind, safe=exact)
+            if not zone and self._zone.key != "UTC":
+                stamps = pc.assume_timezone(stamps, self._zone.key)
+            times = pc.divide(stamps.cast(pa.int64()).cast(pa.float64(), safe=False), 1e6)
+            # Arrow's zones stop changing their clocks in 2037.
+            if pc.all(pc.less(pc.abs(times), 2.1e9), min_count=0).as_py():
+                return times
+        return None
 
     def _parse(self, text: str) -> float:
         try:

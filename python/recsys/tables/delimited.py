@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from recsys.events.chunks import MAX_LINE_BYTES
-from recsys.tables.layout import UNIT, Layout, Recognise, find_layout
+from recsys.tables.layout import UNIT, Header, Layout, find_layout
 from recsys.tables.sources import Source
 from recsys.tables.table import Account, Batch, Table
 from recsys.tables.text import BAD_BYTES, blocks
@@ -24,9 +24,9 @@ _SURROGATE = re.compile("[\udc80-\udcff]")
 _UNCLOSED = "a quotation mark is never closed"
 
 
-def open_delimited(source: Source, opening: str, encoding: str, recognise: Recognise) -> Table:
+def open_delimited(source: Source, opening: str, encoding: str, header: Header) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
-    layout = find_layout(opening, recognise)
+    layout = find_layout(opening, header)
     return Table(layout.names, partial(_scan, source, encoding, layout), "delimited")
 
 
@@ -97,9 +97,9 @@ def _irregular(
             at += 1
             yield lines[at - 1]
 
-    quoting = csv.QUOTE_NONE if separator == UNIT else csv.QUOTE_MINIMAL
+    mark = None if separator == UNIT else '"'
     parse = partial(
-        csv.reader, delimiter=separator, skipinitialspace=True, strict=True, quoting=quoting
+        csv.reader, delimiter=separator, quotechar=mark, skipinitialspace=True, strict=True
     )
     reader = parse(remaining())
     while (start := at) < len(lines):

@@ -79,7 +79,7 @@ def _separator(values: pa.Array) -> str:
 
 def split_labels(text: str, separator: str = "") -> list[str]:
     parts = _parts(text, separator)
-    labels = list(dict.fromkeys(_composed(part.strip()) for part in parts))
+    labels = list(dict.fromkeys(_composed(" ".join(part.split())) for part in parts))
     if len(labels) > MAX_LABELS or any(len(label) > MAX_ID_LENGTH for label in labels):
         raise InputError(
             f"holds over {MAX_LABELS:,} names, or one of over {MAX_ID_LENGTH} characters"

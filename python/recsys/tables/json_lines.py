@@ -1,6 +1,6 @@
 """JSON Lines as a table. A key inside an object is the column `outer.inner`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -18,10 +18,12 @@ _OBJECT = msgspec.json.Decoder(dict[str, Any])
 _MAX_DEPTH = 4
 
 Keys = tuple[str, ...]
+Late = Callable[[list[str]], list[str]]
+"""Given the keys of the first records, those to look for in later ones as well."""
 
 
-def open_json(source: Source, opening: str, encoding: str, expected: Sequence[str]) -> Table:
-    """The columns are the keys of the first records, then any other `expected` ones."""
+def open_json(source: Source, opening: str, encoding: str, late: Late) -> Table:
+    """The columns are the keys of the first records, and then the `late` ones."""
     paths: dict[Keys, None] = {}
     fault = None
     for line in opening.split("\n"):
@@ -33,7 +35,7 @@ def open_json(source: Source, opening: str, encoding: str, expected: Sequence[st
             raise InputError(f"it has more than {MAX_COLUMNS:,} different keys")
     if not paths:
         raise InputError(f"JSON is read as one object on each line, and line 1 is none: {fault}")
-    keys = [*paths, *((name,) for name in expected if (name,) not in paths)]
+    keys = [*paths, *((name,) for name in late([".".join(path) for path in paths]))]
     return Table([".".join(path) for path in keys], partial(_scan, source, encoding, keys), "json")
 
 

@@ -18,8 +18,14 @@ _SEPARATORS = (UNIT, "\t", ";", ",", "|")
 _SAMPLE_LINES = 50
 _NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 
-Recognise = Callable[[Sequence[str]], int]
-"""Counts the names in a row that the caller knows as columns."""
+
+class Header(Struct, frozen=True):
+    """What the caller expects of a header."""
+
+    known: Callable[[Sequence[str]], int]
+    """Counts the names in a row that it knows as columns."""
+    optional: bool = False
+    """Columns are asked for by number, so a row with no known name is data."""
 
 
 class Layout(Struct, frozen=True):
@@ -29,40 +35,41 @@ class Layout(Struct, frozen=True):
     """Where the rows start."""
 
 
-def find_layout(text: str, recognise: Recognise) -> Layout:
+def find_layout(text: str, header: Header) -> Layout:
     lines = text.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
     # On a tie the rarer separator wins, since commas also stand inside numbers and titles.
-    candidates = [_try(lines, separator, recognise) for separator in _SEPARATORS]
-    _, layout = max(candidates, key=lambda candidate: candidate[0])
+    candidates = {separator: _try(lines, separator, header) for separator in _SEPARATORS}
+    _, layout = max(candidates.values(), key=lambda candidate: candidate[0])
     if len(layout.names) > MAX_COLUMNS:
         raise InputError(f"it has more than {MAX_COLUMNS:,} columns")
-    return layout
+    return layout if len(layout.names) > 1 else candidates[","][1]
 
 
-def _try(lines: list[str], separator: str, recognise: Recognise) -> tuple[tuple[int, ...], Layout]:
-    """The layout under one separator, and how well it fits."""
+def _try(lines: list[str], separator: str, header: Header) -> tuple[tuple[int, int], Layout]:
+    """How well a separator fits (known names, rows of one width), and the layout under it."""
     rows = {n: cells for n, line in enumerate(lines, 1) if any(cells := _cells(line, separator))}
     if not rows:
-        return (0, 0, 0), Layout(separator, [], 1)
+        return (0, 0), Layout(separator, [], 1)
     # Read from the end, a tie goes to the table rather than to the titles above it.
     width, count = Counter(map(len, reversed(rows.values()))).most_common(1)[0]
-    regular = count if width > 1 else 0
-    known = {n: recognise(cells[:MAX_COLUMNS]) for n, cells in rows.items()}
-    filled = {n: sum(map(bool, cells)) for n, cells in rows.items()}
-    header = max(rows, key=known.__getitem__)
-    first = next(n for n in rows if filled[n] >= min(width, 2, max(filled.values())))
-    # One known word may as well be a value, unless no row of data stands above it.
-    above = [cell for n in rows if n < header for cell in rows[n] if len(rows[n]) == width]
-    if known[header] < 2 and (not known[header] or any(map(_NUMBER.fullmatch, above))):
-        header = next((n for n in rows if n >= first and len(rows[n]) == width), first)
-        if not known[header] and (separator == UNIT or any(map(_NUMBER.fullmatch, rows[header]))):
-            names = _movielens(rows[header]) if separator == UNIT else None
-            numbers = [str(n + 1) for n in range(width)]
-            return (0, regular, 0), Layout(separator, names or numbers, header)
-    fit = (known[header], regular if len(rows[header]) > 1 else 0, separator == ",")
-    if fit[1]:
-        fit = (*fit[:2], 0)
-    return fit, Layout(separator, rows[header], header + 1)
+    scores = {n: (header.known(row[:MAX_COLUMNS]), sum(map(bool, row))) for n, row in rows.items()}
+    at = max(rows, key=scores.__getitem__)
+    known = scores[at][0]
+    regular = [n for n in rows if len(rows[n]) == width]
+    # One known word may as well be a value, if it stands among data.
+    if known == 1 and any(_has_number(rows[n]) for n in regular if n < at + header.optional):
+        known = 0
+    if not known:
+        at = next((n for n in regular if scores[n][1] > 1), regular[0])
+    names, first_line = rows[at], at + 1
+    if not known and (header.optional or separator == UNIT or _has_number(names)):
+        usual = _movielens(names) if separator == UNIT and not header.optional else None
+        names, first_line = usual or [str(n + 1) for n in range(width)], at
+    return (known, count if min(width, len(names)) > 1 else 0), Layout(separator, names, first_line)
+
+
+def _has_number(cells: list[str]) -> bool:
+    return any(map(_NUMBER.fullmatch, cells))
 
 
 def _cells(line: str, separator: str) -> list[str]:

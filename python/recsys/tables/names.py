@@ -62,7 +62,7 @@ ITEMS = Schema(
 VECTORS = Schema(
     {
         "id": f"id {ITEM} {USER} key word",
-        "vector": "vector embedding features factors emb vec embeddings values",
+        "vector": "vector embedding features factors emb vec embeddings",
     },
     (),
 )

@@ -11,8 +11,8 @@ import pyarrow as pa
 from recsys.errors import InputError
 from recsys.tables.database import open_database
 from recsys.tables.delimited import open_delimited
-from recsys.tables.json_lines import open_json
-from recsys.tables.layout import Recognise
+from recsys.tables.json_lines import Late, open_json
+from recsys.tables.layout import Header
 from recsys.tables.names import Schema, check_mapping, find
 from recsys.tables.sources import Source, open_bytes
 from recsys.tables.table import BATCH_ROWS, Account, Batch, Hints, Table
@@ -35,10 +35,8 @@ def signature(source: Source) -> bytes:
         return file.read(16)
 
 
-def open_table(
-    source: Source, encoding: str, recognise: Recognise, expected: Sequence[str] = ()
-) -> Table:
-    """The format is told from the content. JSON has the `expected` keys even if they come late."""
+def open_table(source: Source, encoding: str, header: Header, late: Late = lambda _: []) -> Table:
+    """The format is told from the content."""
     if source.is_redis:
         raise InputError("from Redis, only vectors and hashes can be imported")
     if source.filesystem is None:
@@ -52,10 +50,10 @@ def open_table(
             raise InputError(f"it is {what}")
     text = opening(source, encoding)
     if not (json := _JSON.match(text)):
-        return open_delimited(source, text, encoding, recognise)
+        return open_delimited(source, text, encoding, header)
     if json[1]:
         raise InputError("it is one JSON array; write one object on each line, as `jq -c .[]` does")
-    return open_json(source, text, encoding, expected)
+    return open_json(source, text, encoding, late)
 
 
 @contextmanager
@@ -96,5 +94,15 @@ def open_for(source: Source, schema: Schema, hints: Hints) -> Table:
     """A table whose header is the row with the most of a schema's columns."""
     check_mapping(schema, hints.mapping)
     by_name = {field: name for field, name in hints.mapping.items() if not name.isdecimal()}
-    expected = [field for field in schema.fields if field not in (*schema.required, "rating")]
-    return open_table(source, hints.encoding, lambda row: len(find(row, schema, by_name)), expected)
+    needed = set(schema.required) - (hints.mapping.keys() - by_name.keys())
+
+    def known(row: Sequence[str]) -> int:
+        found = find(row, schema, by_name)
+        return len(found) if found.keys() >= needed else 0
+
+    def late(keys: list[str]) -> list[str]:
+        taken = {*keys, *find(keys, schema, by_name), *schema.required, "rating"}
+        return [field for field in schema.fields if field not in taken]
+
+    header = Header(known, optional=len(by_name) < len(hints.mapping))
+    return open_table(source, hints.encoding, header, late)

@@ -1,15 +1,20 @@
 """What a SOURCE names: files, folders, globs, URLs and database tables."""
 
 import re
+import shutil
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from http.client import HTTPException
+from lzma import LZMAError
 from pathlib import Path, PurePosixPath
+from tempfile import NamedTemporaryFile
 from typing import Any, BinaryIO
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 from zipfile import BadZipFile
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from recsys.errors import InputError, RecsysError
 from recsys.tables.sql import is_database, redact
@@ -33,6 +38,8 @@ class Source(Struct, frozen=True):
     filesystem: Any = None
     named: bool = True
     """False for a file that was only found in a folder."""
+    copy: object = None
+    """The temporary file that `path` lies in, which lasts as long as this does."""
 
     @property
     def is_redis(self) -> bool:
@@ -52,31 +59,49 @@ def expand(text: str, *, table: str | None = None, query: str | None = None) -> 
     if table or query:
         raise InputError(f"{redact(text)} is not a database, so it has no tables to choose from")
     try:
-        return _files(text)
+        once = text.startswith(("http://", "https://")) or Path(text).is_fifo()
+        return _copied(text) if once else _files(text)
     except RecsysError:
         raise
-    except (ImportError, ValueError, OSError, BadZipFile) as error:
+    except (ImportError, ValueError, OSError, BadZipFile, HTTPException) as error:
         raise InputError(f"{redact(text)}: {str(error).replace(text, redact(text))}") from None
+
+
+def _copied(text: str) -> list[Source]:
+    """A source is read more than once, which a pipe does not allow and a web server may not."""
+    from urllib.request import urlopen
+
+    url = urlsplit(text)
+    if url.password:
+        raise InputError(f"{redact(text)}: download a file that needs a password yourself")
+    suffix = PurePosixPath(url.path).suffix[:10]
+    copy = NamedTemporaryFile(suffix=suffix)  # noqa: SIM115
+    with urlopen(text, timeout=60) if url.netloc else Path(text).open("rb") as stream:
+        shutil.copyfileobj(stream, copy)
+        if getattr(stream, "length", None):
+            raise InputError(f"{redact(text)}: the download was cut short")
+    copy.flush()
+    sources = []
+    for source in _files(copy.name):
+        name = redact(text) if source.named else f"{redact(text)}/{source.path}"
+        sources.append(replace(source, name=name, place=name, copy=copy))
+    return sources
 
 
 def _files(text: str) -> list[Source]:
     from fsspec.core import url_to_fs
 
     name = redact(text)
-    filesystem, root = url_to_fs(f"zip://::{text}" if text.lower().endswith(".zip") else text)
-    # An HTTP server's every page passes for a folder, so files are tried first.
-    if filesystem.isfile(root):
-        return [Source(name, redact(filesystem.unstrip_protocol(root)), root, filesystem)]
+    archive = text.lower().endswith(".zip")
+    filesystem, root = url_to_fs(f"zip://::{text}" if archive else text)
     sources = []
     # A name that exists is no pattern, whatever brackets it holds.
     matches = [root] if not root or filesystem.exists(root) else filesystem.glob(root)
     for match in matches:
         named = filesystem.isfile(match)
-        if not named and match and not filesystem.isdir(match):
-            raise InputError(f"{name} is a pipe or a device; save what it gives as a file first")
         for path in [match] if named else filesystem.find(match):
             if named or _may_hold_data(path.removeprefix(match)):
-                place = redact(filesystem.unstrip_protocol(path))
+                place = f"{name}/{path}" if archive else redact(filesystem.unstrip_protocol(path))
                 sources.append(Source(_short(place), place, path, filesystem, named))
     if not sources:
         raise InputError(f"{name}: {'it holds no data files' if matches else 'no such file'}")
@@ -104,6 +129,6 @@ def open_bytes(source: Source) -> Iterator[tuple[BinaryIO, Callable[[], float]]]
         size = source.filesystem.size(source.path)
         with source.filesystem.open(source.path, "rb") as raw:
             yield unpack(raw, mode="rb"), lambda: raw.tell() / size if size else 0.0
-    except (OSError, EOFError, zlib.error, BadZipFile) as error:
+    except (OSError, EOFError, zlib.error, LZMAError, BadZipFile) as error:
         reason = str(error).replace(source.path, source.name)
         raise InputError(f"it cannot be read to its end: {reason}") from None

@@ -1,6 +1,7 @@
 """Vectors from `.npy` arrays, `id:f f f` lines, and tables."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -30,7 +31,7 @@ def read_vectors(source: Source, hints: Hints, account: Account, ids: Source | N
     """In the source's order, so an id may come twice. `ids` names the rows of an array."""
     start = signature(source) if source.filesystem else b"PAR1"
     if start.startswith(_ARRAY):
-        return _from_array(source, account, ids and _read_ids(ids, hints))
+        return _from_array(source, account, _read_ids(ids, hints) if ids else None)
     if ids:
         raise InputError("--ids is for .npy arrays; this source holds its own ids")
     table = None if start.startswith((b"PAR1", b"PK")) else _as_lines(source, hints)
@@ -43,14 +44,12 @@ def from_table(table: Table, hints: Hints, account: Account) -> Vectors:
     if len(table.names) < 2:
         raise UnsuitableError("it holds no vectors, such as the line `id:0.1 0.2 0.3`")
     found.setdefault("id", 0)
-    others = [index for index, name in enumerate(table.names) if name and index != found["id"]]
     if "vector" not in found:
-        found |= {"vector": others[0]} if len(others) == 1 else {f"value {i}": i for i in others}
-        _check_numbered([table.names[index] for index in others])
-    parts = []
+        found |= _dimensions({i: name for i, name in enumerate(table.names) if i != found["id"]})
+    parts: list[Vectors] = []
     for cells in scan(table, found, account):
         ids = cells.ids("id", required=True)
-        if cells.habit("id ", lambda _, ids=ids: all_match(ids, r"^-?\d\.\d{3,}(e[-+]\d+)?$")):
+        if not parts and all_match(ids, r"^-?\d\.\d{3,}(e[-+]\d+)?$"):
             raise InputError("its first column holds numbers, where the ids should be")
         if "vector" in found:
             matrix = _from_lists(cells, parts[0].matrix.shape[1] if parts else None)
@@ -74,14 +73,20 @@ def join(parts: Sequence[Vectors]) -> Vectors:
     return Vectors([id for part in parts for id in part.ids], matrix)
 
 
-def _check_numbered(columns: list[str]) -> None:
-    """Keeps a table of ratings or prices from passing for vectors."""
-    stems = {re.sub(r"\d+$", "#", name) for name in columns}
-    if len(columns) > 1 and len(stems) > 1 and {*map(names.plain, columns)} - {*"xyz"}:
-        raise UnsuitableError(
-            f"its columns {', '.join(columns)[:200]!r} are not numbered as dimensions are; "
-            "name a column of lists with --map vector=COLUMN"
-        )
+def _dimensions(columns: dict[int, str]) -> dict[str, int]:
+    """The longest run of numbered columns, in their numbers' order, or else the only column."""
+    runs = defaultdict(list)
+    for index, name in columns.items():
+        if numbered := re.fullmatch(r"(\D*)(\d{1,9})", name):
+            runs[numbered[1]].append((int(numbered[2]), index))
+    if len(run := max(runs.values(), key=len, default=[])) > 1:
+        return {f"column {columns[index]}": index for _, index in sorted(run)}
+    if len(named := [index for index, name in columns.items() if name]) == 1:
+        return {"vector": named[0]}
+    raise UnsuitableError(
+        f"its columns {', '.join(columns.values())[:200]!r} are not numbered as dimensions are; "
+        "name a column of lists with --map vector=COLUMN"
+    )
 
 
 def _from_lists(cells: Cells, width: int | None) -> Floats:

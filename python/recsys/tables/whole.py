@@ -11,6 +11,7 @@ from recsys.events.records import Item
 from recsys.settings import Settings
 from recsys.tables.events import SCHEMA, event_batches
 from recsys.tables.items import item_batches
+from recsys.tables.layout import Header
 from recsys.tables.names import plain
 from recsys.tables.reading import naming, open_table
 from recsys.tables.sources import Source, expand
@@ -43,10 +44,10 @@ def read_table(source: str, columns: Sequence[str] = (), encoding: str = "utf-8"
 
     `columns` are names that the header is known to hold, which helps to find it below a title.
     """
-    known = set(map(plain, columns))
+    header = Header(lambda row: len({*map(plain, columns)} & {*map(plain, row)}))
 
     def parts(source: Source, account: Account) -> Iterator[pa.Table]:
-        table = open_table(source, encoding, lambda row: len(known & set(map(plain, row))))
+        table = open_table(source, encoding, header)
         wanted = [index for index, name in enumerate(table.names) if name]
         names = [table.names[index] for index in wanted]
         yield pa.table([pa.nulls(0)] * len(names), names)

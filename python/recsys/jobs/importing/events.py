@@ -1,7 +1,10 @@
 """Importing events."""
 
+import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import msgspec
 import numpy as np
@@ -9,32 +12,39 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from recsys.events.records import Event
-from recsys.jobs.importing.ledger import Hashes, open_ledger
-from recsys.jobs.importing.new_rows import Spool, connect
+from recsys.jobs.importing.fingerprint import Hashes
+from recsys.jobs.importing.ledger import open_ledger
 from recsys.jobs.importing.report import Progress, Report, each_source, quiet
+from recsys.jobs.importing.spool import Spool
+from recsys.jobs.importing.versions import known_rows
 from recsys.settings import Settings
 from recsys.tables.cells import listed
 from recsys.tables.events import SCHEMA, event_batches
 from recsys.tables.sources import Source
-from recsys.tables.table import Account, Hints
+from recsys.tables.table import BATCH_ROWS, Account, Hints
+
+_USUAL = ("action", "channel")
 
 
 def import_events(
     settings: Settings, sources: Sequence[Source], hints: Hints, progress: Progress = quiet
 ) -> Report:
     """Append to the events log the rows that are new. A source that fails adds nothing."""
-    with open_ledger(settings.home) as ledger, connect(ledger.scratch) as sql:
+    with open_ledger(settings.home) as ledger:
 
         def take(source: Source, account: Account) -> tuple[int, int]:
-            spool, added = Spool(ledger, sql), 0
-            for rows in spool.fill(event_batches(source, settings, hints, account)):
-                progress(f"Reading {source.name}", rows, account.done)
-            if spool.rows:
-                chunks = _chunks(spool.new_rows(source.place), time.time())
-                for count in ledger.append(source.place, spool.opening, chunks):
-                    added += count
-                    progress(f"Saving {source.name}", added, added / spool.rows)
-            return spool.rows, added
+            with TemporaryDirectory(dir=ledger.scratch) as folder:
+                spool, added = Spool(Path(folder)), 0
+                for rows in spool.fill(event_batches(source, settings, hints, account)):
+                    progress(f"Reading {source.name}", rows, account.done)
+                if spool.rows:
+                    known = known_rows(ledger, spool, source.place)
+                    chunks = _chunks(spool.in_order(without=known), time.time())
+                    new = spool.rows - int(known.sum())
+                    for count in ledger.append(source.place, spool.opening, chunks):
+                        added += count
+                        progress(f"Saving {source.name}", added, added / new)
+                return spool.rows, added
 
         return each_source(sources, take)
 
@@ -43,7 +53,18 @@ def _chunks(
     batches: Iterable[pa.RecordBatch], now: float
 ) -> Iterator[tuple[bytes, Hashes, NDArray[np.float64]]]:
     encoder = msgspec.json.Encoder()
-    for batch in filter(len, batches):
-        times = batch["time"].fill_null(now)
-        columns = [listed(times if name == "time" else batch[name]) for name in SCHEMA.names]
-        yield encoder.encode_lines(map(Event, *columns)), batch["hash"].to_numpy(), times.to_numpy()
+    for batch in batches:
+        for start in range(0, len(batch), BATCH_ROWS):
+            rows = batch.slice(start, BATCH_ROWS)
+            times = rows["time"].fill_null(now)
+            columns = {name: rows[name] for name in SCHEMA.names} | {"time": times}
+            values = [(_interned if n in _USUAL else listed)(c) for n, c in columns.items()]
+            lines = encoder.encode_lines(map(Event, *values))
+            yield lines, rows["hash"].to_numpy(), times.to_numpy()
+
+
+def _interned(values: pa.Array) -> list[str]:
+    """msgspec leaves a default out of the line only if it is the very same object."""
+    encoded = values.dictionary_encode()
+    names = np.array([sys.intern(name) for name in listed(encoded.dictionary)], object)
+    return [*names[encoded.indices.to_numpy()].tolist()]

@@ -12,7 +12,7 @@ from operator import itemgetter
 import msgspec
 from msgspec.structs import asdict, replace
 
-from recsys.events.records import Item
+from recsys.events.records import NEVER, Item
 from recsys.jobs.importing.changes import append_changes, known_keys
 from recsys.jobs.importing.ledger import Ledger, open_ledger
 from recsys.jobs.importing.report import Progress, Report, each_source, quiet
@@ -26,7 +26,7 @@ from recsys.tables.table import Account, Hints
 log = logging.getLogger(__name__)
 
 _ITEM = msgspec.json.Decoder(Item)
-_CLEARED = {"title": "", "channels": (), "tags": (), "expires": 253e9 - 1, "hidden": False}
+_CLEARED = {"title": "", "channels": (), "tags": (), "expires": NEVER, "hidden": False}
 
 
 def import_items(

@@ -24,10 +24,10 @@ from numpy.typing import NDArray
 from recsys import files
 from recsys.errors import LogError
 from recsys.events.records import Event
+from recsys.jobs.importing.fingerprint import Hashes
 from recsys.logs.own import OwnLog
 
 FORMAT_VERSION = 1
-Hashes = NDArray[np.int64]
 
 _TABLES = f"""
 BEGIN;
@@ -62,9 +62,16 @@ class Ledger:
     def imports(self) -> list[Import]:
         return [Import(*row) for row in self.database.execute("SELECT * FROM imports")]
 
+    def size(self, earlier: Import) -> int:
+        query = "SELECT total(length(hashes)) FROM chunks WHERE import = ?"
+        return int(self.database.execute(query, [earlier.id]).fetchone()[0]) // 8
+
     def hashes(self, earlier: Import) -> Iterator[Hashes]:
         query = "SELECT hashes FROM chunks WHERE import = ?"
-        return (np.frombuffer(row[0], "<i8") for row in self.database.execute(query, [earlier.id]))
+        return (
+            np.frombuffer(row[0] or b"", "<i8")
+            for row in self.database.execute(query, [earlier.id])
+        )
 
     def append(
         self,
@@ -82,8 +89,8 @@ class Ledger:
                     [(id,)] = run(f"INSERT INTO imports VALUES (?, ?, ?, ?, ?) {upsert}", row)
                     stored = hashes.astype("<i8").tobytes()
                     chunk = run("INSERT INTO chunks VALUES (NULL, ?, ?)", [id, stored]).lastrowid
-                    row = [chunk, position, times.astype("<f8").tobytes()]
-                    run("INSERT INTO unsettled VALUES (?, ?, ?)", row)
+                    intent = [chunk, position, times.astype("<f8").tobytes()]
+                    run("INSERT INTO unsettled VALUES (?, ?, ?)", intent)
                 self.events.append(lines)
             run("DELETE FROM unsettled")  # Committed with the next chunk, or at the end.
             yield len(hashes)

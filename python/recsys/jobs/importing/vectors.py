@@ -71,7 +71,8 @@ def import_vectors(
 
     report = each_source(sources, take)
     if report.failed:
-        return _unchanged(report, "No model was published.")
+        faulty = [each for each in report.sources if not each.read]
+        return Report(0, 0, report.rejected, faulty, note="No model was published.")
     with exclusive(settings.home):
         return _publish(settings, join(parts["items"]), join(parts["users"]), report)
 
@@ -104,16 +105,12 @@ def _publish(settings: Settings, items: Vectors, users: Vectors, report: Report)
     )
     if live and _same(live.items, items) and _same(live.users, users):
         models.restore(settings)
-        return _unchanged(report, f"Model {live.info.version} holds these already: {content}.")
+        sources = [replace(each, added=0) for each in report.sources]
+        note = f"Model {live.info.version} holds these already: {content}."
+        return replace(report, added=0, sources=sources, note=note)
     info = models.publish(settings, Model(Info("imported"), items, users))
     waiting.unlink(missing_ok=True)
     return replace(report, model=info.version, note=f"Model {info.version} is live: {content}.")
-
-
-def _unchanged(report: Report, note: str) -> Report:
-    return replace(
-        report, added=0, sources=[replace(s, added=0) for s in report.sources], note=note
-    )
 
 
 def _waiting(settings: Settings) -> Path:
