@@ -36,8 +36,10 @@ $(BIN)/pip:
 .venv/installed: pyproject.toml constraints.txt $(RUST) | $(BIN)/pip
 	@echo "Installing into .venv and building the scorer; the first time takes a minute or two." >&2
 	$(PIP) --editable .
+	@$(BIN)/python -m compileall -q python/recsys dataflows
 	@touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt $(RUST) | $(BIN)/pip
 	$(PIP) --editable '.[dev]'
+	@$(BIN)/python -m compileall -q python/recsys dataflows
 	@touch .venv/installed $@

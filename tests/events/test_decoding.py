@@ -135,7 +135,9 @@ PARAM = st.fixed_dictionaries(
     {
         "action": ACTIONS,
         "userId": st.sampled_from(["2", 2]),
-        "articleId": st.sampled_from(["1", 1, "[1, 2]", "[]", '["a"]', "[", "[1][2]", " ", [3]]),
+        "articleId": st.sampled_from(
+            ["1", 1, "[1, 2]", "[]", '["a"]', "[", "[1][2]", "[1],2", "[01]", " ", [3]]
+        ),
     }
 )
 TRACES = st.fixed_dictionaries(

@@ -1,11 +1,15 @@
 """`recsys status`."""
 
+import time
+from typing import Any
+
 
 def status(*, json: bool = False) -> None:
     """Show each job's lag and rejected records."""
     from msgspec.structs import asdict
 
     from recsys.cli.output import show
+    from recsys.jobs import schedule
     from recsys.jobs import status as job
     from recsys.jobs.catch_up import log_ends
     from recsys.settings import load
@@ -14,10 +18,12 @@ def status(*, json: bool = False) -> None:
     settings = load()
     with connect(settings) as store:
         found = job.status(store, log_ends(settings))
-    if not found.jobs:
-        show(found, json, "No job has run yet. Try `recsys import events FILE`, or `recsys up`.")
-    elif not found.dead_letters:
-        show(found, json, map(asdict, found.jobs))
-    else:
-        letters = map(asdict, found.dead_letters)
-        show(found, json, map(asdict, found.jobs), "", "The newest rejected records:", letters)
+        tasks = schedule.states(settings, store, time.time())
+    parts: list[Any] = [
+        [asdict(each) for each in found.jobs]
+        or "No job has run yet. Try `recsys import events FILE`, or `recsys up`."
+    ]
+    if found.dead_letters:
+        parts += ["", "The newest rejected records:", map(asdict, found.dead_letters)]
+    parts += [f"The last scheduled {t.task} failed: {t.message}" for t in tasks if t.failed]
+    show({**asdict(found), "schedule": tasks}, json, *parts)

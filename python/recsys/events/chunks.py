@@ -87,6 +87,8 @@ class Decoded(Generic[Rows]):
     #: The latest event time among the rows.
     time: float = -math.inf
     rejects: list[Reject] = field(default_factory=list)
+    #: Empty lines, which are not records.
+    blanks: int = 0
 
 
 class Timed(Protocol):
@@ -106,7 +108,7 @@ def decode_each(
     rows: list[Record] = []
     origins: list[int] = []
     refused: list[tuple[int, str]] = []
-    index = 0
+    index = blanks = 0
 
     def received() -> float:
         return chunk.receipts[index]
@@ -120,6 +122,8 @@ def decode_each(
                 records = list(parse(line, received))
                 rows += records
                 origins += [index] * len(records)
+            else:
+                blanks += 1
         except UNREADABLE as error:
             refused.append((index, str(error).replace("`$.", "`")[:200]))
     offsets = chunk.offsets() if refused else ()
@@ -131,4 +135,5 @@ def decode_each(
             Reject(int(offsets[i]), reason, chunk.lines[i][:300].decode(errors="replace"))
             for i, reason in refused
         ],
+        blanks,
     )

@@ -30,6 +30,8 @@ from recsys.settings import Settings
 
 _FLAT = msgspec.json.Decoder(Flat)
 _TRACE = msgspec.json.Decoder(Trace)
+_ANY = msgspec.json.Decoder(msgspec.Raw)
+_MOST_DIGITS = 4300  # Of an int that Python will read.
 
 
 def decode_events(chunk: Chunk, settings: Settings) -> Decoded[Events]:
@@ -44,7 +46,7 @@ def decode_events(chunk: Chunk, settings: Settings) -> Decoded[Events]:
         with suppress(*UNREADABLE):
             return _decode_regular(chunk, parse, zone, now)
     each = decode_each(chunk, parse)
-    return Decoded(Events(each.rows), each.offsets, each.time, each.rejects)
+    return Decoded(Events(each.rows), each.offsets, each.time, each.rejects, each.blanks)
 
 
 def _decode_regular(
@@ -78,9 +80,11 @@ def _decode_regular(
     if not -math.inf < latest <= now + FUTURE_SECONDS:
         raise ValueError("a time is in the future")
     events = TraceEvents(lines, zone) if traces else Events(lines, zone)
-    return Decoded(
-        events, lambda: events.per_row(np.asarray(chunk.offsets())[kept]), latest, others.rejects
-    )
+
+    def offsets() -> Any:
+        return events.per_row(np.asarray(chunk.offsets())[kept])
+
+    return Decoded(events, offsets, latest, others.rejects, others.blanks)
 
 
 def _decode_lines(chunk: Chunk, decoder: msgspec.json.Decoder[Any]) -> tuple[list[Any], list[int]]:
@@ -105,5 +109,9 @@ def _decode_lines(chunk: Chunk, decoder: msgspec.json.Decoder[Any]) -> tuple[lis
 
 def _check_exposures(lines: Sequence[Trace]) -> None:
     lists = [f"{line.param.item}" for line in lines if line.param.action == "exposure"]
-    if len(SHOWN.decode_lines("\n".join(lists))) != len(lists):
+    text = "\n".join([*lists, ""]).encode()
+    # Lists of plain numbers need only be valid JSON, which is told without building them.
+    plain = text.translate(None, b"0123456789, ") == b"[]\n" * len(lists)
+    decoder = _ANY if plain and max(map(len, lists), default=0) < _MOST_DIGITS else SHOWN
+    if len(decoder.decode_lines(text)) != len(lists):
         raise ValueError("an exposure holds no list, or several")

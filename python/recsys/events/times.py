@@ -15,7 +15,7 @@ from recsys.events.records import NEVER
 FUTURE_SECONDS = 24 * 3600.0
 #: As seconds this is the year 5138, and as milliseconds 1973.
 _MILLISECONDS_FROM = 1e11
-_EARLIEST, _LATEST = -62e9, 253e9  # The years 1 to 9999, which a datetime can hold.
+_EARLIEST, _LATEST = -62e9, 254e9  # The years 1 to 9999.
 _EPOCH = datetime(1970, 1, 1)
 
 

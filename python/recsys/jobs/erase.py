@@ -13,7 +13,7 @@ from recsys.logs.erasures import Tombstone, user_digest
 from recsys.logs.own import OwnLog
 from recsys.logs.scrubbing import scrub_archive, scrub_own_log
 from recsys.settings import Settings
-from recsys.store import Store, clearing, jobs, profiles, trends
+from recsys.store import Store, arms, clearing, jobs, profiles, trends
 
 #: Long enough for a job to finish the span that it was reading when the tombstone was logged.
 _SETTLE_SECONDS = 2
@@ -49,5 +49,6 @@ def erase(settings: Settings, store: Store, user: str) -> None:
 def _forget(store: Store, user: str) -> None:
     profiles.forget(store, user)
     trends.forget(store, user)
+    arms.forget(store, user)
     for job in jobs.known(store):
         jobs.forget_dead_letters(store, job.name, user)

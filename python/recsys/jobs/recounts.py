@@ -16,10 +16,6 @@ from recsys.store.keys import streams
 Values = Mapping[tuple[Any, ...], object]
 
 
-class IncompleteLogError(LogError):
-    """Neither the logs nor the archive hold all that a job has read."""
-
-
 @dataclass(frozen=True)
 class Snapshot:
     """Where a job stood when its results were read."""
@@ -36,14 +32,17 @@ class Snapshot:
             partition: [cursor.get(partition, 0) for cursor in self.cursors]
             for partition in set().union(*self.cursors)
         }
-        found = Counter[int]()
+        found, reached, archived = Counter[int](), Counter[str](), False
         for partition, chunk, decoded in replay(source, self.settings, stops=stops):
             shards = {shard for shard, stop in enumerate(stops[partition]) if chunk.end <= stop}
-            found.update(dict.fromkeys(shards, chunk.count))
+            found.update(dict.fromkeys(shards, chunk.count - decoded.blanks))
+            reached[partition] = chunk.end
+            archived |= chunk.canonical and ".own." not in partition
             yield decoded.rows, shards
         missing = max(count - found[shard] for shard, count in enumerate(self.records))
-        if missing > 0:
-            raise IncompleteLogError(f"{missing:,} of its records are in no log and no archive")
+        # The archive holds rows, not records, so counts tell nothing once it has stood in.
+        if (missing > 0 and not archived) or any(reached[p] < max(stops[p]) for p in stops):
+            raise LogError("some of its records are in no log and no archive")
 
 
 @dataclass(frozen=True)

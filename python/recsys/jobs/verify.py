@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from recsys.jobs.recounts import Check, IncompleteLogError, Snapshot, list_checks
+from recsys.errors import LogError
+from recsys.jobs.recounts import Check, Snapshot, list_checks
 from recsys.settings import Settings
 from recsys.store import Store, fence, jobs
 
@@ -50,7 +51,7 @@ def verify(settings: Settings, store: Store) -> Report:
             stored = check.stored(store)
         try:
             recounted = check.recount(snapshot)
-        except IncompleteLogError as error:
+        except LogError as error:
             skipped[check.job] = str(error)
             continue
         keys = stored.keys() | recounted.keys()

@@ -1,5 +1,6 @@
 """Erased users. The control log holds a tombstone for each, which every reader of events obeys."""
 
+import dataclasses
 import hashlib
 from pathlib import Path
 
@@ -71,4 +72,4 @@ class Erasures:
                 if tombstone.covers(partition, offset, event.time):
                     events[row] = msgspec.structs.replace(event, user=tombstone.token)
                     break
-        return Decoded(Events(events), decoded.offsets, decoded.time, decoded.rejects)
+        return dataclasses.replace(decoded, rows=Events(events))

@@ -144,7 +144,9 @@ class _KafkaReader(Reader):
         self._consumer = Consumer(
             {
                 "fetch.wait.max.ms": 100,
-                "fetch.queue.backoff.ms": 5,
+                # A short queue that is refilled at once is still in the cache when it is read.
+                "fetch.queue.backoff.ms": 2,
+                "queued.min.messages": 12_000,
                 "queued.max.messages.kbytes": 16384,
                 **topic.config,
                 "group.id": topic.group,

@@ -7,7 +7,7 @@ from recsys.errors import RecsysError
 from recsys.events.chunks import Chunk
 
 #: Small enough for a chunk's decoded rows to stay in the processor's cache.
-CHUNK_BYTES = 1 << 19
+CHUNK_BYTES = 1 << 18
 CHUNK_RECORDS = 3000
 NO_STOP = 1 << 53
 

@@ -1,5 +1,6 @@
 """How a dataflow's process logs, fails and stops. Bytewax alone would print a Rust panic."""
 
+import gc
 import logging
 import os
 import signal
@@ -29,10 +30,13 @@ def _under_bytewax_run() -> bool:
 
 
 def take_charge() -> None:
-    """Set up logging and signals, if the process exists only to run a dataflow."""
+    """Set up logging, signals and the collector, if the process exists only to run a dataflow."""
     if _under_bytewax_run():
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%F %T")
         log.setLevel(logging.INFO)
+        # Rows die by reference count; looking for cycles among them took an eighth of the time.
+        gc.freeze()
+        gc.set_threshold(200_000)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: _stop())
 

@@ -52,7 +52,10 @@ class _RedisTarget(Target[Sequence[Write]]):
         commit = fence.Commit(
             span.partition, span.start, span.end, span.records, span.time, rows, ends
         )
-        return self._patiently(lambda: self._fence.apply(commit))
+        began = time.monotonic()
+        cursors = self._patiently(lambda: self._fence.apply(commit))
+        span.write_seconds = max(span.write_seconds, (time.monotonic() - began) / len(cursors))
+        return cursors
 
     def _announce(self) -> None:
         job = jobs.Job(self._job, tuple(sorted(self._ends)), self._flow.startswith(BUILT_IN))

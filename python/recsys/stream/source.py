@@ -1,6 +1,5 @@
 """The start of a dataflow: reads an input from its jobs' cursors, in spans."""
 
-import math
 import time
 from collections import deque
 from collections.abc import Iterable, Sequence
@@ -18,6 +17,7 @@ from recsys.logs.log import NO_STOP
 from recsys.settings import load
 from recsys.store.jobs import DEAD_LETTERS
 from recsys.stream.batches import Batch, Span
+from recsys.stream.pacing import Pace
 from recsys.stream.process import clear_errors, log, stopping, warn_now_and_then
 from recsys.stream.sink import BUILT_IN
 from recsys.stream.targets import Target, sinks_fed_by
@@ -69,13 +69,10 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[Rows]]]):
         self._feed = feed
         self._targets = targets
         self._index, self._count = index, count
-        self._limits = feed.settings.stream
-        # Under a rate limit, a span holds a tenth of a second's records.
-        share = (self._limits.rate_limit or math.inf) / count / 10
-        self._most = math.ceil(min(self._limits.batch_records, share))
+        self._pace = Pace(feed.settings.stream, count)
         self._lanes: deque[_Lane] = deque()
         self._span: Span | None = None
-        self._opened = self._active = self._synced = self._allowed = time.monotonic()
+        self._active = self._synced = time.monotonic()
         self._misplaced = False
         self._ended = False
         self._rejected = 0
@@ -93,8 +90,10 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[Rows]]]):
 
     def next_awake(self) -> datetime | None:
         now = time.monotonic()
-        if self._span is None and now < self._allowed:
-            return datetime.now(UTC) + timedelta(seconds=min(self._allowed - now, SYNC_SECONDS))
+        if self._span is None and now < self._pace.allowed:
+            return datetime.now(UTC) + timedelta(
+                seconds=min(self._pace.allowed - now, SYNC_SECONDS)
+            )
         return None if now - self._active < _BUSY_SECONDS else datetime.now(UTC) + _REST
 
     def _begin(self) -> list[Batch[Decoded[Rows]]]:
@@ -109,37 +108,30 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[Rows]]]):
             return [Batch(Span("", 0, 0, self._misplace), self._nothing, last=True)]
         if self._misplaced:
             self._align()
-        for _ in range(len(self._lanes) if now >= self._allowed else 0):
+        for _ in range(len(self._lanes) if now >= self._pace.allowed else 0):
             self._lanes.rotate(-1)
             lane = self._lanes[0]
-            if chunk := lane.read(self._most):
-                self._opened = now
-                retention = self._limits.dedup_hours * 3600
+            if chunk := lane.read(self._pace.room(None)):
+                self._pace.begin(now)
+                retention = self._feed.settings.stream.dedup_hours * 3600
                 self._span = Span(lane.partition, chunk.start, chunk.end, self._misplace, retention)
                 return [self._batch(self._span, chunk)]
         return []
 
     def _continue(self, span: Span) -> list[Batch[Decoded[Rows]]]:
-        if chunk := self._lanes[0].read(self._most - span.records):
+        if chunk := self._lanes[0].read(self._pace.room(span)):
             return [self._batch(span, chunk)]
         self._span = None
         return [Batch(span, self._nothing, last=True)]
 
     def _batch(self, span: Span, chunk: Chunk) -> Batch[Decoded[Rows]]:
         decoded = self._feed.decode(span.partition, chunk)
-        span.end, span.records = chunk.end, span.records + chunk.count
+        span.end, span.records = chunk.end, span.records + chunk.count - decoded.blanks
         span.time = max(span.time, decoded.time)
         if decoded.rejects:
             self._report(span, decoded)
         self._active = now = time.monotonic()
-        if self._limits.rate_limit:
-            owed = chunk.count * self._count / self._limits.rate_limit
-            self._allowed = max(self._allowed, now - 0.1) + owed
-        last = (
-            chunk.end in self._lanes[0].stops
-            or span.records >= self._most
-            or now - self._opened >= self._limits.batch_ms / 1000
-        )
+        last = self._pace.closes(span, chunk.count, now) or chunk.end in self._lanes[0].stops
         self._span = None if last else span
         return Batch(span, decoded, last)
 
