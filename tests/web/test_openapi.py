@@ -3,7 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance"
+CHECKS += ",response_schema_conformance"
 EXAMPLES = os.environ.get("RECSYS_TEST_EXAMPLES", "12")
 
 

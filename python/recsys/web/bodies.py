@@ -1,4 +1,4 @@
-"""Request bodies for OpenAPI. The routes read them with the logs' own decoders, not by signature."""
+"""Request bodies for OpenAPI. The routes read them with the logs' own decoders."""
 
 from typing import Any
 

@@ -16,7 +16,7 @@ _LISTING_SECONDS = 0.1
 
 
 class Poster(Generic[Record]):
-    """For one event loop. Requests that arrive during an append share the next one, and its fsync."""
+    """For one event loop. Requests that arrive during an append share the next one's fsync."""
 
     def __init__(self, name: str, outlet: Outlet[Record], store: Store) -> None:
         self.outlet: Outlet[Record] = outlet

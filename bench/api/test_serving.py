@@ -1,0 +1,195 @@
+"""The API on a large site. Redis, the dataflows, the server and the load share the machine."""
+
+import http.client
+import itertools
+import json
+import random
+import re
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import psutil
+import pytest
+
+from bench.api.large_site import HEAVY_USERS, ITEMS, USERS, running
+from bench.operations.replay import replay
+from recsys.store.keys import ranking as keys
+from tests.support.maven import require
+from tests.support.processes import HOST
+
+pytestmark = pytest.mark.timeout(3600)
+
+HERE = Path(__file__).parent
+RATE = 500
+LIST = "/v1/users/%d/recommendations"
+
+
+@pytest.fixture(scope="module")
+def api(tmp_path_factory):
+    command = [sys.executable, HERE / "with_bare_route.py"]
+    with running(tmp_path_factory.mktemp("large"), command=command) as api:
+        assert api.read(LIST % 0)["model"]
+        yield api
+
+
+def wrk(api, path, users=USERS, seconds=2):
+    """Requests a second, over 16 connections."""
+    require("wrk")
+    settle(api)
+    command = ["wrk", "-t1", "-c16", f"-d{seconds}s", "-s", HERE / "users.lua", api.url]
+    command += ["--", path, str(random.randrange(users)), str(users)]
+    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert not re.search("Non-2xx|Socket errors", output), output
+    return float(re.search(r"Requests/sec:\s+(\S+)", output)[1])
+
+
+def settle(api):
+    """Let the dataflows finish the last run's exposures."""
+    time.sleep(0.1)
+    api.apply({"user": "settler", "item": "none", "action": "exposure"})
+
+
+def under_load(api, work):
+    """What `work()` returns, and the seconds of the lists that were served meanwhile."""
+    settle(api)
+    users = itertools.count(random.randrange(USERS), 7919)
+    with ThreadPoolExecutor(1) as pool:
+        working = pool.submit(work)
+        replies = replay(api.url, (LIST % (user % USERS) for user in users), RATE, working.done)
+    assert (replies.outcomes.keys(), replies.degraded) == ({200}, 0)
+    return working.result(), replies.seconds
+
+
+def spread(seconds):
+    p50, p99, worst = 1000 * np.quantile(seconds, [0.5, 0.99, 1])
+    return {"count": len(seconds), "p50 ms": p50, "p99 ms": p99, "worst ms": worst}
+
+
+def caller(api):
+    """A light client: it shares a process with the load."""
+    connection = http.client.HTTPConnection(HOST, api.port)
+
+    def call(method, path, body=None):
+        connection.request(method, path, body and json.dumps(body).encode())
+        reply = connection.getresponse()
+        assert reply.status < 300
+        return [item["id"] for item in json.load(reply).get("items", ())]
+
+    return call
+
+
+def test_throughput_beside_a_bare_route(api, benchmark, figures):
+    rounds = []
+    benchmark.pedantic(lambda: rounds.append((wrk(api, "/bare/%d"), wrk(api, LIST))), rounds=3)
+    bare, lists = map(median, zip(*rounds, strict=True))
+    for name, rate in (("one Redis GET", bare), ("recommendations", lists)):
+        figures["API throughput"][name] = {"requests/s": rate, "of bare": rate / bare}
+    assert api.metrics()["recsys_exposures_dropped_total"] == 0
+
+
+def test_throughput_of_the_other_routes(api, benchmark, figures):
+    routes = {
+        "recommendations, 200 clicks each": (LIST, HEAVY_USERS),
+        "recommendations, one channel": (LIST + "?channel=sport", USERS),
+        "recommendations, n=100": (LIST + "?n=100", USERS),
+        "similar": ("/v1/items/1%04d/similar", 10_000),
+        "hot": ("/v1/channels/sport/hot?exclude=%d", USERS),
+        "trending": ("/v1/channels/sport/trending?exclude=%d", USERS),
+        "new": ("/v1/channels/sport/new?exclude=%d", USERS),
+    }
+    rates = benchmark.pedantic(lambda: [wrk(api, *route, seconds=1) for route in routes.values()])
+    for name, rate in zip(routes, rates, strict=True):
+        figures["API throughput"][name] = {"requests/s": rate}
+
+
+def test_latency(api, benchmark, figures):
+    _, seconds = benchmark.pedantic(under_load, (api, lambda: time.sleep(10)))
+    figures[f"API at {RATE} requests/s"]["a list"] = spread(seconds)
+
+
+def test_from_a_click_to_a_changed_list(api, benchmark, figures):
+    def clicks():
+        call, seconds = caller(api), []
+        for user in random.sample(range(USERS), 400):
+            item = call("GET", LIST % user)[0]
+            began = time.perf_counter()
+            call("POST", "/v1/events", {"user": user, "item": item})
+            while item in call("GET", LIST % user):
+                time.sleep(0.001)
+            seconds.append(time.perf_counter() - began)
+            time.sleep(random.uniform(0, 0.02))
+        return seconds
+
+    seconds, _ = benchmark.pedantic(under_load, (api, clicks))
+    figures[f"API at {RATE} requests/s"]["click to changed list"] = spread(seconds)
+
+
+def test_from_a_new_item_to_its_first_list(api, benchmark, figures):
+    def publish():
+        call, seconds = caller(api), []
+        for number in range(20):
+            began, item = time.perf_counter(), f"new-{number}"
+            call("PUT", f"/v1/items/{item}", {"channels": ["sport"], "tags": ["football"]})
+            while item not in call("GET", LIST % random.randrange(USERS)):
+                assert time.perf_counter() - began < 10
+            seconds.append(time.perf_counter() - began)
+        return seconds
+
+    seconds, _ = benchmark.pedantic(under_load, (api, publish))
+    figures[f"API at {RATE} requests/s"]["new item to a user's list"] = spread(seconds)
+
+
+def test_posting(api, benchmark, figures):
+    def post(size):
+        call, count, until = caller(api), 0, time.monotonic() + 1.5
+        events = [{"user": n, "item": "none", "action": "exposure"} for n in range(size)]
+        while time.monotonic() < until:
+            call("POST", "/v1/events", events)
+            count += size
+        return count / 1.5
+
+    def run():
+        for clients, size in ((1, 1), (16, 1), (2, 1000)):
+            settle(api)
+            with ThreadPoolExecutor(clients) as pool:
+                rate = sum(pool.map(post, [size] * clients))
+            figures["Durable posts"][f"{clients} clients, {size} a request"] = {"events/s": rate}
+
+    benchmark.pedantic(run)
+
+
+def test_memory(api, figures):
+    redis, users = api.site.redis, random.sample(range(USERS), 5000)
+
+    def size(names):
+        return sum(redis.memory_usage(name, samples=0) for name in names)
+
+    info = redis.info()
+    figures["Memory"]["Redis"] = {
+        "profile B/user": size(keys.profile_name(str(user)) for user in users) / len(users),
+        "vector B/user": size(redis.scan_iter("recsys-model:*:users:*", 10_000)) / USERS,
+        "vector B/item": size(redis.scan_iter("recsys-model:*:items", 10_000)) / ITEMS,
+        "catalogue B/item": size(redis.scan_iter("recsys:catalogue:*", 10_000)) / ITEMS,
+        "lists B/item": size(redis.scan_iter("ch:*", 10_000)) / ITEMS,
+        "MB": info["used_memory"] / 1e6,
+    }
+    figures["Memory"]["server"] = {"MB": psutil.Process(api.server.pid).memory_info().rss / 1e6}
+
+
+def test_a_model_swap_under_load(api, benchmark, figures):
+    again = "from recsys.jobs.models import *; from recsys.settings import load"
+    again += "; publish(load(), live(load()))"
+
+    def swap():
+        old = api.read(LIST % 0)["model"]
+        assert api.site.spawn([sys.executable, "-c", again]).wait() == 0
+        api.server.wait_until(lambda: api.read(LIST % 0)["model"] != old)
+        time.sleep(1)
+
+    _, seconds = benchmark.pedantic(under_load, (api, swap))
+    figures[f"API at {RATE} requests/s"]["a list, while a model is published"] = spread(seconds)
