@@ -1,0 +1,158 @@
+"""Exact top-k search over vectors: brute force's answers at the cost of an int8 scan.
+
+>>> index = Index([[1, 0], [1, 1], [0, 1]], ids=["east", "north-east", "north"])
+>>> ids, scores = index.search([1, 0.1], k=2, exclude=["east"])
+>>> ids.tolist()
+['north-east', 'north']
+"""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, Literal, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from recsys import _scorer
+from recsys._scorer import Filter
+from recsys.errors import InputError
+
+__all__ = ["Filter", "Index"]
+
+Metric: TypeAlias = Literal["cosine", "dot"]
+Ids: TypeAlias = Iterable[int] | Iterable[str]
+Selection: TypeAlias = Ids | Filter | Sequence[Ids | Filter] | None
+IdArray: TypeAlias = NDArray[Any]  # int64, or objects that are str.
+
+
+class Index:
+    """Float32 vectors with ids, which are all integers or all strings (by default 0, 1, 2, ...).
+
+    Every method may be called from several threads at once, and releases the GIL. Bad input raises
+    `InputError`, which is a `ValueError`, and changes nothing.
+    """
+
+    def __init__(self, vectors: ArrayLike, ids: Ids | None = None, metric: Metric = "cosine"):
+        if metric not in ("cosine", "dot"):
+            raise InputError(f'metric must be "cosine" or "dot", not {metric!r}')
+        matrix = _floats(vectors, "row")
+        if matrix.shape == (0,):
+            matrix = matrix.reshape(0, 0)
+        if matrix.ndim != 2:
+            raise InputError(f"vectors must be a matrix, one row each, not of shape {matrix.shape}")
+        self._native = _scorer.Index(matrix.shape[1], metric == "cosine")
+        self._native.upsert(np.arange(len(matrix)) if ids is None else ids, matrix)
+
+    def search(
+        self,
+        query: ArrayLike,
+        k: int = 10,
+        exclude: Selection | Sequence[Selection] = None,
+        allow: Selection | Sequence[Selection] = None,
+        threads: int | None = None,
+    ) -> tuple[IdArray, NDArray[np.float32]]:
+        """The ids and scores of the `k` best rows, best first, ties in order of id.
+
+        A query of shape (d,) gives two arrays of at most `k` entries. One of shape (m, d) gives
+        two of shape (m, k), where a short row is padded with the score -inf and the id -1 or None.
+
+        `exclude` and `allow` each take ids (unknown ones are ignored), a `Filter`, or a tuple of
+        those, meaning their union. With a batch, a sequence of collections gives one to each query.
+
+        `threads` is a limit; by default a search that is large enough uses every core.
+        """
+        if k < 0:
+            raise InputError(f"k must not be negative, but is {k}")
+        if threads is not None and threads < 1:
+            raise InputError(f"threads must be at least 1, but is {threads}")
+        k = k if k < sys.maxsize else sys.maxsize
+        return self._native.search(_floats(query, "query row"), k, exclude, allow, threads)
+
+    def upsert(self, ids: Ids, vectors: ArrayLike) -> None:
+        """Add rows, replacing any with the same ids. A search sees all of them or none."""
+        matrix = _floats(vectors, "row")
+        self._native.upsert(ids, matrix.reshape(0, 0) if matrix.shape == (0,) else matrix)
+
+    def remove(self, ids: Ids) -> None:
+        """Remove rows; unknown ids are ignored."""
+        self._native.remove(ids)
+
+    def vectors(self, ids: Ids) -> NDArray[np.float32]:
+        """The stored rows, which for cosine have length 1 or 0. An unknown id is a `KeyError`."""
+        return self._native.vectors(ids)
+
+    def contains(self, ids: Ids) -> NDArray[np.bool_]:
+        """Whether each id is present."""
+        return self._native.contains(ids)
+
+    def ids(self) -> IdArray:
+        """Every id, in no particular order."""
+        return self._native.ids()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the index to a file. A reader finds the old file or the new one, never a part."""
+        target = Path(path)
+        partial = target.with_name(f".{target.name}.{os.urandom(8).hex()}")
+        partial.touch()  # Unlike the native module's, Python's errors name the path.
+        try:
+            self._native.write(partial)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Check a saved index and map it into memory, where processes share one copy.
+
+        Changes stay private to this index. Replace the file by renaming, as `save` does, and never
+        write into it while it is loaded.
+        """
+        index = cls.__new__(cls)
+        try:
+            with Path(path).open("rb"):  # As in `save`.
+                index._native = _scorer.Index.read(Path(path))
+        except InputError as error:
+            raise InputError(f"{os.fspath(path)}: {error}") from None
+        return index
+
+    @property
+    def dimensions(self) -> int:
+        """The length of a vector; 0 for an index made from `[]`, until its first row arrives."""
+        return self._native.describe()[1]
+
+    @property
+    def metric(self) -> Metric:
+        return "cosine" if self._native.describe()[2] else "dot"
+
+    def __len__(self) -> int:
+        return self._native.describe()[0]
+
+    def __contains__(self, id: int | str) -> bool:
+        return bool(self._native.contains([id])[0])
+
+    def __repr__(self) -> str:
+        return f"<Index of {len(self)} x {self.dimensions}, {self.metric}>"
+
+
+def _floats(values: ArrayLike, row_name: str) -> NDArray[np.float32]:
+    try:
+        array = np.asarray(values, np.float32, order="C")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(_first_fault(values, row_name) or f"not numbers: {error}") from None
+    return array if array.flags.aligned else array.copy()
+
+
+def _first_fault(rows: object, row_name: str) -> str | None:
+    """Which row kept NumPy from making a matrix."""
+    if not isinstance(rows, Sequence | np.ndarray) or isinstance(rows, str):
+        return None
+    for at, row in enumerate(rows):
+        try:
+            size = np.asarray(row, np.float32).size
+        except (TypeError, ValueError, OverflowError) as error:
+            return f"{row_name} {at} is not numbers: {error}"
+        if size != np.size(rows[0]):
+            return f"{row_name} {at} has {size} dimensions, but the first has {np.size(rows[0])}"
+    return None

@@ -1,0 +1,162 @@
+//! Answers a block of queries in one pass over the index.
+//!
+//! 1. Score every group's centroid.
+//! 2. Take each query through its most promising groups, which sets a high floor early.
+//! 3. Take all the queries through the other groups together, so that each is read once.
+//! 4. Score in float32 what is left on each shortlist.
+
+use crate::bits::Bits;
+use crate::index::Index;
+use crate::kernel::{GROUP, PACK};
+use crate::pool;
+use crate::query::Query;
+use crate::shortlist::Hit;
+use crate::sweep::{Progress, Sweep, Task};
+use std::slice::from_mut;
+
+/// A group with no more eligible rows than this has them scored one by one.
+const FEW: usize = 6;
+/// Codes that one query must have left to read before a second thread pays for waking it.
+const BYTES_TO_SHARE: usize = 4 << 20;
+
+/// Buffers that outlive a block: allocating them costs as much as a small search.
+#[derive(Default)]
+pub struct Workspace {
+    queries: Vec<Query>,
+    states: Vec<Progress>,
+    bases: Vec<f32>,
+    promises: Vec<f32>,
+    groups: Vec<usize>,
+}
+
+impl Workspace {
+    /// The best `k` (at least 1) for each vector, among that vector's `eligible` rows.
+    pub fn answer(
+        &mut self,
+        index: &Index,
+        vectors: &[f32],
+        eligible: &[&[Bits]],
+        k: usize,
+        threads: usize,
+    ) -> Vec<Vec<Hit>> {
+        let (count, groups) = (eligible.len(), index.groups.len());
+        self.prepare(index, vectors, k);
+        let mut sweep = Sweep::new(index);
+        for (at, eligible) in eligible.iter().enumerate() {
+            self.seed(index, &mut sweep, at, eligible);
+        }
+        let tasks: Vec<Task> = (self.queries.iter().zip(eligible).zip(self.bases.chunks(groups)))
+            .map(|((query, eligible), bases)| Task { query, eligible, bases })
+            .collect();
+        let states = &mut self.states[..count];
+        let needed = |&group: &usize| {
+            tasks
+                .iter()
+                .zip(&*states)
+                .any(|(task, state)| task.needs(index, group, state.shortlist.floor))
+        };
+        self.groups.clear();
+        self.groups.extend((0..groups).filter(needed));
+        if threads > 1 && self.groups.len() * GROUP * index.dims * count >= BYTES_TO_SHARE {
+            share(index, &self.groups, &tasks, states, threads);
+        } else {
+            visit_all(&mut sweep, &self.groups, &tasks, states);
+        }
+        let finish = |(task, state): (&Task, &mut Progress)| {
+            state.shortlist.finish(index, &task.query.values)
+        };
+        tasks.iter().zip(states).map(finish).collect()
+    }
+
+    /// What a score of query `at` has to be multiplied by.
+    pub fn factor(&self, at: usize) -> f64 {
+        self.queries[at].factor
+    }
+
+    fn prepare(&mut self, index: &Index, vectors: &[f32], k: usize) {
+        let (count, groups) = (vectors.len() / index.dims, index.groups.len());
+        self.queries.resize_with(count, Query::default);
+        self.states.resize_with(count, Progress::default);
+        for (at, vector) in vectors.chunks_exact(index.dims).enumerate() {
+            self.queries[at].set(index, vector);
+            self.states[at].reset(k, f32::NEG_INFINITY);
+        }
+        self.bases.resize(count * groups, 0.0);
+        for (queries, bases) in self.queries.chunks(PACK).zip(self.bases.chunks_mut(PACK * groups))
+        {
+            let values: [&[f32]; PACK] =
+                std::array::from_fn(|i| &*queries[i % queries.len()].values);
+            let mut bases = bases.chunks_mut(groups);
+            let mut bases: [_; PACK] = std::array::from_fn(|_| bases.next().unwrap_or_default());
+            index.kernel.score_matrix(&index.centroids, &values[..queries.len()], &mut bases);
+        }
+    }
+
+    fn seed(&mut self, index: &Index, sweep: &mut Sweep, at: usize, eligible: &[Bits]) {
+        let groups = index.groups.len();
+        let (query, state) = (&self.queries[at], &mut self.states[at]);
+        let bases = &mut self.bases[at * groups..][..groups];
+        let reach = query.reach();
+        self.promises.clear();
+        self.promises.extend(
+            bases
+                .iter()
+                .zip(&index.groups)
+                .map(|(base, group)| base + reach * group.summary.radius),
+        );
+        let wanted = (groups / 16).clamp(1, 4 + state.shortlist.k() / 16).min(groups);
+        let least = index.kernel.near_kth(&self.promises, wanted);
+        self.groups.clear();
+        self.groups
+            .extend((0..groups).filter(|&group| self.promises[group] >= least).take(2 * wanted));
+        self.groups.sort_unstable_by(|&a, &b| self.promises[b].total_cmp(&self.promises[a]));
+        visit_all(sweep, &self.groups, &[Task { query, eligible, bases }], from_mut(state));
+        for &group in &self.groups {
+            bases[group] = f32::NEG_INFINITY;
+        }
+        state.shortlist.tighten(index);
+
+        if !std::ptr::eq(eligible, &*index.live) {
+            for (group, rows) in eligible.iter().enumerate() {
+                if rows.count() <= FEW && bases[group] != f32::NEG_INFINITY {
+                    let ceiling = query.ceiling(bases[group], &index.groups[group].summary);
+                    if ceiling > state.shortlist.floor {
+                        rows.each(|row| {
+                            state.shortlist.push(
+                                -2.0 * index.groups[group].summary.norm - 1e-30,
+                                ceiling,
+                                (group * GROUP + row) as u32,
+                            )
+                        });
+                    }
+                    bases[group] = f32::NEG_INFINITY;
+                }
+            }
+            state.shortlist.tend(index, &query.values);
+        }
+    }
+}
+
+fn visit_all(sweep: &mut Sweep, groups: &[usize], tasks: &[Task], states: &mut [Progress]) {
+    for (at, &group) in groups.iter().enumerate() {
+        sweep.visit(group, groups.get(at + 1).copied().unwrap_or(group), tasks, states);
+    }
+}
+
+/// Deals the groups out to threads, each with shortlists of its own, and merges those.
+fn share(index: &Index, groups: &[usize], tasks: &[Task], states: &mut [Progress], threads: usize) {
+    let parts = pool::share(threads, groups.chunks(32), |parts| {
+        let mut own: Vec<Progress> = states.iter().map(|_| Progress::default()).collect();
+        for (own, state) in own.iter_mut().zip(&*states) {
+            own.reset(state.shortlist.k(), state.shortlist.floor);
+        }
+        let mut sweep = Sweep::new(index);
+        parts.for_each(|groups| visit_all(&mut sweep, groups, tasks, &mut own));
+        own
+    });
+    for part in parts {
+        for (state, own) in states.iter_mut().zip(&part) {
+            state.shortlist.absorb(&own.shortlist);
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! The inner loops, written once over a narrow vector interface and compiled for each CPU.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+mod dense;
+#[cfg(target_arch = "aarch64")]
+mod neon;
+mod portable;
+mod scan;
+mod select;
+mod simd;
+#[cfg(test)]
+mod tests;
+
+use crate::bits::Bits;
+use crate::codes::{self, Summary};
+pub use select::ordered;
+use simd::Simd;
+
+/// Rows in a group, which shares one centroid, one scale and one error bound.
+pub const GROUP: usize = 256;
+/// Rows in a tile. A group's codes are laid out `[tile][quad of dimensions][row][4]`.
+pub const TILE: usize = 64;
+/// Queries that share one pass over a group.
+pub const PACK: usize = 4;
+/// Quads in a chunk: as many as a narrow kernel adds up in 16 bits.
+pub const CHUNK: usize = 16;
+
+/// Four dimensions of a tile's rows, each stored as its code plus 128.
+pub type Quad = [[u8; 4]; TILE];
+
+/// What the scan of one group needs of one query.
+#[derive(Clone, Copy, Default)]
+pub struct Probe<'a> {
+    /// The query's codes, a quad at a time.
+    pub words: &'a [[i8; 4]],
+    /// From [`Kernel::starts`].
+    pub starts: &'a [i32],
+    /// A row's upper bound is its integer dot product times `unit`, plus `offset`.
+    pub unit: f32,
+    pub offset: f32,
+    pub floor: f32,
+}
+
+/// An upper bound on the score of each row of a group, and the rows where it reaches the floor.
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+pub struct Sheet {
+    pub highs: [f32; GROUP],
+    pub hits: Bits,
+}
+
+impl Sheet {
+    pub const BLANK: Self = Self { highs: [0.0; GROUP], hits: Bits::NONE };
+}
+
+pub trait Kernel: Send + Sync {
+    fn name(&self) -> &'static str;
+
+    /// Whether sums pass through 16-bit lanes, which limits the size of a query's codes.
+    fn is_narrow(&self) -> bool;
+
+    /// The values that the sums start at, so as to cancel the 128 in every stored code.
+    fn starts(&self, words: &[[i8; 4]], starts: &mut Vec<i32>);
+
+    /// Fills a sheet for each of up to [`PACK`] probes, and draws `ahead` into the cache.
+    fn scan(&self, codes: &[Quad], ahead: &[Quad], probes: &[Probe], sheets: &mut [Sheet]);
+
+    /// Writes the score of every row, for each of up to [`PACK`] queries.
+    ///
+    /// A score has the same bits here and in [`Kernel::score_rows`], whatever is scored with it.
+    fn score_matrix(&self, matrix: &[f32], queries: &[&[f32]], scores: &mut [&mut [f32]]);
+
+    /// Writes the score of each of `rows`.
+    fn score_rows(&self, rows: &[&[f32]], query: &[f32], scores: &mut [f32]);
+
+    /// The rows whose value is at least `floor`.
+    fn reaching(&self, values: &[f32; GROUP], floor: f32) -> Bits;
+
+    /// A number that at least `k` of the values reach and, ties aside, few more do.
+    fn near_kth(&self, values: &[f32], k: usize) -> f32;
+
+    /// [`codes::encode`], compiled for this CPU.
+    fn encode(&self, rows: &[f32], centroid: &mut [f32], codes: &mut [Quad]) -> Summary;
+}
+
+impl<S: Simd> Kernel for S {
+    fn name(&self) -> &'static str {
+        S::NAME
+    }
+
+    fn is_narrow(&self) -> bool {
+        S::NARROW
+    }
+
+    fn starts(&self, words: &[[i8; 4]], starts: &mut Vec<i32>) {
+        starts.clear();
+        starts.extend(words.chunks(scan::chunk::<S>()).map(S::start));
+    }
+
+    fn scan(&self, codes: &[Quad], ahead: &[Quad], probes: &[Probe], sheets: &mut [Sheet]) {
+        scan::scan(*self, codes, ahead, probes, sheets);
+    }
+
+    fn score_matrix(&self, matrix: &[f32], queries: &[&[f32]], scores: &mut [&mut [f32]]) {
+        dense::score_matrix(*self, matrix, queries, scores);
+    }
+
+    fn score_rows(&self, rows: &[&[f32]], query: &[f32], scores: &mut [f32]) {
+        dense::score_rows(*self, rows, query, scores);
+    }
+
+    fn reaching(&self, values: &[f32; GROUP], floor: f32) -> Bits {
+        select::reaching(*self, values, floor)
+    }
+
+    fn near_kth(&self, values: &[f32], k: usize) -> f32 {
+        select::near_kth(*self, values, k)
+    }
+
+    fn encode(&self, rows: &[f32], centroid: &mut [f32], codes: &mut [Quad]) -> Summary {
+        self.enter(
+            #[inline(always)]
+            || codes::encode(rows, centroid, codes),
+        )
+    }
+}
+
+/// The kernels that this CPU runs, fastest first.
+pub fn available() -> impl Iterator<Item = &'static dyn Kernel> {
+    [
+        #[cfg(target_arch = "x86_64")]
+        avx512::detect(),
+        #[cfg(target_arch = "x86_64")]
+        avx2::detect(),
+        #[cfg(target_arch = "aarch64")]
+        neon::detect(),
+        Some(&portable::Portable as &dyn Kernel),
+    ]
+    .into_iter()
+    .flatten()
+}
+
+pub fn fastest() -> &'static dyn Kernel {
+    available().next().expect("the portable kernel runs everywhere")
+}

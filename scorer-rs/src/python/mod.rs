@@ -1,0 +1,162 @@
+//! The module `recsys._scorer`, which only `recsys.score` imports.
+
+mod convert;
+mod fork;
+
+use crate::{Error, Ids, Matrix, Metric, Request, cores, kernel};
+use convert::{Limits, ids_array, ids_from, matrix};
+use fork::detached;
+use numpy::{IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArrayDyn, PyUntypedArrayMethods};
+use pyo3::exceptions::PyKeyError;
+use pyo3::prelude::*;
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::{Arc, RwLock};
+
+pyo3::import_exception!(recsys.errors, InputError);
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Input(message) => InputError::new_err(message),
+            Error::Io(error) => error.into(),
+        }
+    }
+}
+
+type Object<'py> = Bound<'py, PyAny>;
+type Floats<'py> = PyReadonlyArrayDyn<'py, f32>;
+
+/// A set of ids to pass as `exclude` or `allow` many times.
+///
+/// It finds its rows on first use and again after an index changes, and suits any index.
+#[pyclass(frozen, module = "recsys.score")]
+struct Filter(Arc<crate::Filter>);
+
+#[pymethods]
+impl Filter {
+    #[new]
+    fn new(ids: &Object) -> PyResult<Self> {
+        Ok(Self(Arc::new(crate::Filter::new(ids_from(ids)?))))
+    }
+}
+
+#[pyclass(frozen, module = "recsys._scorer")]
+struct Index(RwLock<crate::Index>);
+
+impl Index {
+    fn reading<T: Send>(&self, py: Python, work: impl FnOnce(&crate::Index) -> T + Send) -> T {
+        detached(py, || work(&self.0.read().expect("no update has panicked")))
+    }
+
+    fn writing<T: Send>(&self, py: Python, work: impl FnOnce(&mut crate::Index) -> T + Send) -> T {
+        detached(py, || work(&mut self.0.write().expect("no update has panicked")))
+    }
+}
+
+#[pymethods]
+impl Index {
+    #[new]
+    fn new(dimensions: usize, cosine: bool) -> PyResult<Self> {
+        let metric = if cosine { Metric::Cosine } else { Metric::Dot };
+        Ok(Self(RwLock::new(crate::Index::new(metric, dimensions, 0)?)))
+    }
+
+    #[staticmethod]
+    fn read(py: Python, path: PathBuf) -> PyResult<Self> {
+        Ok(Self(RwLock::new(py.detach(|| crate::Index::read(&File::open(path)?))?)))
+    }
+
+    fn write(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        let file = File::create(path)?;
+        self.reading(py, |index| index.write(&file))?;
+        Ok(py.detach(|| file.sync_all())?)
+    }
+
+    /// The number of rows, the dimensions, and whether the metric is cosine.
+    fn describe(&self, py: Python) -> (usize, usize, bool) {
+        self.reading(py, |index| (index.len(), index.dims, index.metric == Metric::Cosine))
+    }
+
+    fn upsert(&self, ids: &Object, vectors: Floats) -> PyResult<()> {
+        let (py, ids, matrix) = (ids.py(), ids_from(ids)?, matrix(&vectors)?);
+        Ok(self.writing(py, |index| index.upsert(&ids, matrix))?)
+    }
+
+    fn remove(&self, py: Python, ids: &Object) -> PyResult<()> {
+        let ids = ids_from(ids)?;
+        Ok(self.writing(py, |index| index.remove(&ids))?)
+    }
+
+    fn ids<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
+        let ids = self.reading(py, crate::Index::ids);
+        let count = ids.len();
+        ids_array(py, ids, &[count], count)
+    }
+
+    fn contains<'py>(&self, py: Python<'py>, ids: &Object) -> PyResult<Bound<'py, PyArray1<bool>>> {
+        let ids = ids_from(ids)?;
+        Ok(self.reading(py, |index| index.contains(&ids))?.into_pyarray(py))
+    }
+
+    fn vectors<'py>(&self, py: Python<'py>, ids: &Object) -> PyResult<Object<'py>> {
+        let ids: Ids = ids_from(ids)?;
+        let (values, dims) = self.reading(py, |index| {
+            let mut values = Vec::with_capacity(ids.len() * index.dims);
+            for id in ids.iter() {
+                let missing = || PyKeyError::new_err(format!("no vector has the id {id}"));
+                values.extend_from_slice(index.vector(id).ok_or_else(missing)?);
+            }
+            PyResult::Ok((values, index.dims))
+        })?;
+        Ok(values.into_pyarray(py).reshape([ids.len(), dims])?.into_any())
+    }
+
+    fn search<'py>(
+        &self,
+        query: Floats<'py>,
+        k: usize,
+        exclude: &Object,
+        allow: &Object,
+        threads: Option<usize>,
+    ) -> PyResult<(Object<'py>, Object<'py>)> {
+        let (py, is_batch) = (query.py(), query.ndim() == 2);
+        let Matrix { values, rows, dims } = matrix(&query)?;
+        // A copy, so that no other thread can slip in a NaN after the check.
+        let queries = Matrix { values: &values.to_vec(), rows, dims };
+        let Limits { rule, rules } = Limits::new(exclude, allow, is_batch.then_some(rows))?;
+        let threads = threads.map_or(cores(), |threads| threads.min(cores()));
+        let request = Request { queries, k, threads, rule: &rule, rules: &rules };
+        let found = self.reading(py, |index| index.search(&request))?;
+        if !is_batch {
+            let count = found.counts[0];
+            let scores = PyArray1::from_slice(py, &found.scores[..count]);
+            return Ok((ids_array(py, found.ids, &found.counts, count)?, scores.into_any()));
+        }
+        let ids = ids_array(py, found.ids, &found.counts, found.width)?;
+        let scores = found.scores.into_pyarray(py).reshape([rows, found.width])?;
+        Ok((ids.call_method1("reshape", (rows, found.width))?, scores.into_any()))
+    }
+
+    /// For tests and benchmarks.
+    fn use_kernel(&self, py: Python, name: &str) -> PyResult<()> {
+        let kernel = kernel::available().find(|kernel| kernel.name() == name);
+        let kernel = kernel.ok_or_else(|| PyKeyError::new_err(name.to_owned()))?;
+        self.writing(py, |index| index.kernel = kernel);
+        Ok(())
+    }
+}
+
+/// The kernels that this CPU runs, fastest first.
+#[pyfunction]
+fn kernels() -> Vec<&'static str> {
+    kernel::available().map(|kernel| kernel.name()).collect()
+}
+
+#[pymodule]
+fn _scorer(module: &Bound<PyModule>) -> PyResult<()> {
+    fork::register()?;
+    module.add_class::<Filter>()?;
+    module.add_class::<Index>()?;
+    module.add_function(wrap_pyfunction!(kernels, module)?)
+}
