@@ -202,6 +202,11 @@ def test_a_bad_row_costs_only_itself(tmp_path):
     }
 
 
+def test_quotes_that_chain_every_line_to_the_next_take_linear_time(tmp_path):
+    read, faults = events(saved(tmp_path, "user,item\n" + 'a,"b\n' + 'x",y,"z\n' * 150_000 + "u,i"))
+    assert (read, list(faults)) == ([Event("u", "i", None)], [2, 3])
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [

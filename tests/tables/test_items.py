@@ -1,3 +1,5 @@
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from recsys.events.records import NEVER, Item
@@ -33,6 +35,12 @@ def test_every_field_of_an_item_as_json(tmp_path):
         [Item("1", 0, "Café", ("18",), (), 1554930279, NEVER, False)],
         {2: "hidden is neither true nor false"},
     )
+
+
+def test_parquet_lists_and_years(tmp_path):
+    id = pa.array(["1"], pa.string_view())
+    pq.write_table(pa.table({"id": id, "tags": [["a,b"]], "published": [1971]}), tmp_path / "i")
+    assert items(tmp_path / "i") == ([Item("1", 0, tags=("a,b",), published=365 * 86400)], {})
 
 
 def test_postgresql_arrays_and_flags(postgres):

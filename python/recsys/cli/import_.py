@@ -120,6 +120,10 @@ def _describe(outcome: "Outcome", kind: str) -> Iterator[str]:
             f"{field}={name}" for field, name in outcome.columns.items() if field != name
         ]:
             yield f"  columns: {', '.join(columns)}"
+        if outcome.unused:
+            yield f"  not used: {', '.join(outcome.unused)[:300]}"
+        if "user" in outcome.columns and "time" not in outcome.columns:
+            yield "  no time column, so the events have the time of this import"
         yield from (f"  {rejected}" for rejected in outcome.rejections)
 
 

@@ -129,7 +129,8 @@ class Cells:
 def scan(table: Table, found: dict[str, int], account: Account) -> Iterator[Cells]:
     """A table's batches, given the index of each field's column."""
     wanted = list(dict.fromkeys(found.values()))
-    account.columns = {field: table.names[index] for field, index in found.items()}
+    account.columns = {f: table.names[i] for f, i in found.items() if i < len(table.present)}
+    account.unused = [name for i, name in enumerate(table.present[:50]) if name and i not in wanted]
     memory: dict[str, Any] = {}
     for batch in table.scan(wanted, account):
         if len(batch.lines):

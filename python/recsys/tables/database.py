@@ -25,7 +25,7 @@ def open_database(url: str) -> Table:
     url = f"{base}?{theirs}" if theirs else base
     # Connecting to SQLite would create the file.
     if base.startswith("sqlite") and not Path(base.partition(":///")[2]).is_file():
-        raise InputError(f"{base}: no such file")
+        raise InputError("no such file")
     with connect(url) as connection:
         rows = _rows(connection, ours.get("table"), ours.get("query"))
         names = list(connection.execute(_select(rows, None).limit(0)).keys())

@@ -109,6 +109,8 @@ class TimeColumn:
         if text.isdecimal():
             if len(text) in (16, 19):
                 return int(text) / float(10 ** (len(text) - 10))
+            if len(text) == 4 and self._field != "time":
+                return f"{text}-01-01"
             compact = _COMPACT.fullmatch(text)
             return f"{compact[1]}T{compact[2]}" if compact and compact[2] else text
         match = next(filter(None, (date.fullmatch(text.lower()) for date in _DATES)), None)

@@ -7,7 +7,7 @@ through Python's, row by row, so that a bad row costs only itself.
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import pyarrow as pa
@@ -70,8 +70,9 @@ def _regular(text: str, line: int, layout: Layout, wanted: Sequence[int]) -> Bat
     except (UnicodeError, pa.ArrowInvalid):
         return None
     columns = [each.combine_chunks() for each in table.columns]
-    # An empty first cell may mean a row of bare separators, which is no fault.
-    if len(table) != text.count("\n") or not pc.min(pc.binary_length(columns[0])).as_py():
+    # A row of bare separators is no fault, which takes the whole row to tell.
+    blank = not pc.min(reduce(pc.add, map(pc.binary_length, columns))).as_py()
+    if blank or len(table) != text.count("\n"):
         return None
     return Batch(columns, np.arange(line, line + len(table)))
 
@@ -89,11 +90,12 @@ def _irregular(
     """Also returns the lines of a last row that goes on in the next block, if there is `more`."""
     width, separator = len(layout.names), layout.separator
     rows, numbers = [], []
-    at = 0
+    # Lines that a failed row swallowed may not swallow others, or each would be read many times.
+    at = start = swallowed = 0
 
     def remaining() -> Iterator[str]:
         nonlocal at
-        while at < len(lines):
+        while at < len(lines) and (at == start or start >= swallowed):
             at += 1
             yield lines[at - 1]
 
@@ -106,24 +108,27 @@ def _irregular(
         try:
             cells = next(reader)
         except csv.Error as error:
-            if more and "end of data" in str(error):
-                at = start
-                break
+            if start >= swallowed:
+                cut = more and "end of data" in str(error)
+                if cut and sum(map(len, lines[start:])) <= MAX_LINE_BYTES:
+                    at = start
+                    break
+                swallowed = at - 1
             at, reader = start + 1, parse(remaining())
             if lines[start].count('"') % 2:
-                account.reject(_UNCLOSED, line + start, lines[start].strip())
+                account.reject(_UNCLOSED, line + start, _shown(lines[start]))
                 continue
             cells = _loosely(lines[start], separator)
         if not "".join(cells).strip():
             continue
         if len(cells) < width or "".join(cells[width:]).strip():
             account.reject(
-                f"the row does not have {width} fields", line + start, lines[start].strip()
+                f"the row does not have {width} fields", line + start, _shown(lines[start])
             )
             continue
         cells = [cells[index] for index in wanted]
         if not (joined := "".join(cells)).isascii() and _SURROGATE.search(joined):
-            account.reject(BAD_BYTES, line + start, lines[start].strip())
+            account.reject(BAD_BYTES, line + start, _shown(lines[start]))
             continue
         rows.append(cells)
         numbers.append(line + start)
@@ -139,3 +144,7 @@ def _loosely(line: str, separator: str) -> list[str]:
         return next(csv.reader([tidy], delimiter=separator, skipinitialspace=True, strict=True))
     except csv.Error:
         return line[:-1].split(separator)
+
+
+def _shown(line: str) -> str:
+    return line.strip().replace(UNIT, "::")

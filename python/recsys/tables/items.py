@@ -34,8 +34,12 @@ def item_batches(
     if not table.names:
         return
     found = names.match(table.names, names.ITEMS, hints.mapping)
-    if not source.named and (len(found) == 1 or _holds_events(table.names, found)):
-        raise UnsuitableError("it does not describe items")
+    events = "title" not in found and "user" in names.find(table.names, names.EVENTS, {})
+    signs = events + (len(found) == 1)
+    if (
+        signs > source.named and not hints.mapping
+    ):  # A file that was named needs both to be refused.
+        raise UnsuitableError("it holds events or bare ids, rather than a catalogue")
     account.partial = table.form == "json"
     published, expires = (
         TimeColumn(table, field, found.get(field), settings.zone, hints)
@@ -52,10 +56,6 @@ def item_batches(
             Item(id, 0.0, title and _composed(title), _tuple(channels), _tuple(tags), *rest)
             for id, title, channels, tags, *rest in rows
         ]
-
-
-def _holds_events(columns: list[str], found: dict[str, int]) -> bool:
-    return "title" not in found and "user" in names.find(columns, names.EVENTS, {})
 
 
 def _tuple(labels: list[str] | None) -> tuple[str, ...] | None:

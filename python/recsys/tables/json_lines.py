@@ -35,8 +35,10 @@ def open_json(source: Source, opening: str, encoding: str, late: Late) -> Table:
             raise InputError(f"it has more than {MAX_COLUMNS:,} different keys")
     if not paths:
         raise InputError(f"JSON is read as one object on each line, and line 1 is none: {fault}")
-    keys = [*paths, *((name,) for name in late([".".join(path) for path in paths]))]
-    return Table([".".join(path) for path in keys], partial(_scan, source, encoding, keys), "json")
+    names = [".".join(path) for path in paths]
+    others = late(names)
+    keys = [*paths, *((name,) for name in others)]
+    return Table([*names, *others], partial(_scan, source, encoding, keys), "json", len(others))
 
 
 def _paths(record: dict[str, Any], outer: Keys = ()) -> Iterator[Keys]:

@@ -38,7 +38,8 @@ class Layout(Struct, frozen=True):
 def find_layout(text: str, header: Header) -> Layout:
     lines = text.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
     # On a tie the rarer separator wins, since commas also stand inside numbers and titles.
-    candidates = {separator: _try(lines, separator, header) for separator in _SEPARATORS}
+    sample = "".join(lines).replace("::", UNIT) + ","
+    candidates = {each: _try(lines, each, header) for each in _SEPARATORS if each in sample}
     _, layout = max(candidates.values(), key=lambda candidate: candidate[0])
     if len(layout.names) > MAX_COLUMNS:
         raise InputError(f"it has more than {MAX_COLUMNS:,} columns")

@@ -1,5 +1,6 @@
 """What a SOURCE names: files, folders, globs, URLs and database tables."""
 
+import os
 import re
 import shutil
 import zlib
@@ -102,6 +103,7 @@ def _files(text: str) -> list[Source]:
         for path in [match] if named else filesystem.find(match):
             if named or _may_hold_data(path.removeprefix(match)):
                 place = f"{name}/{path}" if archive else redact(filesystem.unstrip_protocol(path))
+                place = os.fsencode(place).decode(errors="backslashreplace")
                 sources.append(Source(_short(place), place, path, filesystem, named))
     if not sources:
         raise InputError(f"{name}: {'it holds no data files' if matches else 'no such file'}")

@@ -50,6 +50,7 @@ class Account:
     def __init__(self) -> None:
         self.columns: dict[str, str] = {}
         """For each of our fields, the column that it was read from."""
+        self.unused: list[str] = []
         self.partial = False
         """Whether a row may leave out a field that it has nothing to say about, as JSON's do."""
         self.done = 0.0
@@ -81,6 +82,12 @@ class Table(Struct, frozen=True):
     scan: Callable[[Sequence[int], Account], Iterator[Batch]]
     """Reads the columns at these indices, from the first row at each call."""
     form: Literal["delimited", "json", "typed"]
+    late: int = 0
+    """How many of the last names are JSON keys that only later records may have."""
+
+    @property
+    def present(self) -> list[str]:
+        return self.names[: len(self.names) - self.late]
 
 
 def column(values: Sequence[object], typed: bool = True) -> pa.Array:

@@ -55,12 +55,9 @@ def from_table(table: Table, hints: Hints, account: Account) -> Vectors:
             matrix = _from_lists(cells, parts[0].matrix.shape[1] if parts else None)
         else:
             columns = [cells.numbers(field) for field in found if field != "id"]
-            matrix = np.column_stack([c.to_numpy(zero_copy_only=False) for c in columns]).astype(
-                "f4"
-            )
-        cells.reject(~np.isfinite(matrix).all(axis=1), "id", "has a gap or NaN in its vector")
-        if cells.keep.any():
-            parts.append(Vectors(listed(ids), matrix).where(cells.keep))
+            matrix = np.column_stack(columns)[cells.keep].astype(np.float32)
+        if (part := _finite(cells, ids, matrix)).ids:
+            parts.append(part)
     account.columns = {"id": table.names[found["id"]]}
     return join(parts)
 
@@ -90,6 +87,7 @@ def _dimensions(columns: dict[int, str]) -> dict[str, int]:
 
 
 def _from_lists(cells: Cells, width: int | None) -> Floats:
+    """The rows that are kept. Without a `width`, the commonest is right."""
     lists = cells.columns["vector"]
     if not pa.types.is_nested(lists.type):
         lists = _parse(cells)
@@ -101,10 +99,16 @@ def _from_lists(cells: Cells, width: int | None) -> Floats:
     width = width or int(np.bincount(lengths, lengths > 0).argmax())
     cells.reject(lengths == 0, "vector", "is missing")
     cells.reject(lengths != width, "vector", f"does not have {width} numbers, as the others do")
-    matrix = np.zeros((len(lists), width if cells.keep.any() else 0), np.float32)
-    values = lists.filter(cells.keep).flatten().to_numpy(zero_copy_only=False)
-    matrix[cells.keep] = values.reshape(cells.keep.sum(), matrix.shape[1])
-    return matrix
+    values = lists.filter(cells.keep).flatten()
+    return np.asarray(values, np.float32).reshape(cells.keep.sum(), width)
+
+
+def _finite(cells: Cells, ids: pa.Array, matrix: Floats) -> Vectors:
+    """`matrix` has a row for each one that is kept so far."""
+    vectors, finite = Vectors(listed(ids.filter(cells.keep)), matrix), cells.keep.copy()
+    finite[cells.keep] = good = np.isfinite(matrix).all(axis=1)
+    cells.reject(~finite, "id", "has a gap or NaN in its vector")
+    return vectors.where(np.asarray(good))
 
 
 def _parse(cells: Cells) -> pa.Array:
@@ -176,6 +180,5 @@ def _from_array(source: Source, account: Account, ids: list[str] | None) -> Vect
         matrix = np.asarray(array, np.float32)
     column = pa.array(range(len(array)) if ids is None else ids)
     cells = Cells({"id": column}, np.arange(len(array)) + 1, account, {})
-    named = listed(cells.ids("id", required=True))
-    cells.reject(~np.isfinite(matrix).all(axis=1), "id", "has a gap or NaN in its vector")
-    return Vectors(named, matrix).where(cells.keep)
+    named = cells.ids("id", required=True)
+    return _finite(cells, named, matrix if cells.keep.all() else matrix[cells.keep])

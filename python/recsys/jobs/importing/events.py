@@ -38,6 +38,7 @@ def import_events(
                 for rows in spool.fill(event_batches(source, settings, hints, account)):
                     progress(f"Reading {source.name}", rows, account.done)
                 if spool.rows:
+                    ledger.settle()
                     known = known_rows(ledger, spool, source.place)
                     chunks = _chunks(spool.in_order(without=known), time.time())
                     new = spool.rows - int(known.sum())

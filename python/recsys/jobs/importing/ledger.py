@@ -23,7 +23,6 @@ from numpy.typing import NDArray
 
 from recsys import files
 from recsys.errors import LogError
-from recsys.events.records import Event
 from recsys.jobs.importing.fingerprint import Hashes
 from recsys.logs.own import OwnLog
 
@@ -97,6 +96,7 @@ class Ledger:
         self.database.commit()
 
     def settle(self) -> None:
+        """Call before reading or appending events."""
         with self.database:
             for chunk, position, times in self.database.execute(
                 "SELECT * FROM unsettled"
@@ -110,7 +110,7 @@ class Ledger:
         reader, count = self.events.open(self.events.partition or "", position), 0
         while count < len(times) and (chunk := reader.read(position + len(times))):
             for line in chunk.lines:
-                if msgspec.json.decode(line, type=Event).time != times[count]:
+                if msgspec.json.decode(line).get("time") != times[count]:
                     return count
                 count += 1
         return count
@@ -130,6 +130,8 @@ def exclusive(home: Path) -> Iterator[None]:
         scratch.mkdir()
         try:
             yield
+        except (OSError, sqlite3.Error) as error:
+            raise LogError(f"cannot write under {home}: {error}; import again to go on") from None
         finally:
             shutil.rmtree(scratch)
 
@@ -143,6 +145,4 @@ def open_ledger(home: Path) -> Iterator[Ledger]:
             database.executescript(_TABLES)
         elif version != FORMAT_VERSION:
             raise LogError(f"{path} has format {version}; upgrade recsys to read it")
-        ledger = Ledger(database, home)
-        ledger.settle()
-        yield ledger
+        yield Ledger(database, home)

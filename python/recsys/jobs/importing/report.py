@@ -22,6 +22,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     """The rows that could be read. Those of them that were not `added` were known already."""
     added: int
     columns: dict[str, str] = {}
+    unused: list[str] = []
     rejections: list[Rejected] = []
     skipped: str | None = None
     """Why a file in a folder was passed over."""
@@ -64,4 +65,6 @@ def _outcome(source: Source, take: Callable[[Source, Account], tuple[int, int]])
             return Outcome(source.name, 0, 0, skipped=str(error))
         return Outcome(source.name, 0, 0, error=str(error))
     failure = "every row was rejected" if account.rejected and not read else None
-    return Outcome(source.name, read, added, account.columns, account.rejected, error=failure)
+    return Outcome(
+        source.name, read, added, account.columns, account.unused, account.rejected, error=failure
+    )

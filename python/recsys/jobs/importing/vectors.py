@@ -100,9 +100,8 @@ def _publish(settings: Settings, items: Vectors, users: Vectors, report: Report)
         earlier += [live.users] if live else []
         users = next((each for each in earlier if _width(each) == _width(items)), users)
     items, users = items.nonzero(), users.nonzero()
-    content = (
-        f"{len(items.ids):,} items and {len(users.ids):,} users, in {_width(items)} dimensions"
-    )
+    content = f"{len(items.ids):,} item and {len(users.ids):,} user vectors of {_width(items)}"
+    content += " dimensions"
     if live and _same(live.items, items) and _same(live.users, users):
         models.restore(settings)
         sources = [replace(each, added=0) for each in report.sources]
