@@ -14,7 +14,7 @@ def topic(id):
 
 def catalogue():
     ids = [f"i{number}" for number in range(TOPICS * ITEMS_A_TOPIC)]
-    return [Item(id, 0, tags=(f"topic {topic(id)}", f"noise {int(id[1:]) % 7}")) for id in ids]
+    return [Item(id, 0, tags=("all", f"topic {topic(id)}", f"about {id}")) for id in ids]
 
 
 def rows(top=5, seed=0):

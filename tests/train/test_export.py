@@ -43,7 +43,9 @@ def in_memory(*arguments, **options):
 def expected(rated_site):
     """Publishes a model, withdraws two items, and gives the top 10 by float64 brute force."""
     rows = planted.rows()
-    model = fit(planted.interactions(rows), Training())
+    model, random = fit(planted.interactions(rows), Training()), np.random.default_rng(0)
+    for matrix in model.items.matrix, model.users.matrix:  # Other topics all score about 0: ties.
+        matrix += random.normal(0, 0.05, matrix.shape)
     models.publish(load(), model)
     edits = [{"id": "i0", "hidden": True}, {"id": "i1", "expires": time.time() - 60}]
     rated_site.append("items.log", [*edits, {"id": "i2", "expires": time.time() + 3600}])

@@ -40,8 +40,9 @@ def fit(events: Interactions, training: Training, catalogue: Sequence[Item] = ()
 
             items = tags.embed(catalogue, chosen)
             users = _sums(used, items)
-    span = (float(events.time[0]), float(events.time[-1])) if len(events) else (None, None)
-    return assemble(Info(kind, chosen, events.scales, *span, {"pairs": len(used)}), items, users)
+    since, until = (float(events.time[0]), float(events.time[-1])) if len(events) else (None, None)
+    info = Info(kind, chosen, events.scales, since, until, {"pairs": len(used)})
+    return assemble(info, items, users)
 
 
 def assemble(info: Info, items: Vectors, users: Vectors) -> Model:

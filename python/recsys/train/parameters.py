@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from recsys.settings.training import Training
 
-_ALPHA = 5.0
+_ALPHA = 10.0
 
 
 class Size(Struct, frozen=True):
