@@ -141,7 +141,7 @@ PARAM = st.fixed_dictionaries(
     }
 )
 TRACES = st.fixed_dictionaries(
-    {"actionTime": TIMES, "param": PARAM},
+    {"actionTime": TIMES, "param": PARAM | PARAM.map(json.dumps)},
     optional={"channelId": IDS, "readTime": st.sampled_from(["", "12", 12, "x"])},
 )
 

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer, Producer, TopicPartition
 
 from recsys.errors import UnavailableError
 from recsys.logs import inputs
@@ -93,6 +93,16 @@ def test_the_archive_stands_in_for_expired_offsets(site, kafka, topic):
     expire(kafka, topic, 3)
     site.run_flow("hot")
     assert scores(site.redis) == {"a": 4, "b": 2}
+
+
+def test_the_clients_mock_cluster_works_too(site):
+    producer = Producer({"test.mock.num.brokers": 1})
+    (broker,) = producer.list_topics(timeout=30).brokers.values()
+    for _ in range(5):
+        producer.produce("clicks", TRACE)
+    producer.flush()
+    site.run_flow("hot", events=f"kafka://{broker.host}:{broker.port}/clicks")
+    assert scores(site.redis, "ch:18:hot") == {"14299": 5}
 
 
 def test_a_missing_topic_is_named(site, kafka):

@@ -23,13 +23,14 @@ from recsys.events.chunks import (
     json_values,
 )
 from recsys.events.columns import Events, TraceEvents
-from recsys.events.forms import SHOWN, Flat, Trace, parse_event
+from recsys.events.forms import SHOWN, Flat, Param, Trace, WrappedTrace, parse_event, plain_action
 from recsys.events.records import Event
 from recsys.events.times import FUTURE_SECONDS, latest_time
 from recsys.settings import Settings
 
 _FLAT = msgspec.json.Decoder(Flat)
-_TRACE = msgspec.json.Decoder(Trace)
+_TRACE = msgspec.json.Decoder(WrappedTrace)
+_PARAM = msgspec.json.Decoder(Param)
 _ANY = msgspec.json.Decoder(msgspec.Raw)
 _MOST_DIGITS = 4300  # Of an int that Python will read.
 
@@ -66,10 +67,18 @@ def _decode_regular(
 
     times = [line.time for line in lines]
     if traces:
-        _check_exposures(lines)
+        try:
+            _check_exposures(lines)
+        except AttributeError:  # Cheaper than asking each line whether its `param` is a string.
+            for line in lines:
+                if isinstance(line.param, str):
+                    line.param = _PARAM.decode(line.param)
+            _check_exposures(lines)
     else:
-        if any(action and action != action.strip().lower() for action in {e.action for e in lines}):
-            raise ValueError("an action needs its spelling mended")
+        actions = {written: plain_action(written) for written in {line.action for line in lines}}
+        if any(written and written != action for written, action in actions.items()):
+            for line in lines:
+                line.action = actions[line.action]
         if None in times:
             for line, received in zip(
                 lines, np.asarray(chunk.receipts)[kept].tolist(), strict=True

@@ -48,6 +48,12 @@ class Trace(Struct, gc=False):
     read_time: str | Number | None = msgspec.field(name="readTime", default=None)
 
 
+class WrappedTrace(Trace, gc=False):
+    """As decoded: `param` may be a JSON string, which is then unwrapped in place."""
+
+    param: Param | str  # type: ignore[assignment]
+
+
 SHOWN = msgspec.json.Decoder(list[Id])
 
 
@@ -57,6 +63,10 @@ def read_time(written: object) -> float | None:
         return msgspec.convert(written, Number, strict=False) if written else None
     except msgspec.ValidationError:
         return None
+
+
+def plain_action(written: str | None) -> str:
+    return (written or "").strip().lower() or "click"
 
 
 def optional_text(value: str | int | None) -> str | None:
@@ -97,7 +107,7 @@ def parse_event(
             str(flat.user),
             str(flat.item),
             time,
-            (flat.action or "").strip().lower() or "click",
+            plain_action(flat.action),
             optional_text(flat.channel) or DEFAULT_CHANNEL,
             flat.value,
             optional_text(flat.id),

@@ -4,6 +4,7 @@ import logging
 import re
 import threading
 import time
+import zlib
 from bisect import bisect_left
 from contextlib import suppress
 from typing import Any
@@ -58,7 +59,7 @@ class KafkaLog(Log):
         self.group = f"{settings.kafka.get('group.id', 'recsys')}-{group}"
         self.extents: dict[str, Extent] = {}
         self.looked = 0.0
-        self._complaint = ""
+        self._complaint = self._cluster = ""
         config: dict[str, Any] = {**self.config, "error_cb": self._hear}
         try:
             self._admin = admin.AdminClient(config)
@@ -105,12 +106,23 @@ class KafkaLog(Log):
             log.warning("%s was deleted and made again; reading it from its start", self._url)
         self.extents, self.looked, self.problem, self._complaint = extents, began, None, ""
 
-    def _extents(self) -> dict[str, Extent]:
+    def _describe(self) -> tuple[int, int]:
+        """The topic's id, and its number of partitions."""
+        if not self._cluster:
+            self._cluster = self._admin.list_topics(timeout=_TIMEOUT_SECONDS).cluster_id or "?"
+        if self._cluster.startswith("mockCluster"):
+            # The client's own test cluster has no controller to ask, and deletes no topic.
+            found = self._admin.list_topics(self.topic, _TIMEOUT_SECONDS).topics[self.topic]
+            return zlib.crc32(self._cluster.encode()), len(found.partitions)
         asked = self._admin.describe_topics(
             TopicCollection([self.topic]), request_timeout=_TIMEOUT_SECONDS
         )
         topic = asked[self.topic].result()
-        parts = [TopicPartition(self.topic, part.id) for part in topic.partitions]
+        return topic.topic_id.get_least_significant_bits(), len(topic.partitions)
+
+    def _extents(self) -> dict[str, Extent]:
+        identity, count = self._describe()
+        parts = [TopicPartition(self.topic, number) for number in range(count)]
         firsts, ends = (
             self._admin.list_offsets(
                 dict.fromkeys(parts, spec),
@@ -121,9 +133,8 @@ class KafkaLog(Log):
         )
         # A topic that is made again has a new id, and so new partitions with cursors at 0.
         prefix = f"{self._name}.kafka.{self.topic[:150]}"
-        identity = f"{topic.topic_id.get_least_significant_bits() & 0xFFFFFFFFFFFF:012x}"
         return {
-            f"{prefix}.{identity}.{part.partition}": Extent(
+            f"{prefix}.{identity & 0xFFFFFFFFFFFF:012x}.{part.partition}": Extent(
                 firsts[part].result().offset, ends[part].result().offset
             )
             for part in parts
