@@ -40,11 +40,11 @@ def event_batches(
         found = names.match(table.names, names.EVENTS, hints.mapping)
         if "value" in found and names.plain(table.names[found["value"]]) in names.RATING.split():
             found["rating"] = found.pop("value")
-        # A table's own `id` numbers its rows. Another table has the same numbers for other events.
-        if table.form == "typed" and "id" in found and "id" not in hints.mapping:
-            found = _without_row_number(table, found)
         times = TimeColumn(table, "time", found.get("time"), settings.zone, hints)
         for cells in scan(table, found, account):
+            if "id" not in hints.mapping and _numbers_rows(table, found, cells):
+                del cells.columns["id"]
+                account.columns.pop("id", None)
             yield _from_cells(cells, times)
 
 
@@ -55,13 +55,10 @@ def _is_log(table: Table) -> bool:
     return ours or "param" in table.names
 
 
-def _without_row_number(table: Table, found: dict[str, int]) -> dict[str, int]:
-    if names.plain(table.names[found["id"]]) == "id":
-        for cells in scan(table, {"id": found["id"]}, Account()):
-            if pa.types.is_integer(cells.columns["id"].type):
-                return {field: index for field, index in found.items() if field != "id"}
-            break
-    return found
+def _numbers_rows(table: Table, found: dict[str, int], cells: Cells) -> bool:
+    """A table's own `id` is no event's: another table has the same numbers for other events."""
+    own = table.form == "typed" and "id" in found and names.plain(table.names[found["id"]]) == "id"
+    return own and pa.types.is_integer(cells.columns["id"].type)
 
 
 def _from_cells(cells: Cells, times: TimeColumn) -> pa.RecordBatch:
