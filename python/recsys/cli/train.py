@@ -11,9 +11,10 @@ def train(
     iterations: int | None = None,
     regularization: float | None = None,
     seed: int | None = None,
+    force: bool = False,
     json: bool = False,
 ) -> None:
-    """Train a model on all history, and publish it. Defaults come from the `[training]` settings.
+    """Tune and train a model, and publish it. Defaults come from the `[training]` settings.
 
     Parameters
     ----------
@@ -30,15 +31,17 @@ def train(
         The penalty on large vectors, for als and als-explicit.
     seed
         Seeds the starting vectors.
+    force
+        Make it live even if it is worse than the live model. Switching --model does so too.
     """
-    flags = {
-        name: value for name, value in locals().items() if name != "json" and value is not None
-    }
+    given = {name: value for name, value in locals().items() if name not in ("force", "json")}
+    flags = {name: value for name, value in given.items() if value is not None}
 
     import msgspec
 
     from recsys.cli.output import show
     from recsys.errors import InputError
+    from recsys.jobs import models
     from recsys.jobs import train as job
     from recsys.settings import load
     from recsys.settings.training import Training
@@ -48,7 +51,16 @@ def train(
         training = msgspec.convert(msgspec.structs.asdict(settings.training) | flags, Training)
     except msgspec.ValidationError as error:
         raise InputError(str(error).replace("$.", "--")) from None
-    info = job.train(msgspec.structs.replace(settings, training=training))
-    show(
-        info, json, f"Published {info.kind} model {info.version}.", [info.parameters | info.metrics]
+    version, stored = models.versions(settings)
+    switch = model and any(m.info.version == version and m.info.kind != model for m in stored)
+    info = job.train(
+        msgspec.structs.replace(settings, training=training), force=force or bool(switch)
     )
+    live = models.versions(settings)[0] == info.version
+    outcome = f"Published {info.kind} model {info.version}."
+    if not live:
+        outcome = (
+            f"Model {version} stays live. To switch anyway: recsys models rollback {info.version}"
+        )
+    result = msgspec.structs.asdict(info) | {"live": live}
+    show(result, json, outcome, [info.parameters | info.metrics])

@@ -4,39 +4,54 @@ import logging
 import time
 from importlib.util import find_spec
 
+from duckdb import DuckDBPyRelation
+
 from recsys.errors import InputError, RecsysError
-from recsys.jobs import history, models
+from recsys.jobs import history, models, tune
+from recsys.jobs.quality.log import COLUMNS, Log
 from recsys.logs.archiving import archive_now
 from recsys.logs.inputs import EVENTS
 from recsys.model.model import Info, Model
 from recsys.model.weights import PASSIVE_ACTIONS
 from recsys.settings import Settings
-from recsys.train.fit import fit
 from recsys.train.interactions import Interactions, from_columns
 
 _log = logging.getLogger(__name__)
 
 
-def train(settings: Settings) -> Info:
-    """Fit the model that `settings.training` describes, and make it live."""
+def train(settings: Settings, *, force: bool = False) -> Info:
+    """Tune and fit the model of `settings.training`, and make it live unless it is worse."""
     training, started = settings.training, time.monotonic()
-    if training.engine == "spark":
-        model = _fit_on_spark(settings)
-    else:
-        events = interactions(settings)
-        _log.info("Training %s on %s events", training.model, f"{len(events):,}")
-        model = fit(events, training, history.items(settings) if training.model == "tags" else ())
-    seconds = round(time.monotonic() - started, 2)
-    return models.publish(
-        settings, model.with_info(metrics=model.info.metrics | {"seconds": seconds})
-    )
+    model = _fit_on_spark(settings) if training.engine == "spark" else None
+    actions = _actions(settings)
+    if model:  # The whole log may not fit this machine, and tuning reads only its end.
+        actions = actions.order("time DESC").limit(tune.LONGEST_FIT + tune.LONGEST_REPLAY)
+    log = Log(actions.to_arrow_table(), history.items(settings))
+    tuned = tune.tune(log, training, live=_live(settings), windows=model is None)
+    if model is None:
+        _log.info("Training %s on %s events", training.model, f"{tuned.window or len(log):,}")
+        model = tune.fit_until(log, training, len(log), tuned.window)
+    metrics = model.info.metrics | tuned.metrics | {"seconds": round(time.monotonic() - started, 2)}
+    if tuned.worse:
+        _log.warning("The model is worse than the live one: %s.", tuned.worse)
+    model = model.with_info(metrics=metrics, ranking=tuned.blend.stored())
+    return models.publish(settings, model, activate=force or not tuned.worse)
 
 
 def interactions(settings: Settings) -> Interactions:
     """Everything that users have done with items."""
-    active = history.events(settings).filter(f"action NOT IN {PASSIVE_ACTIONS}")
-    table = active.select("user", "item", "time", "action", "value").to_arrow_table()
-    return from_columns(*table.columns)
+    return from_columns(*_actions(settings).to_arrow_table().columns)
+
+
+def _actions(settings: Settings) -> DuckDBPyRelation:
+    return history.events(settings).filter(f"action NOT IN {PASSIVE_ACTIONS}").select(*COLUMNS)
+
+
+def _live(settings: Settings) -> Model | None:
+    try:
+        return models.live(settings)
+    except InputError:
+        return None  # It is damaged, and training is how to replace it.
 
 
 def _fit_on_spark(settings: Settings) -> Model:

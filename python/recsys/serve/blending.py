@@ -20,6 +20,8 @@ OPINIONS: dict[str, Callable[[Ask, Numbers], Opinion | None]] = {
     "embedding": embedding.opinion,
     "tags": tags.opinion,
 }
+#: What is left of a count that has decayed away, or that never was.
+_NOTHING = 1e-12
 _OWNERS = np.zeros((len(SIGNALS), len(SOURCES)))
 for _place, _source in enumerate(SOURCES):
     _OWNERS[COLUMNS[_source], _place] = 1
@@ -55,10 +57,10 @@ def blended(ask: Ask) -> Iterator[Entry]:
     best = ask.site.items.best(rows, scores, ask.need)
     # The source that lifts an item most above the other candidates, of those that back it at all.
     parts = by_source.take(best, axis=0)
-    lifts = np.where(parts > 0, parts - by_source.sum(axis=0) / len(rows), -np.inf)
+    lifts = np.where(parts > _NOTHING, parts - by_source.sum(axis=0) / len(rows), -np.inf)
     entries = rows.take(best).tolist(), scores.take(best).tolist(), lifts.argmax(axis=1).tolist()
     for place, row, score, source in zip(best.tolist(), *entries, strict=True):
-        if score > 0:
+        if score > _NOTHING:
             why = _why(signals[place] * chosen) if ask.request.explain else None
             yield row, score, SOURCES[source], why
 

@@ -70,9 +70,8 @@ class Rules:
         weights = _WEIGHTS.take(pairs & (1 << _CODE_BITS) - 1)
         signals = (pairs >> 3 & 1) + 1
         last = lengths[0]
-        signals[:last] -= 1
-        weights[:last] *= _RECENCY[_KEPT - last :]
-        weights[:last] *= signals[:last] == 0
+        weights[:last] *= _RECENCY[_KEPT - last :] * (signals[:last] == 1)
+        signals[:last] = 0
         voter = np.arange(len(lists)).repeat(lengths)
         totals = np.bincount(voter, weights, len(lists)) + _PRIOR
         weights *= (np.concatenate([[1], shares]) / totals).take(voter)

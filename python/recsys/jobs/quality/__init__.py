@@ -1,0 +1,1 @@
+"""Replaying a log through the ranking code: what `recsys evaluate` and tuning share."""

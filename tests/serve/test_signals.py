@@ -1,0 +1,96 @@
+"""Popularity and rules against a plain recount, however the actions are cut into batches."""
+
+from collections import Counter, defaultdict
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from recsys.serve.history import visitor
+from recsys.serve.site import Site
+from recsys.store.profiles import Action
+from recsys.store.trends import Actions
+
+SECONDS = np.array([300, 1800, 10800, 86400, 7 * 86400, 60 * 86400, 3650 * 86400])
+LOGS = st.lists(
+    st.tuples(
+        st.sampled_from("uvw"),
+        st.sampled_from("ABCDEFGHIJ"),
+        st.integers(0, 5000) | st.integers(-(10**9), 4 * 10**9),
+    ),
+    min_size=1,
+    max_size=40,
+    unique_by=lambda action: action[2],
+)
+
+
+def site_of(*batches):
+    site = Site()
+    for batch in filter(None, batches):
+        users, items, times = map(list, zip(*batch, strict=True))
+        site.observe(Actions(users, items, ["c"] * len(users), times))
+    return site
+
+
+def firsts(log):
+    found = {}
+    for user, item, time in sorted(log, key=lambda action: action[2]):
+        found.setdefault((user, item), time)
+    return found
+
+
+def both_ways(log, cuts):
+    """In one shuffled batch, as at a start, and in several in order, as when following."""
+    ordered = sorted(log, key=lambda action: action[2])
+    edges = pairwise([0, *sorted(cuts), len(log)])
+    return site_of(log), site_of(*(ordered[start:stop] for start, stop in edges))
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(LOGS, st.lists(st.integers(0, 40), max_size=5))
+def test_counts_decay_as_defined_over_any_span_of_time(log, cuts):
+    counted, expected = firsts(log), defaultdict(float)
+    for (_, item), time in counted.items():
+        expected[item] += 0.5 ** ((max(counted.values()) - time) / SECONDS)
+    for site in both_ways(log, cuts):
+        counts = np.exp2(site.popularity.logs(site.items.find(list(expected))))
+        np.testing.assert_allclose(counts, list(expected.values()), rtol=1e-6, atol=1e-300)
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(LOGS, st.lists(st.integers(0, 40), max_size=5))
+def test_rules_weigh_the_next_and_last_five_items_by_distance(log, cuts):
+    histories, expected = defaultdict(list), Counter()
+    for (user, item), time in firsts(log).items():
+        for distance, (earlier, then) in enumerate(histories[user][::-1][:5], 1):
+            weight = (0.2 if time - then > 1800 else 1) / distance
+            expected.update({(item, 1): weight} if earlier == "A" else {})
+            expected.update({(earlier, 2): weight} if item == "A" else {})
+        histories[user].append((item, time))
+    total = sum(expected.values()) + 15
+    for site in both_ways(log, cuts):
+        found = Counter()
+        for row, signal, vote in zip(
+            *site.rules.votes(site.items.find("A").tolist(), np.ones(1)), strict=True
+        ):
+            found.update({(site.items.ids[row], signal): vote * total} if signal else {})
+        assert found == pytest.approx(expected)
+
+
+def test_the_leaders_stay_exact_as_batches_arrive():
+    random = np.random.default_rng(1)
+    items = (random.zipf(1.2, 6000) + np.arange(6000) // 20) % 900
+    log = [(f"u{at}", str(item), at * 7.0) for at, item in enumerate(items)]
+    site = site_of(*(log[start : start + 40] for start in range(0, len(log), 40)))
+    logs = site.popularity.logs(np.arange(len(site.items.ids)))
+    for column in range(len(SECONDS)):
+        leaders = site.popularity.leaders_at(column)
+        assert sorted(logs[leaders, column]) == sorted(logs[:, column])[-len(leaders) :]
+
+
+def test_seen_is_the_last_5000_items_by_time():
+    actions = [Action(str(number), number) for number in reversed(range(5010))]
+    seen = visitor("u", [*actions, Action("3", 9999)]).seen
+    assert list(seen) == ["3", *map(str, range(5009, 10, -1))]
