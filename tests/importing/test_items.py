@@ -63,3 +63,10 @@ def test_hidden_follows_the_rows_of_a_table(tmp_path, database):
     assert after("DELETE FROM takedowns WHERE item_id = 1") == {"1": False}
     assert after("ALTER TABLE takedowns ADD hidden VARCHAR(9) DEFAULT 'unsure'") == {}
     assert after("UPDATE takedowns SET hidden = 'no'") == {"2": False}
+
+
+def test_the_empty_file_of_a_failed_export_shows_nothing_again(tmp_path):
+    path = tmp_path / "takedowns.csv"
+    for text, edits in (("id\n1", 1), ("", 0), ("id", 1)):
+        path.write_text(text)
+        assert follow_hidden(Settings(home=tmp_path), str(path)) == edits

@@ -67,8 +67,8 @@ def follow_hidden(settings: Settings, source: str) -> int:
             for batch in item_batches(replace(each, named=True), settings, hints, account):
                 flagged = "hidden" in account.columns
                 hidden.update(item.id for item in batch if item.hidden or not flagged)
-        for rejected in account.rejected:
-            log.warning("%s: %s; no item is shown again until that is mended", each.name, rejected)
+        for fault in account.rejected if account.columns else ["it is empty, without a header"]:
+            log.warning("%s: %s; no item is shown again until that is mended", each.name, fault)
             whole = False
     with open_ledger(settings.home) as ledger:
         ids, now = sorted(hidden.union(known_keys(ledger, "hidden") if whole else ())), time.time()
