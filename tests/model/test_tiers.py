@@ -87,8 +87,11 @@ def test_swaps_under_load_never_mix_two_versions(site, server):
     holder, replies = server(site.folder / "elsewhere"), set()
     publisher = threading.Thread(target=lambda: [publish(mark) for mark in range(2, 9)])
     publisher.start()
-    while publisher.is_alive():
-        replies.add(served(holder))
+    try:
+        while publisher.is_alive():
+            replies.add(served(holder))
+    finally:
+        publisher.join()
     replies.add(served(holder))
     assert (8, 8) in replies
     assert all(user in (item, None) for item, user in replies)
@@ -201,6 +204,17 @@ def test_a_forgotten_user_is_gone_from_every_tier_and_version(site, server):
     site.redis.flushdb()
     models.rollback(configuration.load())
     assert [served(server(), user)[1] for user in USERS] == [None, 1, 1, 1]
+
+
+def test_restoring_mends_a_redis_that_came_back_from_a_backup(site, server):
+    version = publish(1)
+    backup = {name: site.redis.dump(name) for name in site.redis.scan_iter("*:users:*")}
+    models.forget(configuration.load(), "7")
+    for name, content in backup.items():
+        site.redis.restore(name, 0, content, replace=True)
+    site.redis.delete(f"recsys-model:{version}:items")
+    models.restore(configuration.load())
+    assert [served(server(site.folder), user) for user in ("7", "007")] == [(1, None), (1, 1)]
 
 
 def test_zero_vectors_are_not_published(site, server):

@@ -10,8 +10,8 @@ from recsys.train.fit import fit
 from tests.train import planted
 
 
-def test_train_list_and_roll_back(rated_site):
-    site = rated_site
+def test_train_list_and_roll_back(small_site):
+    site = small_site
     assert site.json("models") == []
     first = site.json("train", "--model", "als-explicit", "--rank", 6, "--seed", 3)
     assert first["parameters"] == {"rank": 6, "iterations": 10, "regularization": 0.1, "seed": 3}
@@ -39,9 +39,9 @@ def test_a_mistake_gets_a_message_and_no_traceback(site, arguments, message):
     assert "Traceback" not in result.stderr
 
 
-def test_a_user_erased_during_training_is_not_published(rated_site):
+def test_a_user_erased_during_training_is_not_published(small_site):
     settings = load()
-    model = fit(planted.interactions(planted.rows()), settings.training)
+    model = fit(planted.interactions(planted.rows(bad=2)), settings.training)
     with connect(settings) as store:
         erase(settings, store, "u7")
     models.publish(settings, model)

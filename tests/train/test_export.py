@@ -197,3 +197,12 @@ def test_short_lists_are_filled_by_popularity_but_never_with_seen_items():
     events = from_columns(list("uuuuvw"), list("abcddd"), range(6))
     lists = in_memory(model, events, 3, listed=["e", "gone"], withdrawn={"gone"})
     assert (lists["zero"], lists["u"]) == (["d", "a", "b"], ["e"])
+
+
+def test_an_export_with_no_rows_empties_its_destination(site, database):
+    publish_vectors({"a": [1]}, {"u": [1]})
+    export_lists(load(), database)
+    site.set(articles=site.append("items.log", [{"id": "a", "hidden": True}]))
+    assert export_lists(load(), database).rows == export_lists(load(), "lists.csv").rows == 0
+    assert execute(database, SELECT) == []
+    assert (site.folder / "lists.csv").read_text() == "user_id,item_id,rank,score\n"

@@ -1,6 +1,5 @@
 """Vectors that were trained elsewhere, through the commands."""
 
-
 import numpy as np
 
 from recsys import Recommender

@@ -10,7 +10,7 @@ from tests.train import planted
 from tests.train.planted import topic
 
 
-def test_spark_trains_on_the_archive_and_gives_the_same_kind_of_model(rated_site):
+def test_spark_trains_on_the_archive_and_gives_the_same_kind_of_model(small_site):
     pytest.importorskip("pyspark")
     require("java")
     late = 1_800_000_000 - 10**7
@@ -20,9 +20,9 @@ def test_spark_trains_on_the_archive_and_gives_the_same_kind_of_model(rated_site
         {"user": "regrets", "item": "i0", "time": late - 1},
         {"user": "regrets", "item": "i0", "time": late, "action": "rate", "value": 1},
     ]
-    rated_site.append("events.log", extra)
-    info = rated_site.json("train", "--engine", "spark", "--rank", 8, "--iterations", 5)
-    model, rows = models.live(load()), planted.rows()
+    small_site.append("events.log", extra)
+    info = small_site.json("train", "--engine", "spark", "--rank", 8, "--iterations", 5)
+    model, rows = models.live(load()), planted.rows(bad=2)
     assert (info["scales"], info["metrics"]["pairs"]) == ({"rate": 5}, 10 * planted.USERS)
     assert set(model.users.ids) == {row[0] for row in rows}
     for user, stored in zip(model.users.ids, model.users.matrix, strict=True):

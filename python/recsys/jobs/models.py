@@ -64,9 +64,9 @@ def rollback(settings: Settings, version: str | None = None) -> Info:
 
 
 def restore(settings: Settings) -> None:
-    """Fill Redis from the files if it lacks the live model. A running server does so by itself."""
+    """Write the live model from the files to Redis again, which also renews its TTL."""
     with connect(settings) as store:
-        models.sync(store, Shelf(settings.home))
+        models.republish(store, Shelf(settings.home))
 
 
 def live(settings: Settings) -> Model | None:
@@ -123,7 +123,8 @@ def _prune(shelf: Shelf, keep: int, newest: str) -> None:
 
 def _sync_saved(settings: Settings, version: str) -> None:
     try:
-        restore(settings)
+        with connect(settings) as store:
+            models.sync(store, Shelf(settings.home))
     except UnavailableError as error:
         raise UnavailableError(
             f"{error}. Model {version} is saved, and goes live when Redis is back"

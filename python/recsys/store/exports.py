@@ -5,6 +5,7 @@ from itertools import islice, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import msgspec
 import numpy as np
 
 from recsys.model.vectors import Vectors, as_text
@@ -15,9 +16,9 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 TTL = 24 * 3600
-_ARGUMENTS_AT_ONCE = 20_000
+_COMMANDS_AT_ONCE = 500
 
-_Command = tuple[str | int | float, ...]
+_Command = tuple[str | int | bytes, ...]
 
 
 @reaching()
@@ -47,9 +48,10 @@ def _list_commands(users: Iterable[str], lists: "pa.Table") -> Iterator[_Command
     scores, starts = lists["score"].to_numpy(), np.flatnonzero(lists["rank"].to_numpy() == 1)
     listed = owners.take(starts).to_pylist()
     for user, (start, end) in zip(listed, pairwise([*starts.tolist(), len(lists)]), strict=True):
-        pairs = zip(scores[start:end].tolist(), names[codes[start:end]], strict=True)
-        arguments = [part for pair in pairs for part in pair]
-        yield ("EVAL", script, 1, keys.EXPORTED_LIST.format(user), TTL, *arguments)
+        packed = msgspec.msgpack.encode(
+            [scores[start:end].tolist(), names[codes[start:end]].tolist()]
+        )
+        yield ("EVAL", script, 1, keys.EXPORTED_LIST.format(user), TTL, packed)
     for user in set(users).difference(listed):
         yield ("UNLINK", keys.EXPORTED_LIST.format(user))
 
@@ -58,6 +60,6 @@ def _list_commands(users: Iterable[str], lists: "pa.Table") -> Iterator[_Command
 def _send(store: Store, commands: Iterator[_Command]) -> None:
     for first in commands:
         pipeline = store.client.pipeline(transaction=False)
-        for command in (first, *islice(commands, _ARGUMENTS_AT_ONCE // max(len(first), 20))):
+        for command in (first, *islice(commands, _COMMANDS_AT_ONCE - 1)):
             pipeline.execute_command(*command)
         pipeline.execute()

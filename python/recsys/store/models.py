@@ -8,7 +8,7 @@ Publishing is atomic because a version has keys of its own, and one SET makes it
 4. Make the items permanent, and set the lease. Without a lease, `sync` does all this again.
 """
 
-from collections import defaultdict
+from itertools import islice
 
 import msgspec
 import numpy as np
@@ -82,6 +82,14 @@ def sync(store: Store, shelf: Shelf) -> Published | None:
 
 
 @reaching()
+def republish(store: Store, shelf: Shelf) -> None:
+    """As `sync`, but trusting nothing that Redis holds of the files' live version."""
+    if live := shelf.live():
+        store.client.unlink(store.name(keys.lease(live.version)))
+        sync(store, shelf)
+
+
+@reaching()
 def forget(store: Store, user: str) -> None:
     """Delete the user's vector from every version, and whatever was exported here about them."""
     for version in store.client.smembers(store.name(keys.VERSIONS)):
@@ -111,19 +119,20 @@ def _upload(store: Store, model: Model) -> None:
 
 
 def _upload_users(store: Store, version: str, users: Vectors) -> None:
-    buckets = defaultdict(list)
+    buckets: list[dict[bytes, int]] = [{} for _ in range(keys.BUCKETS)]
     for row, user in enumerate(users.ids):
-        buckets[keys.bucket(user)].append(row)
+        buckets[keys.bucket(user)][user.encode()] = row
     at_once = _PIECE_BYTES // (users.matrix.shape[1] * 4)
-    for bucket, rows in buckets.items():
-        for start in range(0, len(rows), at_once):
-            fields = {
-                users.ids[r]: users.matrix[r].tobytes() for r in rows[start : start + at_once]
-            }
-            _put(store, store.name(keys.users(version, bucket)), fields)
+    for name, rows in zip(_user_hashes(store, version), buckets, strict=True):
+        # A Redis that came back from a backup may hold users who have been erased since.
+        if erased := set(store.client.hkeys(name)).difference(rows):
+            store.client.hdel(name, *erased)
+        fields = ((user, users.matrix[row].tobytes()) for user, row in rows.items())
+        while piece := dict(islice(fields, at_once)):
+            _put(store, name, piece)
 
 
-def _put(store: Store, name: str, fields: dict[str, bytes] | dict[int, bytes]) -> None:
+def _put(store: Store, name: str, fields: dict[bytes, bytes] | dict[int, bytes]) -> None:
     pipeline = store.client.pipeline(transaction=False)
     pipeline.hset(name, mapping=fields).expire(name, USER_TTL).execute()
 

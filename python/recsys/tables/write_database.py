@@ -102,5 +102,7 @@ def _copy(connection: "Connection", table: str, rows: list[tuple[Any, ...]]) -> 
 
 
 def _insert(connection: "Connection", table: "Table", rows: list[tuple[Any, ...]]) -> None:
-    names = table.columns.keys()
-    connection.execute(table.insert(), [dict(zip(names, row, strict=True)) for row in rows])
+    """Straight to the driver: SQLAlchemy's work on each row would take most of the time."""
+    compiled, names = table.insert().compile(connection), table.columns.keys()
+    values = rows if compiled.positional else [dict(zip(names, row, strict=True)) for row in rows]
+    connection.exec_driver_sql(str(compiled), values)

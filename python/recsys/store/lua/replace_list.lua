@@ -1,6 +1,6 @@
--- Replace the sorted set KEYS[1] in one step. ARGV is its TTL, then scores and members.
+-- Replace a sorted set in one step. ARGV: the TTL, and msgpack of [scores, members].
+local list, args = cmsgpack.unpack(ARGV[2]), {}
+for i, score in ipairs(list[1]) do args[2 * i - 1], args[2 * i] = score, list[2][i] end
 redis.call('UNLINK', KEYS[1])
-if #ARGV > 1 then
-  redis.call('ZADD', KEYS[1], unpack(ARGV, 2))
-  redis.call('EXPIRE', KEYS[1], ARGV[1])
-end
+redis.call('ZADD', KEYS[1], unpack(args))
+redis.call('EXPIRE', KEYS[1], ARGV[1])
