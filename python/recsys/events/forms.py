@@ -14,7 +14,8 @@ from recsys.events.times import past_time
 MAX_ID_LENGTH = 512
 Text = Annotated[str, Meta(max_length=MAX_ID_LENGTH)]
 Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)] | int
-Number = Annotated[float, Meta(ge=-1e15, le=1e15)]
+_LARGEST = 1e15
+Number = Annotated[float, Meta(ge=-_LARGEST, le=_LARGEST)]
 
 
 class Flat(Struct, gc=False):
@@ -57,12 +58,13 @@ class WrappedTrace(Trace, gc=False):
 SHOWN = msgspec.json.Decoder(list[Id])
 
 
-def read_time(written: object) -> float | None:
+def read_time(written: Any) -> float | None:
     """A `read`'s duration, which becomes its value."""
     try:
-        return msgspec.convert(written, Number, strict=False) if written else None
-    except msgspec.ValidationError:
+        value = float(written) if written else None
+    except (TypeError, ValueError, OverflowError):
         return None
+    return value if value is not None and abs(value) <= _LARGEST else None
 
 
 def plain_action(written: str | None) -> str:
