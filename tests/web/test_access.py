@@ -71,7 +71,7 @@ def test_with_a_key_all_data_needs_it(start):
             for method, path in guarded:
                 assert stranger.request(method, path, headers=headers).status_code == 401
         for path in ("/", "/static/main.js", "/healthz", "/readyz"):
-            assert stranger.get(path).status_code == 200
+            assert stranger.get(path).status_code == stranger.head(path).status_code == 200
         assert stranger.get("/static/..%2Fgate.py").status_code == 404
     assert api.logged() == []
     proxied = {"host": "recs.example", "authorization": f"bearer {KEY}"}

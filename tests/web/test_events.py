@@ -1,12 +1,14 @@
+import http.client
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
 from recsys.web.reading import MAX_BODY_BYTES
 from recsys.web.routes.events import MAX_RECORDS
-from tests.support.processes import wait_until
+from tests.support.processes import HOST, wait_until
 
 
 def scores(api, channel):
@@ -114,6 +116,12 @@ def test_the_limits_are_stated_and_the_most_is_taken(api, name):
         reply = api.post("/v1/events", content=body)
         assert reply.status_code == 413
         assert limit in reply.json()["error"]
+
+
+def test_a_client_that_sends_all_before_it_reads_still_gets_the_refusal(api):
+    with closing(http.client.HTTPConnection(HOST, api.port)) as connection:
+        connection.request("POST", "/v1/events", b" " * (MAX_BODY_BYTES + 1))
+        assert connection.getresponse().status == 413
 
 
 def test_served_lists_are_logged_as_exposures(api, name):

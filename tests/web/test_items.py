@@ -129,6 +129,11 @@ def test_a_bad_item_is_refused_with_its_cause(api, name, body, cause):
     assert api.get(f"/v1/items/{name}").status_code == 404
 
 
+def test_an_item_too_long_for_the_log_is_refused(api, name):
+    reply = api.put(f"/v1/items/{name}", json={"tags": ["新" * 500 + str(n) for n in range(1000)]})
+    assert (reply.status_code, reply.json()["error"]) == (413, "an item may take 256 KiB at most")
+
+
 def test_odd_ids_work_and_keep_to_their_own_data(api, name):
     for id in ODD_IDS:
         api.add(id, title=id, channels=[id, name])

@@ -10,6 +10,7 @@ from litestar.types import ASGIApp, HTTPScope, Message, Receive, Scope, Send
 from recsys.web.address import is_loopback
 from recsys.web.metrics import Metrics
 from recsys.web.problems import problem
+from recsys.web.reading import Unread
 
 #: These hold no data: probes, the API's description, and the dashboard's empty page.
 _OPEN = frozenset({"/healthz", "/readyz", "/", "/openapi.json", "/schema/openapi.json"})
@@ -23,20 +24,25 @@ def gate(app: ASGIApp, key: str | None, metrics: Metrics) -> ASGIApp:
 
     async def guarded(any_scope: Scope, receive: Receive, send: Send) -> None:
         began, status, scope = time.perf_counter(), 500, cast(HTTPScope, any_scope)
+        body = Unread(receive)
 
         async def sending(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
                 message["headers"] = [*message["headers"], *_ALWAYS]
+                if status >= 400:
+                    await body.discard()
             await send(message)
 
         # Routes are matched before decoding, so that `%2F` stays inside its id.
         scope["path"] = scope["raw_path"].decode("latin-1")
+        if scope["method"] == "HEAD" and _is_open(scope["path"]):
+            scope["method"] = "GET"  # As uptime checks ask. The server leaves out the body.
         if refusal := _refusal(scope["path"], dict(scope["headers"]), secret):
-            await problem(*refusal)(scope, receive, sending)
+            await problem(*refusal)(scope, body.receive, sending)
         else:
-            await app(scope, receive, sending)
+            await app(scope, body.receive, sending)
         route = cast(dict[str, Any], scope).get("path_template", "none")
         method = scope["method"] if scope["method"] in _METHODS else "other"
         metrics.answered(route, method, status, time.perf_counter() - began)
@@ -52,7 +58,7 @@ def _refusal(path: str, headers: dict[bytes, bytes], key: bytes | None) -> tuple
     if "//" in path or (path.endswith("/") and path != "/"):
         # The router would drop the empty part, and so reach another id.
         return 404, "the path has an empty part; write a `/` inside an id as %2F"
-    if path in _OPEN or path.startswith("/static/"):
+    if _is_open(path):
         return None
     if _from_another_origin(headers, host):
         return 403, "a web page on another origin may not use this API; call it from your server"
@@ -65,6 +71,10 @@ def _refusal(path: str, headers: dict[bytes, bytes], key: bytes | None) -> tuple
     if scheme.lower() != b"bearer" or not hmac.compare_digest(given.strip(), key):
         return 401, "send the API key as `Authorization: Bearer KEY`"
     return None
+
+
+def _is_open(path: str) -> bool:
+    return path in _OPEN or path.startswith("/static/")
 
 
 @lru_cache(16)

@@ -1,20 +1,25 @@
 """Reading the parts of a request: ids in the path, and JSON bodies."""
 
+import asyncio
 import codecs
+from contextlib import suppress
 from typing import Annotated, Any, TypeVar
 from urllib.parse import unquote_to_bytes
 
 import msgspec
 from litestar import Request
-from litestar.exceptions import HTTPException
+from litestar.exceptions import HTTPException, InternalServerException
 from litestar.exceptions.http_exceptions import RequestEntityTooLarge
 from litestar.params import PathParameter
+from litestar.types import Receive
 
 from recsys.errors import InputError
 from recsys.events.chunks import UNREADABLE
 from recsys.events.forms import MAX_ID_LENGTH
 
 MAX_BODY_BYTES = 5 << 20
+_BODY_SECONDS = 60
+_DISCARD_SECONDS = 1
 AnyRequest = Request[Any, Any, Any]
 #: As it was sent: pass it to `decoded`.
 PathId = Annotated[str, PathParameter(description="Any text of 1 to 512 characters.")]
@@ -34,9 +39,32 @@ def decoded(part: str) -> str:
 
 async def body_of(request: AnyRequest) -> bytes:
     try:
-        return (await request.body()).removeprefix(codecs.BOM_UTF8)
+        async with asyncio.timeout(_BODY_SECONDS):
+            return (await request.body()).removeprefix(codecs.BOM_UTF8)
     except RequestEntityTooLarge:
         raise too_large(f"a body may hold {MAX_BODY_BYTES >> 20} MiB") from None
+    except (TimeoutError, InternalServerException):
+        raise InputError(f"the body did not arrive whole within {_BODY_SECONDS} s") from None
+
+
+class Unread:
+    """A request's body, which a refusal may leave unread."""
+
+    def __init__(self, receive: Receive) -> None:
+        self._receive = receive
+        self._more = True
+
+    async def receive(self) -> Any:
+        message = await self._receive()
+        self._more = bool(message.get("more_body"))
+        return message
+
+    async def discard(self) -> None:
+        """A client that is still sending would see a broken pipe in place of our reply."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_DISCARD_SECONDS):
+                while self._more:
+                    await self.receive()
 
 
 def too_large(limit: str) -> HTTPException:

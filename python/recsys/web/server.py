@@ -5,7 +5,7 @@ import gc
 import logging
 import signal
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 
 import uvloop
 from granian.constants import HTTPModes, Interfaces
@@ -26,6 +26,8 @@ MAX_HEAD_BYTES = 64 << 10
 #: A request gives up the GIL at each Redis call, and waits this long for a busy thread to return
 #: it. Python's 5 ms would be most of the p99.
 _SWITCH_SECONDS = 0.0002
+#: For requests under way to finish after a signal.
+_GRACE_SECONDS = 6
 
 
 def serve(settings: Settings, host: str, port: int) -> None:
@@ -55,7 +57,30 @@ async def _listen(app: ASGIApp, host: str, port: int) -> None:
         http1_settings=HTTP1Settings(max_buffer_size=MAX_HEAD_BYTES),
         log_level=LogLevels.error,
     )
+    loop, serving = asyncio.get_running_loop(), asyncio.create_task(server.serve())
+
+    def stop() -> None:
+        server.stop()
+        loop.call_later(_GRACE_SECONDS, abandon)
+
+    def abandon() -> None:
+        # Once cancelled, the server trips over its own shutdown callback.
+        loop.set_exception_handler(lambda *_: None)
+        serving.cancel()
+
     for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, server.stop)
+        loop.add_signal_handler(number, stop)
+    while not serving.done() and not await _accepts(host, port):
+        await asyncio.sleep(0.002)
     log.info("The API and the dashboard are at %s", url(host, port))
-    await server.serve()
+    with suppress(asyncio.CancelledError):
+        await serving
+
+
+async def _accepts(host: str, port: int) -> bool:
+    try:
+        _, writer = await asyncio.open_connection(host, port)
+    except OSError:
+        return False
+    writer.close()
+    return True

@@ -17,9 +17,11 @@ from recsys.events.records import NEVER, Item
 from recsys.store.catalogue import Article
 from recsys.web import bodies
 from recsys.web.problems import documented
-from recsys.web.reading import AnyRequest, PathId, body_of, decoded, from_json
+from recsys.web.reading import AnyRequest, PathId, body_of, decoded, from_json, too_large
 from recsys.web.service import Service
 
+#: Well within the longest line that the dataflows read.
+MAX_ITEM_BYTES = 256 << 10
 _PATH = "/v1/items/{id:str}"
 #: A deleted item must stay in the catalogue, or its clicks would bring it back. It is hidden, with
 #: this for its expiry.
@@ -99,6 +101,8 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
 
 
 def _fields(body: bytes, id: str) -> dict[str, Any]:
+    if len(body) > MAX_ITEM_BYTES:
+        raise too_large(f"an item may take {MAX_ITEM_BYTES >> 10} KiB")
     fields = from_json(body, dict[str, Any])
     # A misspelt `hidden` must not pass for a takedown.
     if unknown := [name for name in fields if name not in Entry.__struct_fields__]:

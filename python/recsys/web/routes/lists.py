@@ -6,6 +6,7 @@ from litestar import get
 from litestar.handlers import HTTPRouteHandler
 from litestar.params import QueryParameter
 
+from recsys.events.forms import MAX_ID_LENGTH
 from recsys.serve.recommender import MAX_N
 from recsys.serve.replies import Page
 from recsys.settings.ranking import Source
@@ -110,4 +111,6 @@ def _of_a_channel(service: Service, name: str) -> HTTPRouteHandler:
 
 def _ids(values: list[str] | None) -> set[str]:
     """Clients encode a separating comma just as one inside an id, so both readings are left out."""
-    return {id for value in values or () for id in (value, *value.split(",")) if id}
+    if not values:
+        return set()
+    return {id for id in (*values, *",".join(values).split(",")) if 0 < len(id) <= MAX_ID_LENGTH}
