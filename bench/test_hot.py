@@ -12,7 +12,7 @@ from statistics import median
 import duckdb
 import pytest
 
-from bench.support.inputs import busy_site, lines_of, log_files, topic_of, trace_files
+from bench.support.inputs import busy_site, into_memory, lines_of, log_files, topic_of, trace_files
 from bench.support.meter import metered, peak_memory
 from bench.support.peers import CORES, Flink, Spark, flink_files, flink_topic
 from recsys.events.generate import event_lines
@@ -49,13 +49,14 @@ def expected(traces):
 class Race:
     """Runs contenders on one input, checks their results, and keeps each one's median usage."""
 
-    def __init__(self, site, server, expected):
+    def __init__(self, site, server, logs, expected):
         site.use(server)
-        self.site, self.server, self.expected = site, server, expected
+        self.site, self.server, self.logs, self.expected = site, server, logs, expected
         self.usages = {}
 
     def _round(self, name, run, *pids):
         self.server.client.flushall()
+        into_memory(self.logs)
         with metered(self.server.process.pid, *pids) as usage:
             run()
         self.usages.setdefault(name, []).append(usage)
@@ -118,7 +119,7 @@ def plain_loop(lines, client):
 
 
 def test_from_files(benchmark, site, own_redis, traces, expected, figures, tmp_path):
-    race = Race(site, own_redis, expected)
+    race = Race(site, own_redis, traces, expected)
     race.ours(benchmark, traces / "*.log")
     race.flink(tmp_path / "flink", flink_files(traces))
     race.spark(tmp_path / "spark", lambda spark: spark.hot_from_files(traces, own_redis.url))
@@ -138,7 +139,7 @@ def test_from_files(benchmark, site, own_redis, traces, expected, figures, tmp_p
 def test_from_kafka(benchmark, site, own_redis, kafka, traces, expected, figures, tmp_path):
     """Judged by the CPU time of the job and Redis, since the broker shares their cores."""
     topic = topic_of(kafka, traces)
-    race = Race(site, own_redis, expected)
+    race = Race(site, own_redis, kafka.folder, expected)
     race.ours(benchmark, kafka.url(topic))
     race.flink(tmp_path / "flink", flink_topic(kafka, topic))
     race.spark(tmp_path / "spark", lambda spark: spark.hot_from_topic(kafka, topic, own_redis.url))
@@ -155,6 +156,7 @@ def test_ids(benchmark, site, own_redis, figures, ids):
         lambda: event_lines(busy_site(), EVENTS, ids=ids, exposures=False),
     )
     site.use(own_redis)
+    into_memory(folder)
     empty = own_redis.client.info("memory")["used_memory"]
 
     def run():
@@ -173,7 +175,8 @@ def test_ids(benchmark, site, own_redis, figures, ids):
         "events/CPU s": EVENTS / usage.cpu,
         "peak MB a process": peak / MB,
         "Redis MB": stored / MB,
-        "Redis bytes a counted event": stored / sum(counts.values()),
     }
+    if ids:
+        row["Redis bytes an id"] = stored / sum(counts.values())
     figures[f"hot: {EVENTS:,} events in our own form"]["with ids" if ids else "no ids"] = row
     benchmark.extra_info.update(row)

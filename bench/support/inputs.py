@@ -40,6 +40,14 @@ def trace_files(count):
     return log_files(f"traces-{count}", lambda: generate.trace_lines(busy_site(), count))
 
 
+def into_memory(folder):
+    """Read the logs once, so that no contender pays for a page cache that has been evicted."""
+    for path in folder.rglob("*.log"):
+        with path.open("rb", buffering=0) as file:
+            while file.read(1 << 20):
+                pass
+
+
 def lines_of(path):
     with path.open("rb") as file:
         yield from (line[:-1] for line in file)
