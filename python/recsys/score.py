@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 from recsys import _scorer
 from recsys._scorer import Filter
 from recsys.errors import InputError
+from recsys.files import replacing
 
 __all__ = ["Filter", "Index"]
 
@@ -93,14 +94,9 @@ class Index:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the index to a file. A reader finds the old file or the new one, never a part."""
-        target = Path(path)
-        partial = target.with_name(f".{target.name}.{os.urandom(8).hex()}")
-        partial.touch()  # Unlike the native module's, Python's errors name the path.
-        try:
-            self._native.write(partial)
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+        with replacing(Path(path)) as temporary:
+            temporary.touch()  # Unlike the native module's, Python's errors name the path.
+            self._native.write(temporary)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

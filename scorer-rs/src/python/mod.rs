@@ -69,8 +69,7 @@ impl Index {
 
     fn write(&self, py: Python, path: PathBuf) -> PyResult<()> {
         let file = File::create(path)?;
-        self.reading(py, |index| index.write(&file))?;
-        Ok(py.detach(|| file.sync_all())?)
+        Ok(self.reading(py, |index| index.write(&file))?)
     }
 
     /// The number of rows, the dimensions, and whether the metric is cosine.
