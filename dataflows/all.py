@@ -2,11 +2,15 @@
 
 from bytewax.dataflow import Dataflow
 
+from dataflows.attribution import attribution
 from dataflows.catalogue import catalogue
+from dataflows.experiments import experiments
 from dataflows.hot import hot
 from dataflows.new import new
+from dataflows.orders import paid_orders, sales
 from dataflows.profiles import profiles
 from dataflows.trends import trends
+from dataflows.visitors import visitors
 from recsys import stream
 from recsys.stream.archiving import archived
 
@@ -18,3 +22,11 @@ new(articles)
 profiles(events)
 trends(events)
 catalogue(articles)
+visitors(events)
+
+attribution(events)
+paid_orders(archived("orders", flow, stream.ORDERS), archived("payments", flow, stream.PAYMENTS))
+attributions = stream.read("attributions", flow, stream.ATTRIBUTIONS)
+paid = stream.read("paid_orders", flow, stream.PAID_ORDERS)
+experiments(attributions)
+sales(paid)

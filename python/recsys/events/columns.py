@@ -13,6 +13,8 @@ from recsys.events.forms import Trace, optional_text, read_time, shown_items
 from recsys.events.records import DEFAULT_CHANNEL, Event
 from recsys.events.times import parse_times
 
+_NUMBERS = ("time", "value")
+
 
 class _Channels(dict[Any, str]):
     """Few channels repeat often, so looking one up beats converting it."""
@@ -34,6 +36,7 @@ class Events:
     def __init__(self, lines: Sequence[Any] = (), zone: tzinfo = UTC) -> None:
         self._lines = lines
         self._zone = zone
+        self._arrays: dict[str, Any] = {}
 
     def __len__(self) -> int:
         return len(self._lines)
@@ -53,6 +56,17 @@ class Events:
     def where(self, keep: Iterable[object]) -> "Events":
         """The events at which `keep` is true."""
         return Events(list(compress(self._lines, keep)), self._zone)
+
+    def column(self, name: str) -> Any:
+        """A column as an Arrow array, converted once for all the jobs that ask."""
+        if name not in self._arrays:
+            self._arrays[name] = self._convert(name)
+        return self._arrays[name]
+
+    def _convert(self, name: str) -> Any:
+        import pyarrow as pa
+
+        return pa.array(getattr(self, name), pa.float64() if name in _NUMBERS else pa.string())
 
     def per_row(self, per_line: Any) -> Any:
         """Stretch a sequence with one value for each line of the log to one for each row."""
@@ -131,6 +145,15 @@ class TraceEvents(Events):
         if isinstance(per_line, np.ndarray):
             return np.repeat(per_line, self._widths)
         return list(chain.from_iterable(map(repeat, per_line, self._widths)))
+
+    def _convert(self, name: str) -> Any:
+        if not self._exposures or name in ("item", "time"):
+            return super()._convert(name)
+        return TraceEvents(self._lines, self._zone, False).column(name).take(self._line_of_row)
+
+    @cached_property
+    def _line_of_row(self) -> NDArray[np.int64]:
+        return np.repeat(np.arange(len(self._lines)), self._widths)
 
     @cached_property
     def _items(self) -> list[list[Any]]:

@@ -14,6 +14,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from recsys.events.access_log import parse_request
 from recsys.events.chunks import (
     MAX_LINE_BYTES,
     UNREADABLE,
@@ -40,6 +41,10 @@ def decode_events(chunk: Chunk, settings: Settings) -> Decoded[Events]:
     fields = None if chunk.canonical else settings.fields
 
     def parse(line: bytes, received: Callable[[], float]) -> list[Event]:
+        if not line.startswith((b"{", b"[")):
+            clicks = parse_request(line, settings.analytics.item_url, now)
+            if clicks is not None:
+                return clicks
         records = json_values(line)
         return [e for record in records for e in parse_event(record, zone, now, fields, received)]
 
@@ -59,7 +64,7 @@ def _decode_regular(
     """Raises ValueError unless each line is either regular or holds no event at all."""
     head = chunk.data[:400] if isinstance(chunk.data, bytes) else chunk.data[0]
     traces = b'"param"' in head
-    lines, failed = _decode_lines(chunk, _TRACE if traces else _FLAT)
+    lines, failed = decode_lines(chunk, _TRACE if traces else _FLAT)
     others = decode_each(chunk, parse, failed)
     if others.rows or not lines:
         raise ValueError("the chunk mixes spellings")
@@ -96,7 +101,7 @@ def _decode_regular(
     return Decoded(events, offsets, latest, others.rejects, others.blanks)
 
 
-def _decode_lines(chunk: Chunk, decoder: msgspec.json.Decoder[Any]) -> tuple[list[Any], list[int]]:
+def decode_lines(chunk: Chunk, decoder: msgspec.json.Decoder[Any]) -> tuple[list[Any], list[int]]:
     """The lines that fit the decoder, and the indices of the rest."""
     with suppress(*UNREADABLE):
         if isinstance(chunk.data, bytes):

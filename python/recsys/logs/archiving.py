@@ -52,7 +52,9 @@ def schema(record: type[msgspec.Struct]) -> Any:
 def to_table(record: type[msgspec.Struct], decoded: Decoded[Any]) -> Any:
     rows, names = decoded.rows, record.__struct_fields__
     if isinstance(rows, Events):
-        columns = [getattr(rows, name) for name in names]
+        columns = [rows.column(name) for name in names]
+    elif isinstance(rows, pa.Table):
+        columns = [rows[name].cast(schema(record).field(name).type) for name in names]
     else:
         columns = [msgspec.to_builtins([getattr(row, name) for row in rows]) for name in names]
     return pa.table([*columns, np.asarray(decoded.offsets(), np.int64)], schema=schema(record))

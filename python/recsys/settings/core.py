@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import Meta, Struct
 
+from recsys.settings.analytics import Analytics, Dimension
 from recsys.settings.api import Api
 from recsys.settings.operations import Arm, Schedule, check_experiments
 from recsys.settings.ranking import Ranking
@@ -52,6 +53,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     training: Training = Training()
     ranking: Ranking = Ranking()
     api: Api = Api()
+    analytics: Analytics = Analytics()
+    dimensions: dict[str, Dimension] = {}
     schedule: Schedule = Schedule()
     experiments: dict[str, dict[str, Arm]] = {}
 

@@ -1,22 +1,64 @@
 """Bytewax operators for jobs that write to Redis exactly once. No other package imports Bytewax."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from recsys.events.columns import Events
+from recsys.logs.catalog import ORDERS, PAYMENTS
 from recsys.logs.inputs import ARTICLES, EVENTS
 from recsys.store import Write, key
 from recsys.stream.batches import Batch
 from recsys.stream.operators import count, deduplicate, fold, read, transform, write
 
+if TYPE_CHECKING:
+    from recsys.analytics.joined_logs import (
+        ATTRIBUTIONS,
+        PAID_ORDERS,
+        UNMATCHED_CLICKS,
+        UNMATCHED_ORDERS,
+        joined_input,
+    )
+    from recsys.analytics.joins import Join
+    from recsys.analytics.summaries import DAY, HOUR, Measure, Summary
+    from recsys.stream.tabular import join, look_up, sides, summarise, table, whole
+else:
+    # These need Arrow, which jobs that do not use it should not wait for.
+    def __getattr__(name):
+        for module in ("analytics.joined_logs", "analytics.summaries", "stream.tabular"):
+            if name in __all__ and (found := vars(import_module(f"recsys.{module}")).get(name)):
+                return found
+        raise AttributeError(f"module 'recsys.stream' has no attribute {name!r}")
+
+
 __all__ = [
     "ARTICLES",
+    "ATTRIBUTIONS",
+    "DAY",
     "EVENTS",
+    "HOUR",
+    "ORDERS",
+    "PAID_ORDERS",
+    "PAYMENTS",
+    "UNMATCHED_CLICKS",
+    "UNMATCHED_ORDERS",
     "Batch",
     "Events",
+    "Join",
+    "Measure",
+    "Summary",
     "Write",
     "count",
     "deduplicate",
     "fold",
+    "join",
+    "joined_input",
     "key",
+    "look_up",
     "read",
+    "sides",
+    "summarise",
+    "table",
     "transform",
+    "whole",
     "write",
 ]

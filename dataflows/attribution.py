@@ -1,0 +1,18 @@
+"""The joined log `attributions`: each item shown, and whether it was clicked."""
+
+from bytewax.dataflow import Dataflow, Stream
+
+from dataflows.experiments import experiments
+from recsys import stream
+from recsys.analytics.rules import CLICK_JOIN, CLICK_JOIN_COLUMNS, exposures_and_clicks
+
+
+def attribution(events: Stream[stream.Batch[stream.Events]]) -> None:
+    rows = stream.whole("attribution_rows", stream.table("shown", events, CLICK_JOIN_COLUMNS))
+
+    stream.join("attribution", stream.transform("clicks", rows, exposures_and_clicks), CLICK_JOIN)
+
+
+flow = Dataflow("recsys_attribution")
+attribution(stream.read("events", flow, stream.EVENTS))
+experiments(stream.read("attributions", flow, stream.ATTRIBUTIONS))

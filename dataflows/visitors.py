@@ -1,0 +1,20 @@
+"""Distinct users who acted: on the whole site, by channel and by item, for each hour and day."""
+
+from bytewax.dataflow import Dataflow, Stream
+
+from recsys import stream
+from recsys.analytics import built_in
+from recsys.events.records import INTEREST
+from recsys.stream.tabular import settings_or_exit
+
+
+def visitors(events: Stream[stream.Batch[stream.Events]]) -> None:
+    settings = settings_or_exit()
+    actions = stream.transform("visits", events, lambda rows: rows.without({"exposure", INTEREST}))
+    rows = stream.table("visit_rows", actions, ["user", "channel", "item"])
+    job = "visitors" + built_in.way_suffix(settings)
+    stream.summarise("visitors", rows, built_in.visitors(settings), job)
+
+
+flow = Dataflow("recsys_visitors")
+visitors(stream.read("events", flow, stream.EVENTS))

@@ -1,0 +1,159 @@
+"""Joined logs: a join's outboxes, moved into the archive, with a partition for each shard.
+
+An offset is the id of an outbox entry, so a file's name says how far its outbox has been moved.
+Readers see only what is in files. When a shard loses its tail, the rows that came of the lost
+entries are taken back, and the join gives them again. So readers need no ids: they add up weights.
+"""
+
+import logging
+import math
+import time
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import Struct
+
+from recsys.analytics.changes import changes, taken_back
+from recsys.analytics.joins import Join
+from recsys.analytics.rules import CLICK_JOIN, ORDER_JOIN
+from recsys.events.chunks import Chunk, Decoded
+from recsys.files import locked, private_folder
+from recsys.logs.archive import Archive
+from recsys.logs.archiving import ArchiveWriter, anonymised
+from recsys.logs.erasures import Erasures
+from recsys.logs.inputs import Input
+from recsys.logs.log import Extent, Log, Reader
+from recsys.settings import Settings
+from recsys.store import Store, joins
+
+log = logging.getLogger("recsys")
+#: How many of this process's workers have yet to finish each join.
+unfinished: Counter[str] = Counter()
+_POLL_SECONDS = 0.25
+
+
+def archive_of(join: Join, settings: Settings) -> Archive:
+    return Archive(f"{join.name}-join", settings)
+
+
+def relay(join: Join, settings: Settings, store: Store, erasures: Erasures) -> None:
+    """Move what the outboxes hold into the joined log. Safe to repeat, and beside other copies."""
+    if not joins.waiting(store, join.name):
+        return
+    archive = archive_of(join, settings)
+    with locked(private_folder(settings.home) / f"join-{join.name}.lock"):
+        writer = ArchiveWriter(joined_input(f"{join.name}-join", join), settings)
+        for shard in joins.waiting(store, join.name):
+            partition, more = f"{shard:02}", True
+            while more:
+                start = writer.cursor.get(partition, 0)
+                entries, more = joins.entries(store, join.name, shard, start)
+                if entries:
+                    table = changes(join, entries, join.window(settings))
+                    if "user" in join.key:
+                        table = anonymised(table, partition, erasures)
+                    lost = _lost(join, archive, partition, start, entries[0])
+                    writer.add(partition, start, entries[-1].id + 1, [*lost, table])
+                    writer.flush()
+                joins.trim(store, join.name, shard, writer.cursor.get(partition, 0))
+
+
+def _lost(join: Join, archive: Archive, partition: str, end: int, first: joins.Entry) -> list[Any]:
+    """Rows that take back what the log holds past the entry that `first` follows."""
+    kept = first.previous + 1
+    if first.previous and kept > end:
+        log.warning("the archive lacks old rows of the join %s; run `recsys rebuild`", join.name)
+    if kept >= end:
+        return []
+    tables = [archive.load(p) for p in archive.parts(partition)[partition] if p.end > kept]
+    return [taken_back(t.filter(pc.greater_equal(t["offset"], kept)), first.id) for t in tables]
+
+
+@dataclass
+class _Rows(Chunk):
+    """A chunk that needs no parsing."""
+
+    table: Any = None
+
+    @classmethod
+    def of(cls, table: Any, start: int, end: int) -> "_Rows":
+        offsets = table["offset"].to_numpy()
+        first, last = offsets.searchsorted([start, end]).tolist()
+        rows = cls(start, end, [], lambda: offsets[first:last], table=table[first:last])
+        rows.count = last - first
+        return rows
+
+    def between(self, start: int, end: int) -> Chunk:
+        return self.of(self.table, start, end)
+
+
+class _JoinedLog(Log):
+    def __init__(self, join: Join, name: str, settings: Settings) -> None:
+        self._join = join
+        self._prefix = f"{name}.join."
+        self.archive = archive_of(join, settings)
+        self.extents: dict[str, Extent] = {}
+
+    def scan(self) -> dict[str, Extent]:
+        self.extents = self.archive.scan()
+        return {self._prefix + name: extent for name, extent in self.extents.items()}
+
+    def settled(self) -> bool:
+        return not unfinished[self._join.name]
+
+    def open(self, partition: str, offset: int) -> Reader:
+        return _JoinedReader(self, partition.removeprefix(self._prefix), offset)
+
+
+class _JoinedReader(Reader):
+    def __init__(self, log: _JoinedLog, partition: str, offset: int) -> None:
+        self._log = log
+        self._partition = partition
+        self._offset = offset
+        self._looked = -math.inf
+
+    def read(self, stop: int) -> Chunk | None:
+        known = self._log.extents.get(self._partition, Extent(0, 0)).end
+        if self._offset >= known and time.monotonic() - self._looked < _POLL_SECONDS:
+            return None
+        self._looked = time.monotonic()
+        archive = self._log.archive
+        with archive.exclusive():
+            for part in archive.parts(self._partition).get(self._partition, ()):
+                if part.end > self._offset:
+                    start, self._offset = self._offset, min(part.end, stop)
+                    return _Rows.of(archive.load(part), start, self._offset)
+        return None
+
+
+def _decode(join: Join, matched: bool, chunk: Chunk, settings: Settings) -> Decoded[Any]:
+    if not isinstance(chunk, _Rows):
+        return Decoded(join.schema.append(pa.field("weight", pa.int8())).empty_table(), list)
+    table = chunk.table
+    # The join's watermark is the log's clock: one row's time says nothing of the rows to come.
+    clock = pc.max(table["clock"]).as_py() if len(table) else -math.inf
+    table = table.filter(table["matched"] if matched else pc.invert(table["matched"]))
+    rows = table.select([*join.schema.names, "weight"])
+    return Decoded(rows, lambda: table["offset"].to_numpy(), clock)
+
+
+def joined_input(name: str, join: Join, matched: bool = True) -> Input[Any]:
+    """A join's rows, or else the records that expired without a partner, as Arrow tables.
+
+    A row of `weight` -1 takes back an earlier row with the same values.
+    """
+
+    def logs(name: str, settings: Settings, group: str) -> list[Log]:
+        return [_JoinedLog(join, name, settings)]
+
+    return Input(name, Struct, partial(_decode, join, matched), logs)
+
+
+PAID_ORDERS = joined_input("paid_orders", ORDER_JOIN)
+UNMATCHED_ORDERS = joined_input("unmatched_orders", ORDER_JOIN, matched=False)
+ATTRIBUTIONS = joined_input("attributions", CLICK_JOIN)
+UNMATCHED_CLICKS = joined_input("unmatched_clicks", CLICK_JOIN, matched=False)

@@ -1,0 +1,121 @@
+"""A two-stream join whose result does not depend on the order of arrival.
+
+A join's rule is a pure function of all the records under one key. Redis keeps those together, and
+reports what a key held before each change. The rule runs on the records before and after, and the
+difference goes to the joined log: rows of weight 1, and of weight -1 to take an earlier row back.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from recsys.analytics.arrays import (
+    Indices,
+    arrival_clock,
+    coded,
+    digests,
+    firsts,
+    flags,
+    microseconds,
+    run_starts,
+)
+from recsys.settings import Settings
+from recsys.store import Write, joins
+from recsys.store.packing import MARK, RECORD, as_bytes, buffers, cut, joined
+
+#: What a rule says of a record that has no partner, and of one that repeats another.
+ALONE, REPEAT = -1, -2
+
+
+@dataclass(frozen=True)
+class Records:
+    """Records in order of key, then of time, then of arrival."""
+
+    #: A number for each key.
+    key: Indices
+    #: Microseconds.
+    time: Indices
+    right: NDArray[np.bool_]
+    #: For a column's name: a number for each value, and 0 for null.
+    codes: Callable[[str], Indices]
+
+
+@dataclass(frozen=True)
+class Join:
+    """Gives a row for each left record that has a partner on the right."""
+
+    name: str
+    #: The columns of a joined row. `time` is the left record's, in Unix seconds.
+    schema: Any
+    key: tuple[str, ...]
+    #: The other columns that are kept of a record, and those of them that the partner gives.
+    kept: tuple[str, ...]
+    from_right: tuple[str, ...]
+    #: Given the window in microseconds: each record's partner, or ALONE, or REPEAT.
+    rule: Callable[[Records, int], Indices]
+    #: The most seconds between partners, and how much longer a record is kept for late ones.
+    window: Callable[[Settings], float]
+    lateness: float
+    #: With this, every left record gives a row, and the column of this name says if it matched.
+    flag: str | None = None
+    #: Whether a record whose time has expired goes to `unmatched`, as it could be a repeat.
+    refuse_late: bool = True
+
+    def minutes_kept(self, settings: Settings) -> float:
+        return (self.window(settings) + self.lateness) / 60
+
+
+def additions(join: Join, table: Any, settings: Settings, shards: int) -> Sequence[Write]:
+    """Add a table of records, whose column `right` tells their side, to the pending ones."""
+    if not len(table):
+        return []
+    minutes, times = join.minutes_kept(settings), table["time"].to_numpy()
+    step = math.ceil(minutes / 8)
+
+    def stamped(seconds: NDArray[np.float64]) -> Indices:
+        return np.maximum(np.ceil(seconds / 60 / step), 0).astype(np.int64) * step
+
+    stamps = stamped(arrival_clock(times, join.lateness))
+    codes, keys = coded(joined([as_bytes(table[name]) for name in join.key]))
+    latest = np.zeros(len(keys), np.int64)
+    np.maximum.at(latest, codes, stamps)
+    places = (digests(keys) % np.uint64(shards)).astype(np.int64) if shards > 1 else 0 * latest
+    key_order = np.argsort(places << 32 | latest, kind="stable")
+    ranks = np.empty_like(key_order)
+    ranks[key_order] = np.arange(len(keys))
+    order = np.argsort(ranks[codes], kind="stable")
+    starts = run_starts(codes[order])
+
+    offsets, data = buffers(_texts(join, table, latest[codes]).take(order))
+    records = cut(data, np.append(offsets[starts], offsets[-1]))
+    keys, latest, places = keys.take(key_order), latest[key_order], places[key_order]
+    earliest = np.minimum.reduceat(stamped(times)[order], starts) if join.refuse_late else None
+    writes = []
+    for shard in np.unique(places).tolist():
+        mine = slice(*places.searchsorted([shard, shard + 1]).tolist())
+        runs = np.column_stack(np.unique(latest[mine], return_counts=True)).ravel().tolist()
+        since = None if earliest is None else earliest[mine].tolist()
+        writes.append(
+            joins.adding(join.name, shard, minutes, keys[mine], records[mine], runs, since)
+        )
+    return writes
+
+
+def _texts(join: Join, table: Any, stamps: Indices) -> Any:
+    codes, _ = coded(stamps)
+    ends = pa.array([b"%08d%s" % (s, RECORD) for s in stamps[firsts(codes)].tolist()]).take(codes)
+    side = pc.if_else(pa.array(flags(table["right"])), MARK, b"")
+    time = as_bytes(pa.array(microseconds(table["time"])))
+    kept = [as_bytes(table[name]) if name in table.column_names else b"" for name in join.kept]
+    return joined([side, time, *kept, ends])
+
+
+def expiry(join: Join, settings: Settings) -> Sequence[Write]:
+    minutes = join.minutes_kept(settings)
+    return [joins.expiring(join.name, minutes, join.flag is not None, join.refuse_late)]

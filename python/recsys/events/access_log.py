@@ -1,0 +1,52 @@
+"""Events from a web server's access log, in the combined or the common format."""
+
+import hashlib
+import re
+from datetime import datetime
+from functools import lru_cache
+from urllib.parse import unquote
+
+from recsys.errors import InputError
+from recsys.events.forms import MAX_ID_LENGTH
+from recsys.events.records import DEFAULT_CHANNEL, Event
+from recsys.events.times import FUTURE_SECONDS
+
+_QUOTED = rb'"([^"\\]*(?:\\.[^"\\]*)*)"'
+_LINE = re.compile(
+    rb"(\S+) \S+ (\S+) \[([^]]+)\] %s (\d{3}) \S+(?: %s %s)?" % (_QUOTED, _QUOTED, _QUOTED)
+)
+
+
+def parse_request(line: bytes, item_url: str | None, now: float) -> list[Event] | None:
+    """A click for a GET of an item's page that succeeded, and no event for any other request.
+
+    None if the line is not from an access log. The user is the login name, or else a digest of
+    the address and the browser.
+    """
+    if not (found := _LINE.match(line)):
+        return None
+    if item_url is None:
+        raise InputError("this is an access log; set analytics.item_url, as ^/article/(\\d+)")
+    address, login, written, request, status, _, browser = found.groups(b"")
+    method, _, rest = request.decode(errors="replace").partition(" ")
+    if method != "GET" or not (status.startswith(b"2") or status == b"304"):
+        return []
+    if not (page := re.search(item_url, rest.partition(" ")[0])):
+        return []
+    named = page.groupdict()
+    item = unquote((named["item"] if "item" in named else page[1]) or "")
+    if login == b"-":
+        user = hashlib.blake2b(address + b" " + browser, digest_size=8).hexdigest()
+    else:
+        user = login.decode(errors="replace")
+    channel = unquote(named.get("channel") or DEFAULT_CHANNEL)
+    if max(len(user), len(item), len(channel)) > MAX_ID_LENGTH:
+        raise InputError(f"an id is longer than {MAX_ID_LENGTH} characters")
+    if (time := _seconds(written)) > now + FUTURE_SECONDS:
+        raise InputError(f"`time`: {written.decode()} is more than a day in the future")
+    return [Event(user, item, time, channel=channel)] if item else []
+
+
+@lru_cache(4096)
+def _seconds(written: bytes) -> float:
+    return datetime.strptime(written.decode(), "%d/%b/%Y:%H:%M:%S %z").timestamp()

@@ -1,0 +1,145 @@
+"""Orders and payments. A chunk of either decodes to an Arrow table with its record's columns."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, tzinfo
+from decimal import Decimal
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from recsys.errors import InputError
+from recsys.events import debezium
+from recsys.events.chunks import UNREADABLE, Chunk, Decoded, decode_each
+from recsys.events.decoding import decode_lines
+from recsys.events.forms import Id, Text, optional_text
+from recsys.events.times import FUTURE_SECONDS, parse_times, past_time
+from recsys.settings import Settings
+
+#: Amounts are exact with this many digits, so many of them after the point.
+DIGITS, PLACES = 24, 8
+_EXACT = msgspec.json.Decoder(float_hook=Decimal)
+_Time = datetime | Annotated[float, Meta(gt=-62e9, lt=1e14)]
+
+
+class Order(Struct, frozen=True, gc=False):
+    """One version of an order."""
+
+    order_id: str
+    seller_id: str | None
+    item_id: str | None
+    time: float
+
+
+class Payment(Struct, frozen=True, gc=False):
+    order_id: str
+    payment_id: str
+    amount: Decimal
+    time: float
+
+
+class _WrittenOrder(Struct, gc=False):
+    order_id: Id
+    time: _Time
+    seller_id: Text | int | None = None
+    item_id: Text | int | None = None
+
+
+class _WrittenPayment(Struct, gc=False):
+    order_id: Id
+    time: _Time
+    amount: Decimal
+    payment_id: Text | int | None = None
+
+
+def decode_orders(chunk: Chunk, settings: Settings) -> Decoded[Any]:
+    return _decode(chunk, settings.zone, _WrittenOrder, _order_columns)
+
+
+def decode_payments(chunk: Chunk, settings: Settings) -> Decoded[Any]:
+    return _decode(chunk, settings.zone, _WrittenPayment, _payment_columns)
+
+
+def _order_columns(orders: list[_WrittenOrder]) -> dict[str, Any]:
+    return {
+        "order_id": _ids([order.order_id for order in orders]),
+        "seller_id": _ids([order.seller_id for order in orders]),
+        "item_id": _ids([order.item_id for order in orders]),
+    }
+
+
+def _payment_columns(payments: list[_WrittenPayment]) -> dict[str, Any]:
+    import pyarrow as pa
+
+    amounts = pa.array([str(payment.amount) for payment in payments], pa.string())
+    return {
+        "order_id": _ids([payment.order_id for payment in payments]),
+        "payment_id": _ids(
+            [p.order_id if p.payment_id in (None, "") else p.payment_id for p in payments]
+        ),
+        "amount": amounts.cast(pa.decimal128(DIGITS, PLACES)),
+    }
+
+
+def _ids(written: list[Any]) -> Any:
+    import pyarrow as pa
+
+    with suppress(pa.ArrowTypeError):
+        if "" not in written:
+            return pa.array(written, pa.string())
+    return pa.array(list(map(optional_text, written)), pa.string())
+
+
+def _decode(
+    chunk: Chunk, zone: tzinfo, form: type[Any], columns: Callable[[list[Any]], dict[str, Any]]
+) -> Decoded[Any]:
+    import pyarrow as pa
+
+    now = time.time()
+    lines, failed = decode_lines(chunk, msgspec.json.Decoder(form))
+    with suppress(*UNREADABLE):  # Regular lines take a fast way to what `_parse` gives.
+        if lines and not failed:
+            times = parse_times([line.time for line in lines], zone)
+            if (latest := float(times.max())) <= now + FUTURE_SECONDS:
+                return Decoded(pa.table(columns(lines) | {"time": times}), chunk.offsets, latest)
+
+    def parse(line: bytes, received: Callable[[], float]) -> list[Any]:
+        found = (_parse(each, form, zone, now, received) for each in _EXACT.decode_lines(line))
+        return [record for record in found if record]
+
+    each = decode_each(chunk, parse)
+    times = pa.array([row.time for row in each.rows], pa.float64())
+    table = pa.table(columns(each.rows) | {"time": times})
+    return Decoded(table, each.offsets, each.time, each.rejects, each.blanks)
+
+
+def _parse(
+    record: Any, form: type[Any], zone: tzinfo, now: float, received: Callable[[], float]
+) -> Any:
+    if isinstance(record, dict) and debezium.is_change(record):
+        record = debezium.changed_row(record)
+    if record is None:
+        return None
+    if not isinstance(record, dict):
+        raise InputError("an order or a payment is a JSON object")
+    if form is _WrittenPayment and "amount" in record:
+        record["amount"] = _money(record["amount"])
+    parsed = msgspec.convert(record | {"time": 0}, form)
+    written = record.get("time")
+    written = float(written) if isinstance(written, Decimal) else written
+    parsed.time = received() if written in (None, "") else past_time("time", written, zone, now)
+    return parsed
+
+
+def _money(written: object) -> Decimal:
+    with suppress(ArithmeticError):
+        # Rounding takes off the noise of a producer that adds binary fractions.
+        amount = round(Decimal(str(written)), PLACES)
+        if abs(amount) < 10 ** (DIGITS - PLACES):
+            return amount
+    raise InputError(
+        f"`amount`: {written!s:.40} is not a number below 1e{DIGITS - PLACES}"
+        " (from Debezium, send schemas or set decimal.handling.mode=string)"
+    )

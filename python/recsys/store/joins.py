@@ -1,0 +1,110 @@
+"""A join's state: the records that may still find a partner, and an outbox of their changes.
+
+`pending` maps a join key to its records in order of arrival. A record is fields that each end in
+FIELD, then a stamp of eight digits and RECORD. The stamp is in minutes of event time, the last one
+of a key is its greatest, and the key expires when the watermark is far enough past that. A record
+that came too late to be joined has an empty stamp.
+
+Each entry of `outbox` names the one before it, which shows when a shard has lost its tail.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from recsys.store.connection import Store, reaching
+from recsys.store.keys import Key, analytics
+from recsys.store.packing import FIELD, MARK, in_shard, packed
+from recsys.store.writes import Write, binary
+
+_PARTS = ("pending", "due", "closed", "outbox", "head")
+_MOST_BYTES = 24 << 20
+
+
+class Entry(Struct, frozen=True):
+    """Some keys, what each held, and what was added to it. GROUP separates the keys' parts."""
+
+    id: int
+    previous: int
+    expiry: bool
+    #: The join's watermark.
+    clock: float
+    keys: bytes
+    before: bytes
+    added: bytes
+
+
+def _keys(name: str, shard: int = 0) -> list[Key]:
+    return [in_shard(analytics.join(name, part), shard) for part in _PARTS]
+
+
+def adding(
+    name: str,
+    shard: int,
+    minutes: float,
+    keys: Any,
+    records: Any,
+    runs: Sequence[int],
+    earliest: Sequence[int] | None,
+) -> Write:
+    """Add each key's records. `runs` holds a stamp, how many keys in a row have it, and so on."""
+    args = [minutes, packed(keys), packed(records), runs, earliest or False]
+    return Write("join", _keys(name, shard), args)
+
+
+def expiring(name: str, minutes: float, marked_only: bool, closing: bool) -> Write:
+    return Write("join_expiry", _keys(name), [minutes, binary(MARK * marked_only), closing])
+
+
+def waiting(store: Store, name: str) -> list[int]:
+    """The shards whose outboxes hold entries."""
+    with reaching():
+        pipeline = store.client.pipeline(transaction=False)
+        for outbox in store.names(analytics.join(name, "outbox")):
+            pipeline.xlen(outbox)
+        return [shard for shard, length in enumerate(pipeline.execute()) if length]
+
+
+def entries(store: Store, name: str, shard: int, start: int) -> tuple[list[Entry], bool]:
+    """Entries from the id `start` that each follow the one before, and whether more wait."""
+    outbox = store.names(analytics.join(name, "outbox"))[shard]
+    found: list[Entry] = []
+    size, count = 0, 4
+    with reaching():
+        while size < _MOST_BYTES and (page := store.client.xrange(outbox, start, count=count)):
+            for number, fields in page:
+                entry = Entry(
+                    int(number.partition(b"-")[0]),
+                    int(fields[b"previous"]),
+                    fields[b"kind"] == b"expiry",
+                    float(fields[b"clock"]),
+                    *(fields[part] for part in (b"keys", b"before", b"added")),
+                )
+                if found and entry.previous != found[-1].id:
+                    return found, True
+                found.append(entry)
+                size += len(entry.before) + len(entry.added)
+            start, count = found[-1].id + 1, 4 if size > 1 << 20 else 32
+    return found, size >= _MOST_BYTES
+
+
+def trim(store: Store, name: str, shard: int, end: int) -> None:
+    with reaching():
+        outbox = store.names(analytics.join(name, "outbox"))[shard]
+        store.client.xtrim(outbox, minid=end, approximate=False)
+
+
+def forget(store: Store, name: str, first: str) -> None:
+    """Drop the pending records of the keys whose first field is this text."""
+    start = first.encode() + FIELD
+    pattern = re.sub(rb"[*?\[\]\\]", rb"\\\g<0>", start) + b"*"
+    listed = re.compile(b"(?<=\xfc)" + re.escape(start) + b"[^\xfc]*\xfc")
+    with reaching():
+        for pending, due, *_ in zip(*map(store.names, _keys(name)), strict=True):
+            for key, _ in store.client.hscan_iter(pending, pattern, count=10_000):
+                store.client.hdel(pending, key)
+            for keys, score in store.client.zscan_iter(due, b"*\xfc" + pattern, count=100):
+                store.client.zadd(due, {listed.sub(b"", keys): score}, gt=True)
+                store.client.zrem(due, keys)

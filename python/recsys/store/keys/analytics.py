@@ -1,0 +1,17 @@
+"""Keys of joins, summaries and views. Each shard has its own copy of all but VIEWS."""
+
+from recsys.store.keys import Key, key
+
+#: A hash of the views that have state here: job -> the file that defines it.
+VIEWS = key("recsys:views")
+
+
+def join(name: str, part: str) -> Key:
+    """A join's `pending` records, when they are `due`, the times that are `closed`, and the
+    `outbox` of changes with its `head`."""
+    return key("recsys:join:{}:{}", name, part)
+
+
+def summary(name: str) -> Key:
+    """A summary's periods. Its other keys start with this name; see lua/ops/summaries.lua."""
+    return key("recsys:summary:{}", name)

@@ -1,0 +1,74 @@
+"""Arrow columns as arguments of writes, without a Python object for each value."""
+
+import itertools
+import zlib
+from functools import cache
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from recsys.store.connection import CLUSTER_SHARDS
+from recsys.store.keys import Key
+
+#: These bytes never occur in UTF-8, so they can separate users' text without any escaping.
+FIELD, RECORD, GROUP, MARK = b"\xff", b"\xfe", b"\xfc", b"\xfb"
+
+
+def single(column: Any) -> Any:
+    """A column as one array."""
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+
+
+def as_bytes(column: Any) -> Any:
+    """A column's values as their text."""
+    column = single(column)
+    return column if column.type == pa.binary() else column.cast(pa.string()).cast(pa.binary())
+
+
+def joined(columns: list[Any], separator: bytes = FIELD, null: bytes = b"") -> Any:
+    """For each row, the values end to end."""
+    return pc.binary_join_element_wise(
+        *columns, separator, null_handling="replace", null_replacement=null
+    )
+
+
+def buffers(values: Any) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
+    """The offsets and the data of a binary array."""
+    _, offsets, data = values.buffers()
+    found = np.frombuffer(offsets, np.int32, len(values) + 1, 4 * values.offset)
+    return found, np.frombuffer(data or b"", np.uint8)
+
+
+def cut(data: Any, offsets: NDArray[Any]) -> Any:
+    """The binary array of the pieces of `data` between these offsets."""
+    parts = [None, pa.py_buffer(offsets.astype(np.int32, copy=False)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, parts)
+
+
+def fixed(values: NDArray[Any]) -> Any:
+    """Each row's bytes."""
+    rows = np.ascontiguousarray(values)
+    return cut(rows.view(np.uint8), np.arange(len(rows) + 1) * (rows.nbytes // max(len(rows), 1)))
+
+
+def packed(values: Any) -> msgspec.Raw:
+    """A binary array as a list of strings."""
+    headers = np.empty(len(values), [("type", "u1"), ("length", ">u4")])
+    headers["type"], headers["length"] = 0xDB, np.diff(buffers(values)[0])
+    offsets, data = buffers(joined([fixed(headers), values], b""))
+    return msgspec.Raw(b"\xdd" + len(values).to_bytes(4) + data[: offsets[-1]].data)
+
+
+def in_shard(key: Key, shard: int) -> Key:
+    """One shard's copy of a key."""
+    return Key(key.name, _route(shard))
+
+
+@cache
+def _route(shard: int) -> str:
+    names = map(str, itertools.count())
+    return next(name for name in names if zlib.crc32(name.encode()) % CLUSTER_SHARDS == shard)

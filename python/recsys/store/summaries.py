@@ -1,0 +1,76 @@
+"""Reading and removing grouped aggregates.
+
+For each period, a summary has a hash of results by group for each of its parts: `totals`, which
+holds all its counts and sums, and one for each other measure. A group is its columns' text, joined
+by FIELD. Totals, least values and HyperLogLogs are in the shard that the hash of the first column
+picks. The members of exact and Bloom counts are split into buckets by their own hash, and each
+shard counts the members of its own buckets.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from recsys.store.connection import Store, reaching
+from recsys.store.keys import analytics, streams
+from recsys.store.packing import FIELD
+
+_PERIODS_AT_ONCE = 200
+
+
+def results(
+    store: Store, name: str, parts: Sequence[str], first: float, last: float
+) -> Iterator[tuple[int, str, dict[bytes, bytes]]]:
+    """For each shard: (period, part, results by group), of the periods that start in a range."""
+    with reaching():
+        for index in store.names(analytics.summary(name)):
+            periods = map(int, store.client.zrangebyscore(index, first, last))
+            while some := list(islice(periods, _PERIODS_AT_ONCE)):
+                wanted = [(period, part) for period in some for part in parts]
+                pipeline = store.client.pipeline(transaction=not store.tags[0])
+                for period, part in wanted:
+                    pipeline.hgetall(f"{index}:{period}:{part}")
+                for (period, part), found in zip(wanted, pipeline.execute(), strict=True):
+                    yield period, part, found
+
+
+def late_members(store: Store, name: str) -> int:
+    """How many members came when their period's working state had expired."""
+    with reaching():
+        indexes = store.names(analytics.summary(name))
+        return sum(int(store.client.get(f"{index}:late") or 0) for index in indexes)
+
+
+def rename(store: Store, name: str, old: str, new: str) -> None:
+    """Put `new` in place of `old` in the columns of every group."""
+    with reaching():
+        for key in store.scan(f"{analytics.summary(name).name}:*"):
+            if key.rpartition(b"}")[2].count(b":") != 4 or store.client.type(key) != b"hash":
+                continue
+            for group, value in store.client.hscan_iter(key, count=10_000):
+                if old.encode() in (columns := group.split(FIELD)):
+                    renamed = (new.encode() if each == old.encode() else each for each in columns)
+                    store.client.hset(key, FIELD.join(renamed), value)
+                    store.client.hdel(key, group)
+
+
+def registered_views(store: Store) -> dict[str, str]:
+    with reaching():
+        found = store.client.hgetall(store.name(analytics.VIEWS))
+    return {job.decode(): file.decode() for job, file in found.items()}
+
+
+def register_view(store: Store, job: str, file: str) -> None:
+    with reaching():
+        store.client.hset(store.name(analytics.VIEWS), job, file)
+
+
+def drop_view(store: Store, job: str) -> None:
+    """Delete a view's state. Until that is done, the view is registered with no file."""
+    register_view(store, job, "")
+    with reaching():
+        for prefix in (analytics.summary(job), streams.job(job, "")):
+            names = store.scan(f"{prefix.name}*")
+            while some := list(islice(names, 5000)):
+                store.client.unlink(*some)
+        store.client.hdel(store.name(streams.JOBS), job)
+        store.client.hdel(store.name(analytics.VIEWS), job)
