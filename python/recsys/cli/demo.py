@@ -1,8 +1,46 @@
 """`recsys demo`."""
 
+import os
+import sys
 
-def demo(*, json: bool = False) -> None:
-    """See the whole system run on generated news traffic. Your settings and data are not used."""
+from recsys.settings import Settings
+from recsys.web.address import HOST, PORT, check_address, url
+
+
+def demo(*, serve: bool = False, port: int = PORT, json: bool = False) -> None:
+    """See the whole system run on generated news traffic. Your settings and data are not used.
+
+    Parameters
+    ----------
+    serve
+        Open the dashboard on live traffic, until Ctrl-C.
+    port
+        The dashboard's port; 0 picks a free one.
+    """
+    if serve:
+        _serve(port)
+    else:
+        _tour(json)
+
+
+def _serve(port: int) -> None:
+    import webbrowser
+
+    from recsys.jobs import live_demo
+
+    host, port = check_address(Settings(), HOST, port)
+
+    def announce(at: str) -> None:
+        print(f"The demo is up: {url(at, port)} (Ctrl-C ends it)", flush=True)
+        # Without a desktop, a text browser would take over the terminal.
+        desktop = sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
+        if desktop and sys.stdout.isatty():
+            webbrowser.open(url(at, port))
+
+    live_demo.serve(host, port, announce)
+
+
+def _tour(json: bool) -> None:
     from recsys.cli.output import show
     from recsys.jobs.demo import Story, throwaway_site, tour
 
@@ -30,5 +68,6 @@ def demo(*, json: bool = False) -> None:
         f"Their list {seen.milliseconds:.0f} ms later, with no retraining:",
         rows(seen.after),
         "",
+        "On live traffic, with the dashboard: recsys demo --serve",
         "On your own data: recsys import events FILE; recsys train; recsys recommend USER",
     )

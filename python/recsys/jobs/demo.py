@@ -55,12 +55,19 @@ class Tour(Struct, frozen=True):
 
 
 @contextmanager
+def throwaway_home() -> Iterator[Path]:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    with tempfile.TemporaryDirectory(prefix="recsys-demo-") as folder:
+        try:
+            yield Path(folder)
+        finally:
+            local.stop(Path(folder))
+
+
+@contextmanager
 def throwaway_site() -> Iterator[Settings]:
     """Running dataflows and a Redis that owe nothing to the user's settings, and leave nothing."""
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    with ExitStack() as stack:
-        home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="recsys-demo-")))
-        stack.callback(local.stop, home)
+    with throwaway_home() as home, ExitStack() as stack:
         settings = Settings(home=home)
         store = stack.enter_context(connect(settings))
         jobs.check_safe(store)

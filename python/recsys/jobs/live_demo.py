@@ -2,7 +2,6 @@
 
 import http.client
 import logging
-import tempfile
 import threading
 import time
 from collections import deque
@@ -18,13 +17,13 @@ from recsys.events import generate
 from recsys.events.generate.news import DAY, FIRST_ITEM, LIST_LENGTH
 from recsys.events.records import Event
 from recsys.jobs.catch_up import catch_up
+from recsys.jobs.demo import throwaway_home
 from recsys.jobs.train import train
 from recsys.jobs.up import up
 from recsys.logs.own import OwnLog
 from recsys.settings import Settings
 from recsys.settings.api import Api
 from recsys.settings.operations import Arm, Schedule
-from recsys.store import local
 
 EXPERIMENTS = {"personal": {"control": Arm(ranking={"source": "trending"}), "blend": Arm()}}
 _PAST_CLICKS = 20_000
@@ -35,9 +34,7 @@ _log = logging.getLogger(__name__)
 
 def serve(host: str, port: int, announce: Callable[[str], None]) -> None:
     """Run until Ctrl-C. The user's settings and data are not used."""
-    with ExitStack() as stack:
-        home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="recsys-demo-")))
-        stack.callback(local.stop, home)
+    with throwaway_home() as home, ExitStack() as stack:
         traffic = Traffic(home, time.time())
         settings = Settings(
             home=home,

@@ -1,7 +1,7 @@
 """The sums of each arm of each experiment. Reading them costs the same for any traffic."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,18 +14,19 @@ from recsys.store.writes import Write
 
 #: A log whose `variant` holds something else, such as request ids, must not swamp the report.
 MOST_ARMS = 200
-#: (variant, user) -> items.
-Counts = Mapping[tuple[str, str], int]
 
 
-def adding(shown: Counts, clicked: Counts) -> list[Write]:
+def adding(rows: Iterable[tuple[str, str, int, int]]) -> list[Write]:
+    """Rows of variant, user, and the changes in items shown and items clicked."""
     buckets: dict[str, dict[int, list[Any]]] = defaultdict(dict)
-    for pair in shown.keys() | clicked.keys():
-        bucket, mark = place(pair[1])
-        sums = buckets[pair[0]].setdefault(bucket, [0, 0, []])
-        sums[0] += shown.get(pair, 0)
-        sums[1] += clicked.get(pair, 0)
-        sums[2].append(str(mark))
+    for variant, user, shown, clicked in rows:
+        bucket, mark = place(user)
+        sums = buckets[variant].setdefault(bucket, [0, 0, []])
+        sums[0] += shown
+        sums[1] += clicked
+        # A row that only corrects an earlier one must not bring back an erased user's mark.
+        if shown > 0:
+            sums[2].append(str(mark))
     writes = []
     for variant, found in buckets.items():
         for experiment, arm in arms_of(variant).items():
