@@ -70,14 +70,14 @@ def evaluate(
     log = Log(_firsts(events, seed), catalogue)
     if len(log) < _FEWEST:
         raise InputError(f"{len(log)} distinct actions are too few to measure; it takes {_FEWEST}")
-    start, monthly = _test_start(log, test_days)
-    if not 0 < start < len(log):
-        raise InputError("nothing is left to learn from or to test on: users need several items")
-    sample = log.trials(start, len(log), trials, seed)
+    start, stop, monthly = _test(log, test_days)
+    if not 0 < start < stop:
+        raise InputError("the log leaves no actions before the test, or none in it")
+    sample = log.trials(start, stop, trials, seed)
     since = float(log.events.time[start])
     periods = _periods(sample, monthly, settings.zone) if log.timed else {since: sample}
     tuned = tune(log, settings.training, start)
-    _log.info("Replaying %s actions, with %s refits", f"{len(log) - start:,}", len(periods))
+    _log.info("Replaying %s actions, with %s refits", f"{stop - start:,}", len(periods))
     lists = _ours(log, periods, tuned, settings)
     _log.info("Tuning and replaying the baselines")
     theirs, chosen = _baselines(log, periods, _validation(log, start, monthly, settings))
@@ -104,16 +104,20 @@ def _firsts(events: pa.Table, seed: int) -> pa.Table:
     ).to_arrow_table()
 
 
-def _test_start(log: Log, days: float | None) -> tuple[int, bool]:
-    """The last fifth of the actions, at most 14 days of a busy log; and whether it is thin."""
+def _test(log: Log, days: float | None) -> tuple[int, int, bool]:
+    """Where the test starts and stops, and whether the log is thin.
+
+    It is the last fifth of the actions, but at most 14 days of a busy log.
+    """
     times = log.events.time
     if not log.timed:
-        return log.place(1), False
-    # A few stragglers with wrong clocks must not decide where the log ends.
+        return log.place(1), len(log), False
+    # A few stragglers with wrong clocks must not decide where a busy log ends.
     end, fifth = times[int(len(log) * 0.995)], times[len(log) * 4 // 5]
-    thin = len(log) / 5 < _THIN * (end - fifth) / _DAY
-    since = end - days * _DAY if days else fifth if thin else max(fifth, end - 14 * _DAY)
-    return log.place(since), bool(thin)
+    if len(log) / 5 < _THIN * (end - fifth) / _DAY:
+        return log.place(times[-1] - days * _DAY if days else fifth), len(log), True
+    since = end - days * _DAY if days else max(fifth, end - 14 * _DAY)
+    return log.place(since), log.place(np.nextafter(end, np.inf)), False
 
 
 def _periods(trials: Sequence[Trial], monthly: bool, zone: tzinfo) -> Periods:

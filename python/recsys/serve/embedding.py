@@ -33,13 +33,14 @@ class Embedding:
 
     def fold_in(self, recent: Recent, half_life: float) -> Floats | None:
         """The user's vector, in which their newest items count most."""
-        places = self.places.take(recent.rows)
-        usable = np.flatnonzero((places >= 0) & (recent.strengths > 0))
-        usable = usable[: int(_HALF_LIVES * half_life) + 1]
-        if not len(usable):
-            return None
-        shares = np.exp2((usable[0] - usable) / half_life)
-        return self.model.fold_in(places.take(usable), recent.strengths.take(usable), shares)
+        places = self.places.take(recent.rows).tolist()
+        usable = [at for at, place in enumerate(places) if place >= 0 and recent.strengths[at] > 0]
+        del usable[int(_HALF_LIVES * half_life) + 1 :]
+        return self.model.fold_in(
+            [places[at] for at in usable],
+            [recent.strengths[at] for at in usable],
+            [0.5 ** ((at - usable[0]) / half_life) for at in usable],
+        )
 
     def barred(self, eligible: Mask) -> "Filter | None":
         """The model's items that are not eligible, in a form that is free to search with."""

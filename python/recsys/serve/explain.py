@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import structs
 
 from recsys.serve.ask import Ask
-from recsys.serve.items import NO_ROWS, mark
+from recsys.serve.items import NO_ROWS
 from recsys.serve.pipeline import Route
 from recsys.serve.replies import Removal
 from recsys.serve.site import Filters, Scope
@@ -42,7 +42,7 @@ def _reason(ask: Ask, row: int) -> str:
         "expired": until <= request.now,
         "excluded": id in request.exclude,
         "seen": id in ask.user.seen,
-        "earlier_page": mark(id) in request.served,
+        "earlier_page": site.items.marks[row] in request.served,
         "tag": not site.scope(Filters(tag=request.filters.tag), request.now).eligible[row],
     }
     return next((reason for reason, holds in reasons.items() if holds), "channel")

@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterable
 from math import inf
 from operator import attrgetter
 
-import numpy as np
 from msgspec import Struct
 
 from recsys.events.records import INTEREST
 from recsys.model.model import Model
 from recsys.model.vectors import Floats
 from recsys.model.weights import weight
-from recsys.serve.items import Items, Numbers, Rows
+from recsys.serve.items import Items, Rows
 from recsys.store.profiles import SEEN, Action
 
 _TIME = attrgetter("time")
@@ -39,7 +38,7 @@ class Recent(Struct, frozen=True):
     """The items that a user last acted on and did not dislike, newest first."""
 
     rows: Rows
-    strengths: Numbers
+    strengths: list[float]
 
 
 def visitor(
@@ -76,4 +75,4 @@ def recent(user: Visitor, items: Items, model: Model | None, count: int) -> Rece
             strengths[action.item] = strength
         if len(strengths) == count:
             break
-    return Recent(items.find(list(strengths)), np.array(list(strengths.values()), np.float64))
+    return Recent(items.find(list(strengths)), list(strengths.values()))

@@ -22,6 +22,7 @@ class Items:
     def __init__(self) -> None:
         self.ids = [""]
         self.rows: dict[str, int] = {}
+        self.marks = [0]
         self.by_mark: dict[int, int] = {}
         #: A tiny number made from the id. Added to scores, it breaks ties alike in every process,
         #: which row numbers would not. Its length is the capacity of every array by row.
@@ -36,6 +37,7 @@ class Items:
         if new := [id for id in dict.fromkeys(ids) if id not in self.rows]:
             rows, marks = range(len(self.ids), len(self.ids) + len(new)), list(map(mark, new))
             self.ids += new
+            self.marks += marks
             self.rows.update(zip(new, rows, strict=True))
             self.by_mark.update(zip(marks, rows, strict=True))
             if rows.stop > len(self.luck):

@@ -10,6 +10,7 @@ from recsys.settings.ranking import HalfLife
 HALF_LIVES: tuple[HalfLife, ...] = get_args(HalfLife)
 _DAY = 86400
 _SECONDS = np.array([300, 1800, 3 * 3600, _DAY, 7 * _DAY, 60 * _DAY, 3650 * _DAY], np.float64)
+_DAILY = HALF_LIVES.index("1d")
 _LEADERS, _ORDERS = 120, 64
 
 
@@ -48,11 +49,9 @@ class Popularity:
     def signals(self, rows: Rows) -> Numbers:
         """log(1 + count) for each half-life, then the share of the count that is a day old."""
         # Below the floor a count is as good as 0, and exp2 leaves its fast path.
-        counts = np.exp2(np.maximum(self.logs(rows), -60).astype(np.float32))
-        signals = np.empty((len(rows), len(_SECONDS) + 1))
-        signals[:, :-1] = np.log1p(counts)
-        signals[:, -1] = counts[:, HALF_LIVES.index("1d")] / (counts[:, -1] + 5)
-        return signals
+        counts = np.exp2(np.maximum(self.logs(rows), -60, dtype=np.float32))
+        rising = counts[:, _DAILY : _DAILY + 1] / (counts[:, -1:] + 5)
+        return np.concatenate([np.log1p(counts), rising], axis=1, dtype=np.float64)
 
     def counted(self, rows: Rows) -> Rows:
         """Those that anyone has acted on."""

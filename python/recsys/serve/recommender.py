@@ -18,7 +18,6 @@ from recsys.serve import explain as explaining
 from recsys.serve import lists, pipeline
 from recsys.serve.ask import Ask, Request
 from recsys.serve.history import Visitor, visitor
-from recsys.serve.items import mark
 from recsys.serve.mirror import Mirror
 from recsys.serve.replies import History, Page, Pick, Step
 from recsys.serve.similar import similar
@@ -167,7 +166,10 @@ class Recommender:
         with self._mirror.lock:
             site = self._mirror.site
             actions = [latest[id] for id in list(who.seen)[:n]]
-            steps = [Step(a.item, a.action, a.time, a.value, site.title(a.item)) for a in actions]
+            steps = [
+                Step(a.item, a.action, a.time, a.value, site.title(site.items.rows.get(a.item, 0)))
+                for a in actions
+            ]
             numbers, strengths = tags.interests(Ask(site, who, Request(1, time.time())))
             names = [site.catalogue.tags[number] for number in numbers]
         return History(steps, dict(zip(names, strengths.round(4).tolist(), strict=True)))
@@ -235,9 +237,10 @@ class Recommender:
             removed = explaining.removed(ask, route) + cut.capped if request.explain else None
             ids, model = site.items.ids, self.model
             items = [
-                Pick(ids[row], score, source, site.title(ids[row]), why)
+                Pick(ids[row], score, source, site.title(row), why)
                 for row, score, source, why in cut.entries
             ]
+            served = [*request.served, *[site.items.marks[entry[0]] for entry in cut.entries]]
             for source, error in ask.errors.items():
                 if source not in self.failures:
                     _log.warning("the source %s failed", source, exc_info=error)
@@ -245,7 +248,6 @@ class Recommender:
             if not live:
                 self.failures["redis"] += 1
         degraded = not live or bool(ask.errors)
-        served = [*request.served, *[mark(pick.id) for pick in items]]
         cursor = cursors.encode(served) if cut.more and len(served) < cursors.DEPTH else None
         return Page(items, cursor, os.urandom(12).hex(), model, variant, degraded, removed)
 

@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 
@@ -14,8 +15,14 @@ _REACH = 5
 _KEPT, _EARLIER = 768, 192
 #: A pair is one uint32: the other item's row, then a code for distance, direction and visit.
 _CODE_BITS, _BEFORE, _APART = 5, 8, 16
+#: By code: a pair's weight and its signal. The second half is for the user's last item.
 _CODES = np.arange(1 << _CODE_BITS)
-_WEIGHTS = np.where(_CODES & _APART, 0.2, 1) / (_CODES % _BEFORE + 1)
+_NEARNESS = np.where(_CODES & _APART, 0.2, 1) / (_CODES % _BEFORE + 1)
+_WEIGHTS = np.concatenate([_NEARNESS, np.where(_CODES & _BEFORE, 0, _NEARNESS)])
+_SIGNALS = np.concatenate([np.where(_CODES & _BEFORE, 2, 1), 0 * _CODES])
+#: How many of a user's items vote, and the say of each: first the last item's own signal.
+VOTERS = 10
+_SHARES = np.array([1, *0.8 ** np.arange(VOTERS)])
 #: Of the pairs of the user's last item, newer ones count more.
 _RECENCY = np.exp2(np.arange(1 - _KEPT, 1) / 256)
 #: Pairs' worth of doubt, so that an item with a single pair does not vote with certainty.
@@ -57,25 +64,24 @@ class Rules:
         pairs = [second << _CODE_BITS | codes, first << _CODE_BITS | codes | _BEFORE]
         self._append(owners.ravel(), np.stack(pairs, axis=1).ravel().astype(np.uint32))
 
-    def votes(self, voters: list[int], shares: Numbers) -> tuple[Rows, Rows, Numbers]:
+    def votes(self, voters: list[int]) -> tuple[Rows, Rows, Numbers]:
         """The ballots of a user's last items, newest first: a row, a signal and a weight each.
 
         The signals are: 0, follows the last item; 1, follows any of them; 2, precedes any.
         """
         get = self._pairs.get
-        lists = [get(voters[0], b""), *[get(row, b"")[-4 * _EARLIER :] for row in voters[1:]]]
-        lists.insert(1, lists[0][-4 * _EARLIER :])
+        lists = [get(voters[0], b""), *[get(row, b"")[-4 * _EARLIER :] for row in voters]]
         lengths = [len(each) >> 2 for each in lists]
-        pairs = np.frombuffer(b"".join(lists), np.uint32).astype(np.intp)
-        weights = _WEIGHTS.take(pairs & (1 << _CODE_BITS) - 1)
-        signals = (pairs >> 3 & 1) + 1
-        last = lengths[0]
-        weights[:last] *= _RECENCY[_KEPT - last :] * (signals[:last] == 1)
-        signals[:last] = 0
-        voter = np.arange(len(lists)).repeat(lengths)
-        totals = np.bincount(voter, weights, len(lists)) + _PRIOR
-        weights *= (np.concatenate([[1], shares]) / totals).take(voter)
-        return pairs >> _CODE_BITS, signals, weights
+        # The spare pair at the end is there for `reduceat`, which cannot start past the last.
+        pairs = np.frombuffer(b"".join([*lists, bytes(4)]), np.uint32).astype(np.intp)
+        codes, last = pairs & (1 << _CODE_BITS) - 1, lengths[0]
+        codes[:last] += 1 << _CODE_BITS
+        weights = _WEIGHTS.take(codes)
+        weights[:last] *= _RECENCY[_KEPT - last :]
+        weights[-1] = 0
+        totals = np.add.reduceat(weights, [0, *accumulate(lengths[:-1])]) + _PRIOR
+        weights = weights[:-1] * (_SHARES[: len(lists)] / totals).repeat(lengths)
+        return pairs[:-1] >> _CODE_BITS, _SIGNALS.take(codes[:-1]), weights
 
     def _append(self, owners: Rows, pairs: np.ndarray) -> None:
         # One sort of packed numbers groups the pairs by item, and keeps their order in time.

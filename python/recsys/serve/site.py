@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from recsys.score import Filter
 
 _SCOPES = 128
+#: With this many users, an item has had its chance.
+_PROOF = 10
 #: Actions taken in at once, which bounds the memory of pairing them.
 _STEP = 100_000
 #: Seconds. Partitions and clocks differ by less than this in the normal course of things.
@@ -64,8 +66,9 @@ class Site:
         self.visited: defaultdict[str, set[int]] = defaultdict(set)
         #: How many actions came after later ones, and so paired up out of order.
         self.late = 0
-        #: Room for a number by row, which any step of a request may overwrite.
-        self.scratch: Rows = np.zeros(len(self.items.luck), np.intp)
+        #: Room for a small number by row, which any step of a request may overwrite.
+        self.scratch = np.zeros(len(self.items.luck), np.int16)
+        self._unproven: list[tuple[int, float]] | None = None
         self._counted: set[int] = set()
         self._scopes: dict[Filters, Scope] = {}
 
@@ -76,14 +79,14 @@ class Site:
     def article(self, id: str) -> Article | None:
         return self.catalogue.articles.get(self.items.rows.get(id, 0))
 
-    def title(self, id: str) -> str | None:
-        return (article.title or None) if (article := self.article(id)) else None
+    def title(self, row: int) -> str | None:
+        return (article.title or None) if (article := self.catalogue.articles.get(row)) else None
 
     def add(self, ids: Sequence[str]) -> Rows:
         """These items' rows, making room for any that are new."""
         rows = self.items.add(ids)
         if len(self.scratch) < len(self.items.luck):
-            self.scratch = np.zeros(len(self.items.luck), np.intp)
+            self.scratch = np.zeros(len(self.items.luck), np.int16)
             self.catalogue.grow()
             self.popularity.grow()
             if self.embedding:
@@ -96,7 +99,7 @@ class Site:
         rows, times = self.add(actions.items), np.array(actions.times, np.float64)
         for channel, row in set(zip(actions.channels, rows.tolist(), strict=True)):
             self.note(channel, row)
-        order = times.argsort(kind="stable")
+        order, self._unproven = times.argsort(kind="stable"), None
         for start in range(0, len(order), _STEP):
             part = order[start : start + _STEP]
             users = [actions.users[place] for place in part.tolist()]
@@ -116,12 +119,22 @@ class Site:
     def edit(self, articles: Sequence[Article]) -> None:
         if articles:
             self.catalogue.edit(self.add([article.id for article in articles]), articles)
+            self._unproven = None
             self._scopes.clear()
 
     def use(self, model: Model | None) -> None:
         self.embedding = Embedding(model, self.items, self.add(model.items.ids)) if model else None
         self.blend = Blend.of(model.info.ranking if model else {})
         self._scopes.clear()
+
+    def unproven(self) -> list[tuple[int, float]]:
+        """The newest items that few have acted on, newest first, with when each came out."""
+        if self._unproven is None:
+            rows = self.catalogue.newest
+            rows = rows[self.popularity.logs(rows)[:, -1] < np.log2(_PROOF - 0.5)]
+            times = self.catalogue.published.take(rows).tolist()
+            self._unproven = list(zip(rows.tolist(), times, strict=True))
+        return self._unproven
 
     def scope(self, filters: Filters, now: float) -> Scope:
         scope = self._scopes.get(filters)

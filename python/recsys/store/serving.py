@@ -1,7 +1,9 @@
 """What a request reads from Redis."""
 
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+import redis
 
 from recsys.store.connection import Store, reaching
 from recsys.store.keys import ranking as keys
@@ -22,17 +24,16 @@ class Heads(NamedTuple):
 class Reader:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._idle: list[Any] = []
 
     def glance(self, user: str | None) -> tuple[Heads, bytes | None]:
         """In one round trip: whether shared state has changed, and the user's profile."""
         with reaching():
-            names = self._heads
+            store, names = self._store, self._heads
             if user is not None:
-                names = (*names, self._store.name(keys.profile(user)))
-            client = self._store.client
-            get = client.mget_nonatomic if len(self._store.tags) > 1 else client.mget
-            trends, catalogue, *profile = get(names)
-        return Heads(trends, catalogue), profile[0] if profile else None
+                names = (*names, store.name(keys.profile(user)))
+            found = store.client.mget_nonatomic(names) if len(store.tags) > 1 else self._get(names)
+        return Heads(found[0], found[1]), None if user is None else found[2]
 
     def top(
         self, name: ListName, channel: str | None, start: int, stop: int
@@ -56,3 +57,23 @@ class Reader:
     @cached_property
     def _heads(self) -> tuple[str, ...]:
         return self._store.name(keys.TRENDS_HEAD), self._store.name(keys.CATALOGUE_HEAD)
+
+    def _get(self, names: tuple[str, ...]) -> list[bytes | None]:
+        """MGET on a connection that we keep: the client's bookkeeping costs as much as the trip."""
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = self._store.client.connection_pool.get_connection()
+        try:
+            try:
+                return _mget(connection, names)
+            except redis.ConnectionError:
+                return _mget(connection, names)  # The server may have closed it while it was idle.
+        finally:
+            self._idle.append(connection)
+
+
+def _mget(connection: Any, names: tuple[str, ...]) -> list[bytes | None]:
+    connection.send_command("MGET", *names)
+    found: list[bytes | None] = connection.read_response()
+    return found

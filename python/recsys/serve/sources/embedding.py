@@ -17,10 +17,14 @@ def opinion(ask: Ask, _: Numbers) -> Opinion | None:
         return None
     count = max(ask.need, _RECALLED)
     rows, _ = embedding.search(vector, count, ask.scope.barred, ask.blocked, cosine=False)
-    # As a share of the best, so that one weight suits every user and every version of the model.
-    if not len(rows) or not (best := embedding.scores(vector, rows[:1])[0]) > 0:
-        return None
-    return Opinion(rows, lambda each: (embedding.scores(vector, each).clip(0) / best)[:, None])
+
+    def signals(each: Rows) -> Numbers:
+        # As a share of the best, so that one weight suits every user and every version.
+        scores = np.maximum(embedding.scores(vector, each), 0)
+        result: Numbers = (scores / (scores.max(initial=0) or 1))[:, None]
+        return result
+
+    return Opinion(rows, signals)
 
 
 def alone(ask: Ask) -> tuple[Rows, Numbers]:

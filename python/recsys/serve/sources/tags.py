@@ -29,7 +29,8 @@ def opinion(ask: Ask, _: Numbers) -> Opinion | None:
         rows += islice(candidates, None if alone else max(_RECALLED, ask.request.n // _TAGS))
 
     def signals(each: Rows) -> Numbers:
-        sums = by_number.take(catalogue.tag_table.take(each, axis=0)).sum(axis=1)
+        table = catalogue.tag_table.take(each, axis=0)
+        sums = by_number.take(table) @ np.ones(table.shape[1])
         result: Numbers = (sums * catalogue.tag_norms.take(each))[:, None]
         return result
 
@@ -49,7 +50,7 @@ def interests(ask: Ask) -> tuple[Rows, Numbers]:
     for tag, strength in ask.user.interests.items():
         sums[catalogue.tag_numbers.get(tag, 0)] += strength
     sums[0] = 0
-    numbers = np.flatnonzero(sums > 0)
+    numbers = (sums > 0).nonzero()[0]
     rarity = np.log1p(len(catalogue.articles) / (catalogue.tag_sizes.take(numbers) + 1))
     strengths = sums.take(numbers) * rarity
     order = (-strengths).argsort(kind="stable")
