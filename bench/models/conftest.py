@@ -8,7 +8,8 @@ from tests.support.processes import HOST
 def mllib(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mllib")
     python = environment("spark", f"pyspark=={SPARK}", "redis[hiredis]", "pyarrow", "pandas")
-    with Peer(python, "spark_als.py", folder, SPARK_LOCAL_IP=HOST) as peer:
+    variables = {"SPARK_LOCAL_IP": HOST, "OPENBLAS_NUM_THREADS": "1"}  # As MLlib's guide advises.
+    with Peer(python, "spark_als.py", folder, **variables) as peer:
         config = {
             "spark.master": f"local[{CORES}]",
             "spark.driver.memory": "8g",
