@@ -83,13 +83,16 @@ def caller(api):
     return call
 
 
-def test_throughput_beside_a_bare_route(api, benchmark, figures):
+def beside_bare(api, benchmark):
     rounds = []
     benchmark.pedantic(lambda: rounds.append((wrk(api, "/bare/%d"), wrk(api, LIST))), rounds=3)
     bare, lists = map(median, zip(*rounds, strict=True))
-    for name, rate in (("one Redis GET", bare), ("recommendations", lists)):
-        figures["API throughput"][name] = {"requests/s": rate, "of bare": rate / bare}
     assert api.metrics()["recsys_exposures_dropped_total"] == 0
+    return {"requests/s": lists, "bare route": bare, "ratio": lists / bare}
+
+
+def test_throughput_beside_a_bare_route(api, benchmark, figures):
+    figures["API throughput"]["recommendations"] = beside_bare(api, benchmark)
 
 
 def test_throughput_of_the_other_routes(api, benchmark, figures):
@@ -130,7 +133,7 @@ def test_from_a_click_to_a_changed_list(api, benchmark, figures):
 
 
 def test_from_a_new_item_to_its_first_list(api, benchmark, figures):
-    def publish():
+    def put():
         call, seconds = caller(api), []
         for number in range(20):
             began, item = time.perf_counter(), f"new-{number}"
@@ -140,7 +143,7 @@ def test_from_a_new_item_to_its_first_list(api, benchmark, figures):
             seconds.append(time.perf_counter() - began)
         return seconds
 
-    seconds, _ = benchmark.pedantic(under_load, (api, publish))
+    seconds, _ = benchmark.pedantic(under_load, (api, put))
     figures[f"API at {RATE} requests/s"]["new item to a user's list"] = spread(seconds)
 
 
@@ -181,15 +184,18 @@ def test_memory(api, figures):
     figures["Memory"]["server"] = {"MB": psutil.Process(api.server.pid).memory_info().rss / 1e6}
 
 
+def publish(api, model):
+    """In a process of its own, as training would. Returns once the server has the model."""
+    old = api.read(LIST % 0)["model"]
+    assert api.site.spawn([sys.executable, HERE / "publish.py", model]).wait() == 0
+    api.server.wait_until(lambda: api.read(LIST % 0)["model"] != old)
+
+
 def test_a_model_swap_under_load(api, benchmark, figures):
-    again = "from recsys.jobs.models import *; from recsys.settings import load"
-    again += "; publish(load(), live(load()))"
-
-    def swap():
-        old = api.read(LIST % 0)["model"]
-        assert api.site.spawn([sys.executable, "-c", again]).wait() == 0
-        api.server.wait_until(lambda: api.read(LIST % 0)["model"] != old)
-        time.sleep(1)
-
-    _, seconds = benchmark.pedantic(under_load, (api, swap))
+    _, seconds = benchmark.pedantic(under_load, (api, lambda: publish(api, "same")))
     figures[f"API at {RATE} requests/s"]["a list, while a model is published"] = spread(seconds)
+
+
+def test_throughput_with_vectors_that_the_scorer_cannot_prune(api, benchmark, figures):
+    publish(api, "random")
+    figures["API throughput"]["recommendations, random vectors"] = beside_bare(api, benchmark)
