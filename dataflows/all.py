@@ -13,6 +13,7 @@ from dataflows.trends import trends
 from dataflows.visitors import visitors
 from recsys import stream
 from recsys.stream.archiving import archived
+from recsys.stream.tabular import settings_or_exit
 
 flow = Dataflow("recsys_all")
 events = archived("events", flow, stream.EVENTS)
@@ -30,3 +31,8 @@ attributions = stream.read("attributions", flow, stream.ATTRIBUTIONS)
 paid = stream.read("paid_orders", flow, stream.PAID_ORDERS)
 experiments(attributions)
 sales(paid)
+
+if (settings := settings_or_exit()).views:
+    from recsys.stream.views import add_views  # Loads DuckDB.
+
+    add_views(flow, settings, {"events": events, "attributions": attributions, "paid_orders": paid})

@@ -38,7 +38,7 @@ class _Fields:
 
 
 def changes(join: Join, entries: Sequence[Entry], window: float) -> Any:
-    """The join's columns, with `weight`, `matched`, the join's `clock`, and the entry as `offset`."""
+    """The join's columns, with `weight`, `matched`, its `clock`, and the entry as `offset`."""
     keys = _Fields(b"".join(entry.keys + FIELD for entry in entries), len(join.key), groups=False)
     sizes = [entry.keys.count(GROUP) + 1 for entry in entries]
     parts = [entry.before for entry in entries]

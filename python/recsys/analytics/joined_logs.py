@@ -9,6 +9,7 @@ import logging
 import math
 import time
 from collections import Counter
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -28,7 +29,7 @@ from recsys.logs.erasures import Erasures
 from recsys.logs.inputs import Input
 from recsys.logs.log import Extent, Log, Reader
 from recsys.settings import Settings
-from recsys.store import Store, joins
+from recsys.store import Store, jobs, joins
 
 log = logging.getLogger("recsys")
 #: How many of this process's workers have yet to finish each join.
@@ -36,17 +37,21 @@ unfinished: Counter[str] = Counter()
 _POLL_SECONDS = 0.25
 
 
-def archive_of(join: Join, settings: Settings) -> Archive:
-    return Archive(f"{join.name}-join", settings)
+def archive_name(join: Join) -> str:
+    return f"{join.name}-join"
+
+
+def _alone(join: Join, settings: Settings) -> AbstractContextManager[int]:
+    return locked(private_folder(settings.home) / f"join-{join.name}.lock")
 
 
 def relay(join: Join, settings: Settings, store: Store, erasures: Erasures) -> None:
     """Move what the outboxes hold into the joined log. Safe to repeat, and beside other copies."""
     if not joins.waiting(store, join.name):
         return
-    archive = archive_of(join, settings)
-    with locked(private_folder(settings.home) / f"join-{join.name}.lock"):
-        writer = ArchiveWriter(joined_input(f"{join.name}-join", join), settings)
+    archive = Archive(archive_name(join), settings)
+    with _alone(join, settings):
+        writer = ArchiveWriter(joined_input(archive_name(join), join), settings)
         for shard in joins.waiting(store, join.name):
             partition, more = f"{shard:02}", True
             while more:
@@ -95,7 +100,7 @@ class _JoinedLog(Log):
     def __init__(self, join: Join, name: str, settings: Settings) -> None:
         self._join = join
         self._prefix = f"{name}.join."
-        self.archive = archive_of(join, settings)
+        self.archive = Archive(archive_name(join), settings)
         self.extents: dict[str, Extent] = {}
 
     def scan(self) -> dict[str, Extent]:
@@ -157,3 +162,28 @@ PAID_ORDERS = joined_input("paid_orders", ORDER_JOIN)
 UNMATCHED_ORDERS = joined_input("unmatched_orders", ORDER_JOIN, matched=False)
 ATTRIBUTIONS = joined_input("attributions", CLICK_JOIN)
 UNMATCHED_CLICKS = joined_input("unmatched_clicks", CLICK_JOIN, matched=False)
+JOINED = (PAID_ORDERS, UNMATCHED_ORDERS, ATTRIBUTIONS, UNMATCHED_CLICKS)
+
+
+def relayed_ends(settings: Settings, store: Store) -> dict[str, int]:
+    """Where the built-in joined logs end, once they hold all that has been joined."""
+    for join in (ORDER_JOIN, CLICK_JOIN):
+        relay(join, settings, store, Erasures(settings.home))
+    logs = [log for each in JOINED for log in each.logs(each.name, settings, "")]
+    return {name: extent.end for log in logs for name, extent in log.scan().items()}
+
+
+def discard(settings: Settings, store: Store) -> None:
+    """Before a rebuild: delete the built-in joined logs, which spares taking every row back.
+
+    A user's own job keeps its results through a rebuild, so it does need the rows taken back.
+    """
+    names = {each.name for each in JOINED}
+    if any(names.intersection(job.inputs) for job in jobs.known(store) if not job.built_in):
+        return
+    for join in (ORDER_JOIN, CLICK_JOIN):
+        archive = Archive(archive_name(join), settings)
+        with _alone(join, settings), archive.exclusive():
+            for parts in archive.listing().values():
+                for part in reversed(parts):
+                    archive.files.rm_file(part.path)

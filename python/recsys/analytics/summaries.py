@@ -45,7 +45,7 @@ class Summary(Struct, frozen=True):
     late: float | None = None
     #: Seconds after a period's start until its results go too.
     keep: float | None = None
-    #: Whether a row may be taken back for good. Distinct counts are then all exact.
+    #: Whether `least` and `exact` follow rows that are taken back, as totals always do.
     corrected: bool = False
 
     @property
@@ -85,7 +85,7 @@ def read(summary: Summary, settings: Settings, store: Store, period: int | None 
                 values[column] = value
             else:
                 values[column] += int(value)
-        if part != "totals" and measures[column].kind == "bloom" and not summary.corrected:
+        if part != "totals" and measures[column].kind == "bloom":
             filled[start, part] += sum(map(int, stored.values()))
     groups = {
         (start, *_columns(group, len(summary.by))): values

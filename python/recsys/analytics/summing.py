@@ -126,9 +126,8 @@ def additions(summary: Summary, table: Any, settings: Settings, shards: int) -> 
     for number, measure in enumerate(summary.measures.values()):
         if not measure.is_total:
             values = as_bytes(table[measure.column])
-            rows = np.flatnonzero(
-                flags(values.is_valid()) & (summary.corrected | (cells.weight > 0))
-            )
+            reversible = summary.corrected and measure.kind in ("least", "exact")
+            rows = np.flatnonzero(flags(values.is_valid()) & (reversible | (cells.weight > 0)))
             values = values if len(rows) == len(values) else values.take(rows)
             if measure.kind == "least":
                 writes += _least(cells, f"m{number}", rows, values)
@@ -201,7 +200,7 @@ def _distinct(
     )
     marks = mixed(digests(values) ^ seeds)
     codes, _ = coded(marks)
-    way = "weighted" if cells.summary.corrected else measure.kind
+    way = "weighted" if cells.summary.corrected and measure.kind == "exact" else measure.kind
     once = firsts(codes)
     weights = np.bincount(codes, cells.weight[rows]).astype(np.int64)
     if way == "weighted":

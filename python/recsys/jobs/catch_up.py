@@ -53,13 +53,17 @@ def ends_for(job: jobs.Job, ends: Mapping[str, int]) -> dict[str, int]:
 def catch_up(settings: Settings) -> None:
     """Return once Redis reflects what the logs hold now. Runs the dataflows unless they run."""
     with connect(settings) as store:
-        ends = None
+        ends, joined = None, False
         while jobs.following(store, "hot") == f"recsys_all {settings.home}":
             ends = ends or log_ends(settings)
             running = [job for job in jobs.known(store) if jobs.following(store, job.name)]
             if all(
                 applied(store, [job.name], ends_for(job, ends)) for job in running if job.built_in
             ):
-                return
+                if joined:
+                    return
+                from recsys.analytics.joined_logs import relayed_ends  # Loads Arrow.
+
+                ends, joined = ends | relayed_ends(settings, store), True
             time.sleep(0.02)
         run_dataflow("all", settings)

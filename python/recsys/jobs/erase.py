@@ -5,6 +5,7 @@ import time
 
 import msgspec
 
+from recsys.analytics import forgetting
 from recsys.events.records import ERASED
 from recsys.jobs import models
 from recsys.jobs.catch_up import applied, ends_for, log_ends
@@ -40,6 +41,7 @@ def erase(settings: Settings, store: Store, user: str) -> None:
     ):
         time.sleep(0.02)
     _forget(store, user)
+    forgetting.forget(settings, store, user, tombstone.token)
     if settings.redis_url is None:
         clearing.rewrite_aof(store)
     else:

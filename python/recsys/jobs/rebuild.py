@@ -1,5 +1,6 @@
 """Restoring Redis from the logs, the archive and the model files."""
 
+from recsys.analytics import joined_logs
 from recsys.errors import LogError
 from recsys.jobs import models
 from recsys.jobs.catch_up import catch_up
@@ -22,6 +23,7 @@ def rebuild(settings: Settings, force: bool = False) -> None:
                 f"Redis holds records of {', '.join(lost[:3])} that are in no log and no archive;"
                 " check HOME and the inputs' settings, or pass --force to drop those records"
             )
+        joined_logs.discard(settings, store)
         clear_built_in(store)
         catch_up(settings)
         models.restore(settings)

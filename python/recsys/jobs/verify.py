@@ -32,7 +32,11 @@ class Report(Struct, frozen=True):
 
 
 def checks(settings: Settings) -> Sequence[Check]:
-    return list_checks()
+    if settings.views is None:
+        return list_checks()
+    from recsys.jobs.view_checks import view_checks  # Loads DuckDB.
+
+    return list_checks() + view_checks(settings)
 
 
 def verify(settings: Settings, store: Store) -> Report:

@@ -33,8 +33,8 @@ def scrub_own_log(settings: Settings, user: str, tombstone: Tombstone) -> None:
     log.rewrite(change)
 
 
-def scrub_archive(settings: Settings, user: str) -> None:
-    archive, erasures = Archive("events", settings), Erasures(settings.home)
+def scrub_archive(settings: Settings, user: str, name: str = "events") -> None:
+    archive, erasures = Archive(name, settings), Erasures(settings.home)
     with archive.exclusive():
         for partition, parts in archive.listing().items():
             for part in parts:

@@ -42,15 +42,27 @@ def late_members(store: Store, name: str) -> int:
 
 def rename(store: Store, name: str, old: str, new: str) -> None:
     """Put `new` in place of `old` in the columns of every group."""
+
+    def renamed(group: bytes) -> bytes:
+        return FIELD.join(new.encode() if c == old.encode() else c for c in group.split(FIELD))
+
+    client = store.client
     with reaching():
-        for key in store.scan(f"{analytics.summary(name).name}:*"):
-            if key.rpartition(b"}")[2].count(b":") != 4 or store.client.type(key) != b"hash":
-                continue
-            for group, value in store.client.hscan_iter(key, count=10_000):
-                if old.encode() in (columns := group.split(FIELD)):
-                    renamed = (new.encode() if each == old.encode() else each for each in columns)
-                    store.client.hset(key, FIELD.join(renamed), value)
-                    store.client.hdel(key, group)
+        for key in list(store.scan(f"{analytics.summary(name).name}:*:*")):
+            *prefix, part, group = (key + b":").split(b":", 5)
+            group = group.removesuffix(b":")
+            if not group and part != b"work" and client.type(key) == b"hash":
+                for field, value in client.hscan_iter(key, count=10_000):
+                    if renamed(field) != field:
+                        client.hset(key, renamed(field), value)
+                        client.hdel(key, field)
+            elif group.startswith(FIELD) and renamed(group) != group:
+                moved, work = (
+                    b":".join([*prefix, *end]) for end in ([part, renamed(group)], [b"work"])
+                )
+                client.rename(key, moved)
+                client.sadd(work, moved)
+                client.srem(work, key)
 
 
 def registered_views(store: Store) -> dict[str, str]:

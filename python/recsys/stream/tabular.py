@@ -1,5 +1,7 @@
 """Operators over Arrow tables: joins, lookups and summaries, with the guarantee of `write`."""
 
+import hashlib
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -75,6 +77,36 @@ def join(step_id: str, up: Stream[Batch[Any]], how: Join) -> None:
     writer, sweeps = partial(joins.additions, how), partial(joins.expiry, how)
     sink = _TableSink(up.flow().flow_id, how.name, writer, sweeps, how)
     op.output("redis", whole("whole", up), sink)
+
+
+@operator
+def look_up(
+    step_id: str,
+    up: Stream[Batch[Any]],
+    dimension: str,
+    by: Mapping[str, str],
+    columns: Sequence[str],
+) -> Stream[Batch[Any]]:
+    """Add columns of `[dimensions.NAME]`; null where it has no row for a record.
+
+    `by` maps the records' columns to the dimension's key. A replay meets the same rows.
+    """
+    from recsys.analytics import dimension_sources, dimensions
+
+    settings, lock = settings_or_exit(), threading.Lock()
+    with clear_errors():
+        wanted = dimension_sources.chosen(dimension, settings, [*by.values()], columns)
+    facts = repr((up.flow().flow_id, step_id, dimension, by, wanted.types, columns))
+    history = hashlib.blake2b(facts.encode(), digest_size=8).hexdigest()
+    lookup = dimensions.Lookup(settings, history, dimension, [*by.values()], wanted)
+
+    def step(rows: Any) -> Any:
+        find = partial(lookup.columns, [rows[name] for name in by], rows["time"].to_numpy())
+        with lock, clear_errors():
+            found = patiently(find, settings.follow)
+        return pa.table([*rows.columns, *found], [*rows.column_names, *columns])
+
+    return transform("rows", whole("whole", up), step)
 
 
 @operator

@@ -132,9 +132,10 @@ local function each_run(index, part, runs, batch, each)
       period = runs[i]
       results, open = result_key(index, period, part), is_open(index, period, runs[i + 1], batch)
     end
-    local key, last = results .. ':' .. runs[i + 2], first + runs[i + 3] - 1
+    local bucket, last = runs[i + 2], first + runs[i + 3] - 1
+    local key = results .. (type(bucket) == 'number' and ':' or ':\255') .. bucket
     if open then redis.call('SADD', index .. ':' .. period .. ':work', key) end
-    each(results, open and key or nil, runs[i + 2], first, last)
+    each(results, open and key or nil, bucket, first, last)
     first = last + 1
   end
 end

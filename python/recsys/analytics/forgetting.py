@@ -1,0 +1,19 @@
+"""Taking an erased user's id out of what joins and views hold. Aggregates stay."""
+
+from recsys.analytics import dimensions, joined_logs
+from recsys.analytics.rules import CLICK_JOIN
+from recsys.logs.erasures import Erasures
+from recsys.logs.scrubbing import scrub_archive
+from recsys.settings import Settings
+from recsys.store import Store, jobs, joins, summaries
+
+
+def forget(settings: Settings, store: Store, user: str, token: str) -> None:
+    """Call it once the tombstone is logged. Distinct counts hold digests, which expire."""
+    joins.forget(store, CLICK_JOIN.name, user)
+    joined_logs.relay(CLICK_JOIN, settings, store, Erasures(settings.home))
+    scrub_archive(settings, user, joined_logs.archive_name(CLICK_JOIN))
+    dimensions.rename_key(settings, user, token)
+    for job in jobs.known(store):
+        if job.name.startswith("view-"):
+            summaries.rename(store, job.name, user, token)

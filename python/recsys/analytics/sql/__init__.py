@@ -1,0 +1,1 @@
+"""Views in SQL. Importing any module here but `encoding` loads DuckDB and sqlglot."""

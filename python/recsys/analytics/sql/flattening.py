@@ -1,0 +1,103 @@
+"""Rewriting a view's query to read one table: the log's columns, and those that are looked up."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+from sqlglot import exp
+
+from recsys.analytics.sql.constructs import refuse
+
+
+@dataclass
+class DimensionJoin:
+    dimension: str
+    alias: str
+    schema: Any
+    #: The dimension's key columns, and the SQL that gives each one's value.
+    keys: dict[str, str] = field(default_factory=dict)
+    used: set[str] = field(default_factory=set)
+
+    @property
+    def wanted(self) -> Any:
+        return pa.schema([each for each in self.schema if each.name in self.used])
+
+
+@dataclass
+class Flat:
+    """A dimension's column is called ALIAS.COLUMN. No alias or position is left to resolve."""
+
+    selected: list[exp.Expression]
+    where: exp.Expression | None
+    #: None if the query does not group.
+    groups: list[exp.Expression] | None
+    joins: list[DimensionJoin]
+    #: The log's columns that are read.
+    columns: set[str]
+
+
+def flatten(query: exp.Select, log: Any, dimensions: Mapping[str, Any]) -> Flat:
+    """For a query that DuckDB has accepted, given the schemas of its log and the dimensions."""
+    source = next(query.find_all(exp.From)).this.alias_or_name.lower()
+    flat = Flat([], None, None, [], set())
+    aliases: dict[str, exp.Expression] = {}
+
+    def resolve(node: exp.Expression) -> exp.Expression:
+        if not isinstance(node, exp.Column):
+            return node
+        table, name = node.table.lower(), node.name.lower()
+        if table in ("", source) and name in log.names:
+            flat.columns.add(name)
+            return exp.column(name, quoted=True)
+        for join in flat.joins:
+            if table in ("", join.alias) and name in join.schema.names:
+                join.used.add(name)
+                return exp.column(f"{join.alias}.{name}", quoted=True)
+        if not table and name in aliases:
+            known = aliases[name].copy()
+            return exp.paren(known) if isinstance(known, exp.Binary | exp.Unary) else known
+        return node
+
+    for each in query.args.get("joins", ()):
+        name = each.this.name.lower()
+        join = DimensionJoin(name, each.this.alias_or_name.lower(), dimensions[name])
+        pairs = _key_pairs(each, join)
+        join.keys = {key: value.transform(resolve).sql("duckdb") for key, value in pairs}
+        flat.joins.append(join)
+    for each in query.expressions:
+        if each.is_star:
+            if flat.joins:
+                refuse("SELECT * with a join")
+            flat.selected += [resolve(exp.column(name)) for name in log.names]
+        else:
+            flat.selected.append(each.unalias().transform(resolve))
+            aliases[each.alias.lower()] = flat.selected[-1]
+    if where := query.args.get("where"):
+        flat.where = where.this.transform(resolve)
+    if group := query.args.get("group"):
+        flat.groups = [
+            flat.selected[int(each.name) - 1] if each.is_int else each.transform(resolve)
+            for listed in group.expressions
+            for each in (listed.expressions if isinstance(listed, exp.Tuple) else [listed])
+        ]
+    return flat
+
+
+def _key_pairs(written: exp.Join, join: DimensionJoin) -> list[tuple[str, exp.Expression]]:
+    def own(node: exp.Expression) -> bool:
+        if not isinstance(node, exp.Column):
+            return False
+        return node.table.lower() in ("", join.alias) and node.name.lower() in join.schema.names
+
+    if using := written.args.get("using"):
+        return [(each.name.lower(), exp.column(each.name)) for each in using]
+    condition = written.args["on"].unnest()
+    pairs = []
+    for term in condition.flatten() if isinstance(condition, exp.And) else [condition]:
+        sides = [term.left.unnest(), term.right.unnest()] if isinstance(term, exp.EQ) else []
+        sides.sort(key=own, reverse=True)
+        if not sides or not own(sides[0]) or any(map(own, sides[1].walk())):
+            refuse(f"the JOIN condition {term.sql('duckdb')}, not being COLUMN = value,")
+        pairs.append((sides[0].name.lower(), sides[1]))
+    return pairs

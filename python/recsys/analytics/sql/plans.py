@@ -1,0 +1,207 @@
+"""A view over a log in three steps: SQL for each row, a summary, and SQL for each result."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import duckdb
+from sqlglot import exp
+
+from recsys.analytics.sql.constructs import AGGREGATES, function_name, refuse
+from recsys.analytics.sql.flattening import Flat
+from recsys.analytics.summaries import DAY, HOUR, Distinct, Measure, Summary
+from recsys.settings import Settings
+
+#: The most seconds in each.
+_UNITS = {"second": 1, "minute": 60, "hour": HOUR, "day": DAY, "week": 7 * DAY}
+_UNITS |= {"month": 31 * DAY, "quarter": 92 * DAY, "year": 366 * DAY}
+_SKETCHES: dict[str, Distinct] = {
+    "approx_count_distinct": "hyperloglog",
+    "bloom_count_distinct": "bloom",
+}
+#: What a join corrects as a matter of course. A sketch could not follow.
+_CORRECTED = {"clicked", "seller_id", "item_id"}
+_NUMBERS = ("INT", "DECIMAL", "DOUBLE", "FLOAT", "BOOLEAN")
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    function: str
+    #: The names of the measures that it is worked out from.
+    measures: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    log: str
+    flat: Flat
+    summary: Summary
+    #: From the flat table `rows` to the summary's input.
+    projection: str
+    aggregates: list[Aggregate]
+    #: From `results`, which has `period`, the summary's groups and a0, a1, ... as text.
+    selection: str
+    #: The whole view as one query over `rows`.
+    direct: str
+    #: Whether it has a row even when there are no records.
+    total: bool
+
+    @property
+    def exact(self) -> bool:
+        return all(each.kind not in _SKETCHES.values() for each in self.summary.measures.values())
+
+
+def plan(
+    name: str,
+    log: str,
+    flat: Flat,
+    grouped_by_all: bool,
+    type_of: Callable[[str], str],
+    settings: Settings,
+) -> Plan:
+    """`type_of` gives the DuckDB type of an expression over `rows`."""
+    calls = list(dict.fromkeys(call for each in flat.selected for call in _calls(each)))
+    listing = not calls and flat.groups is None
+    groups = flat.groups or []
+    if listing or grouped_by_all:
+        groups = [each for each in flat.selected if not _calls(each)]
+    groups = list(dict.fromkeys(each.unnest() for each in groups))
+    lengths = {each: length for each in groups if (length := _period_length(each))}
+    period = min(lengths, key=lengths.__getitem__, default=None)
+
+    guard = "id" if log == "events" else "weight"
+    inputs = {'"$time"': "time", f'"${guard}"': guard}
+    finals: dict[exp.Expression, str] = {}
+    by: list[str] = []
+    for each in groups:
+        text = each.sql("duckdb")
+        if each is period:
+            inputs[f"epoch_ms(CAST({text} AS TIMESTAMP)) // 1000"] = "period"
+            finals[each] = f"CAST(epoch_ms(period * 1000) AS {type_of(text)})"
+        else:
+            by.append(f"g{len(by)}")
+            inputs[f"CAST({tried(text)} AS VARCHAR) /* {by[-1]} */"] = by[-1]
+            finals[each] = f"CAST({by[-1]} AS {type_of(text)})"
+
+    measures = {Measure("count"): "rows"}
+
+    def measure(kind: str, value: str | None) -> str:
+        column = value and inputs.setdefault(value, f"v{len(inputs)}")
+        return measures.setdefault(Measure(kind, column), f"m{len(measures)}")  # type: ignore[arg-type]
+
+    context = [*groups, *filter(None, [flat.where])]
+    aggregates = []
+    for call in calls:
+        used = {c.name for each in [call, *context] for c in each.find_all(exp.Column)}
+        keyed = any(
+            name in key for join in flat.joins for key in join.keys.values() for name in _CORRECTED
+        )
+        finals[call] = f"CAST(a{len(aggregates)} AS {type_of(_runnable(call.sql('duckdb')))})"
+        aggregates.append(_aggregate(call, measure, type_of, keyed or bool(used & _CORRECTED)))
+
+    def final(node: exp.Expression) -> exp.Expression:
+        return exp.var(finals[node]) if node in finals else node
+
+    where = f" WHERE {tried(flat.where.sql('duckdb'))}" if flat.where else ""
+    projection = f"SELECT {', '.join(f'{v} AS {n}' for v, n in inputs.items())} FROM rows{where}"
+    selected = ", ".join(each.transform(final).sql("duckdb") for each in flat.selected)
+    direct = f"SELECT {', '.join(each.sql('duckdb') for each in flat.selected)} FROM rows{where}"
+    if groups and not listing:
+        direct += f" GROUP BY {', '.join(_grouping(each, flat) for each in groups)}"
+    summary = Summary(
+        f"view-{name}-{_fingerprint(log + projection, flat, measures, settings)}",
+        tuple(by),
+        {label: each for each, label in measures.items()},
+        lengths[period] if period else None,
+        corrected=log != "events",
+    )
+    selection = f"SELECT {selected} FROM results" + ", range(results.rows)" * listing
+    return Plan(log, flat, summary, projection, aggregates, selection, direct, not groups)
+
+
+def tried(value: str) -> str:
+    """An expression that fails for one row is null there, rather than stopping the job for good."""
+    return f"TRY({value})"
+
+
+def _runnable(text: str) -> str:
+    return text.replace("BLOOM_COUNT_DISTINCT(", "APPROX_COUNT_DISTINCT(")
+
+
+def _grouping(group: exp.Expression, flat: Flat) -> str:
+    return str(flat.selected.index(group) + 1) if group in flat.selected else group.sql("duckdb")
+
+
+def _calls(node: exp.Expression) -> list[exp.Expression]:
+    found = [each for each in node.walk() if function_name(each) in AGGREGATES]
+    return [
+        each.parent if isinstance(each.parent, exp.Filter) and each.arg_key == "this" else each
+        for each in found
+    ]
+
+
+def _aggregate(
+    call: exp.Expression,
+    measure: Callable[[str, str | None], str],
+    type_of: Callable[[str], str],
+    corrected: bool,
+) -> Aggregate:
+    inner = call.this if isinstance(call, exp.Filter) else call
+    function = function_name(inner) or ""
+    argument = inner.expressions[0] if isinstance(inner, exp.Anonymous) else inner.this
+    distinct = isinstance(argument, exp.Distinct)
+    argument = argument.expressions[0] if distinct else argument
+    value = "1" if argument is None or argument.is_star else argument.sql("duckdb")
+    if isinstance(call, exp.Filter):
+        value = f"CASE WHEN {call.expression.this.sql('duckdb')} THEN {value} END"
+    elif value == "1" and function == "count" and not distinct:
+        return Aggregate("count", (measure("count", None),))
+    kind, value = type_of(value), tried(value)
+    text, present = f"CAST({value} AS VARCHAR)", f"CASE WHEN {value} IS NOT NULL THEN true END"
+    if function in ("min", "max"):
+        # The second part makes the sort key a BLOB for every type.
+        order = f"'{'ASC' if function == 'min' else 'DESC'} NULLS LAST', '', 'ASC NULLS LAST'"
+        ordered = f"create_sort_key({value}, {order}) || '\\xFF'::BLOB || encode({text})"
+        return Aggregate(function, (measure("least", ordered),))
+    if function in ("sum", "avg"):
+        if not any(word in kind for word in _NUMBERS) or kind == "INTERVAL":
+            refuse(f"{function}() of {kind}")
+        value = f"CAST({value} AS INTEGER)" if kind == "BOOLEAN" else value
+        return Aggregate(function, (measure("sum", value), measure("count", present)))
+    if function == "count" and not distinct:
+        return Aggregate("count", (measure("count", present),))
+    return Aggregate(
+        "count", (measure("exact" if corrected else _SKETCHES.get(function, "exact"), text),)
+    )
+
+
+def _period_length(group: exp.Expression) -> int | None:
+    """Seconds, if the expression cuts time into periods that never come again."""
+    time = exp.column("time", quoted=True)
+    if isinstance(group, exp.Cast | exp.Date):
+        dated = isinstance(group, exp.Date) or group.to.is_type("date")
+        inner = 1 if group.this == time else _period_length(group.this)
+        return max(inner, DAY) if dated and inner else None
+    if isinstance(group, exp.TimestampTrunc | exp.DateTrunc) and group.this == time:
+        return _UNITS.get(group.text("unit").lower().removesuffix("s"))
+    if isinstance(group, exp.DateBin) and group.expression == time:
+        unit, count = group.this.text("unit").lower().removesuffix("s"), group.this.name
+        return _UNITS[unit] * int(count) if unit in _UNITS and count.isdigit() else None
+    return None
+
+
+def _fingerprint(
+    projection: str, flat: Flat, measures: dict[Measure, str], settings: Settings
+) -> str:
+    """Of all that a view's state depends on. A view whose fingerprint changes fills itself anew."""
+    kinds = {each.kind for each in measures}
+    given = settings.analytics
+    facts = [
+        projection,
+        [(each.kind, each.column) for each in measures],
+        settings.timezone,
+        [(j.dimension, j.keys, [(f.name, str(f.type)) for f in j.wanted]) for j in flat.joins],
+        (given.bloom_capacity, given.bloom_error) if "bloom" in kinds else None,
+        duckdb.__version__.partition(".")[0] if "least" in kinds else None,  # For its sort keys.
+    ]
+    return hashlib.blake2b(repr(facts).encode(), digest_size=5).hexdigest()

@@ -1,0 +1,67 @@
+"""Running a view's SQL over the rows of its log."""
+
+from typing import Any
+
+import pyarrow as pa
+
+from recsys.analytics.dimensions import Lookup, drop_histories
+from recsys.analytics.sql.plans import Plan, tried
+from recsys.analytics.sql.tables import database, with_clock
+from recsys.files import locked, private_folder
+from recsys.settings import Settings
+from recsys.store import connect, jobs, summaries
+
+
+class Projector:
+    """Turns tables of a log into the input of a view's summary. For one thread at a time."""
+
+    def __init__(self, plan: Plan, settings: Settings) -> None:
+        self._plan = plan
+        self._settings = settings
+        self._database = database(settings)
+        self._lookups = [
+            Lookup(
+                settings, f"{plan.summary.name}-{n}", join.dimension, list(join.keys), join.wanted
+            )
+            for n, join in enumerate(plan.flat.joins)
+        ]
+
+    def __call__(self, table: Any) -> Any:
+        return self.run(self._plan.projection, self.flattened(table)) if len(table) else table
+
+    def flattened(self, table: Any, record: bool = True) -> Any:
+        """The table that the plan's SQL reads. `record` is as in `Lookup.columns`."""
+        guard = "id" if self._plan.log == "events" else "weight"
+        guards = table[guard] if guard in table.column_names else pa.nulls(len(table), pa.string())
+        rows = with_clock(table, self._settings).append_column(f"${guard}", guards)
+        for join, lookup in zip(self._plan.flat.joins, self._lookups, strict=True):
+            values = ", ".join(f"CAST({tried(value)} AS VARCHAR)" for value in join.keys.values())
+            keys = self.run(f"SELECT {values} FROM rows", rows).columns
+            found = lookup.columns(keys, table["time"].to_numpy(), record)
+            for name, column in zip(join.wanted.names, found, strict=True):
+                rows = rows.append_column(f"{join.alias}.{name}", column)
+        return rows
+
+    def run(self, query: str, rows: Any) -> Any:
+        return self._database.register("rows", rows).sql(query).to_arrow_table()
+
+
+def event_columns(plan: Plan) -> list[str]:
+    return sorted(plan.flat.columns | {"id", "time"})
+
+
+def drop_old_views(current: list[str], settings: Settings) -> None:
+    """Delete the state of the views that this file no longer has, or has in another form."""
+    file = str(settings.views and settings.views.absolute())
+    names = {job.rpartition("-")[0] for job in current}
+    with locked(private_folder(settings.home) / "views.lock"), connect(settings) as store:
+        files = summaries.registered_views(store)
+        for job in {*files, *(j.name for j in jobs.known(store) if j.name.startswith("view-"))}:
+            ours = files.get(job, file) == file or job.rpartition("-")[0] in names
+            if files.get(job) == "" or (
+                ours and job not in current and not jobs.following(store, job)
+            ):
+                summaries.drop_view(store, job)
+                drop_histories(settings, job)
+        for job in current:
+            summaries.register_view(store, job, file)

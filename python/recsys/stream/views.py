@@ -1,0 +1,50 @@
+"""The jobs of the SQL views: one for each view over a log, with cursors of its own."""
+
+import threading
+from collections.abc import Callable, Mapping
+from functools import cache, partial
+from typing import Any
+
+from bytewax.dataflow import Dataflow, Stream
+
+from recsys.analytics.sql import rows, views
+from recsys.analytics.sql.plans import Plan
+from recsys.analytics.sql.tables import LOGS
+from recsys.settings import Settings
+from recsys.stream.batches import Batch
+from recsys.stream.operators import read, transform
+from recsys.stream.process import clear_errors, patiently
+from recsys.stream.tabular import summarise, table, whole
+
+
+def add_views(flow: Dataflow, settings: Settings, shared: Mapping[str, Stream[Batch[Any]]]) -> int:
+    """`shared` holds the logs that the flow reads already. Returns how many jobs were added."""
+    with clear_errors():
+        plans = {name: v.plan for name, v in views.load(settings, fresh=True).items() if v.plan}
+    current = [plan.summary.name for plan in plans.values()]
+    tidy = cache(
+        partial(patiently, partial(rows.drop_old_views, current, settings), settings.follow)
+    )
+    logs = dict(shared)
+    for name, plan in plans.items():
+        if plan.log not in logs:
+            logs[plan.log] = read(plan.log, flow, LOGS[plan.log][0])
+        up = logs[plan.log]
+        if plan.log == "events":
+            up = table(f"view_{name}_table", up, rows.event_columns(plan))
+        inputs = transform(
+            f"view_{name}_sql", whole(f"view_{name}_span", up), _projecting(plan, settings, tidy)
+        )
+        summarise(f"view_{name}_write", inputs, [plan.summary], plan.summary.name)
+    return len(plans)
+
+
+def _projecting(plan: Plan, settings: Settings, first: Callable[[], None]) -> Callable[[Any], Any]:
+    project, lock = rows.Projector(plan, settings), threading.Lock()
+
+    def step(span: Any) -> Any:
+        with lock, clear_errors():
+            first()
+            return patiently(partial(project, span), settings.follow)
+
+    return step
