@@ -43,8 +43,8 @@ class Index:
             matrix = matrix.reshape(0, 0)
         if matrix.ndim != 2:
             raise InputError(f"vectors must be a matrix, one row each, not of shape {matrix.shape}")
-        self._native = _scorer.Index(matrix.shape[1], metric == "cosine")
-        self._native.upsert(np.arange(len(matrix)) if ids is None else ids, matrix)
+        ids, cosine = np.arange(len(matrix)) if ids is None else ids, metric == "cosine"
+        self._native = _scorer.Index(ids, matrix, cosine, _sketch_axes(matrix, cosine))
 
     def search(
         self,
@@ -130,6 +130,30 @@ class Index:
 
     def __repr__(self) -> str:
         return f"<Index of {len(self)} x {self.dimensions}, {self.metric}>"
+
+
+def _sketch_axes(matrix: NDArray[np.float32], cosine: bool) -> NDArray[np.float32]:
+    """A few orthonormal rows that span most of the variance, or none if a few will not do.
+
+    A search reads short sketches along these axes first. They affect only its speed.
+    """
+    rows, dims = matrix.shape
+    if not 32 <= dims <= 2048 or rows < max(8192, 16 * dims):
+        return matrix[:0]
+    sample = matrix[:: rows // max(2048, 4 * dims)].astype(np.float64)
+    if not np.isfinite(sample).all():
+        return matrix[:0]
+    if cosine:
+        sample /= np.linalg.norm(sample, axis=1, keepdims=True) + 1e-300
+    # Axes look better on the rows that they were fitted to, so others judge them.
+    fitted, judges = sample[::2], sample[1::2]
+    axes = np.linalg.eigh(fitted.T @ fitted)[1].T[::-1]
+    spanned = (judges @ axes.T).var(axis=0).cumsum()
+    enough = int(np.searchsorted(spanned, 0.78 * spanned[-1]))
+    # The length of the rest joins them, and the scan takes dimensions in fours.
+    count = min(max(enough, dims // 8), dims // 3) // 4 * 4 + 3
+    worthwhile = spanned[count - 1] > 0.6 * spanned[-1]
+    return np.ascontiguousarray(axes[: count if worthwhile else 0], np.float32)
 
 
 def _floats(values: ArrayLike, row_name: str) -> NDArray[np.float32]:

@@ -4,7 +4,7 @@
 
 use crate::index::Matrix;
 use crate::kernel::{GROUP, Kernel};
-use crate::vector::scale_into;
+use crate::vector::scale;
 
 /// Rows whose norms differ by more than this factor are split by norm before direction.
 const NORM_SPREAD: f64 = 1.5;
@@ -69,7 +69,8 @@ impl Rows<'_> {
         let dims = self.matrix.dims;
         let mut points = vec![0.0; SAMPLE * dims];
         for (point, &row) in points.chunks_exact_mut(dims).zip(sample) {
-            scale_into(point, self.matrix.row(row), self.factors[row]);
+            point.copy_from_slice(self.matrix.row(row));
+            scale(point, self.factors[row]);
         }
         let mut sides: [bool; SAMPLE] = std::array::from_fn(|i| i == 0);
         let (mut direction, mut boundary) = (vec![0.0; dims], 0.0);

@@ -31,10 +31,6 @@ impl Bits {
         Self(from_fn(|i| self.0[i] & !other.0[i]))
     }
 
-    pub fn is_empty(self) -> bool {
-        self.0.iter().fold(0, |all, word| all | word) == 0
-    }
-
     pub fn count(self) -> usize {
         self.0.iter().map(|word| word.count_ones() as usize).sum()
     }

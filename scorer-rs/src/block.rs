@@ -16,8 +16,8 @@ use std::slice::from_mut;
 
 /// A group with no more eligible rows than this has them scored one by one.
 const FEW: usize = 6;
-/// Codes that one query must have left to read before a second thread pays for waking it.
-const BYTES_TO_SHARE: usize = 4 << 20;
+/// Groups that a thread takes at a time.
+const RUN: usize = 8;
 
 /// Buffers that outlive a block: allocating them costs as much as a small search.
 #[derive(Default)]
@@ -27,6 +27,7 @@ pub struct Workspace {
     bases: Vec<f32>,
     promises: Vec<f32>,
     groups: Vec<usize>,
+    sweep: Sweep,
 }
 
 impl Workspace {
@@ -41,9 +42,8 @@ impl Workspace {
     ) -> Vec<Vec<Hit>> {
         let (count, groups) = (eligible.len(), index.groups.len());
         self.prepare(index, vectors, k);
-        let mut sweep = Sweep::new(index);
         for (at, eligible) in eligible.iter().enumerate() {
-            self.seed(index, &mut sweep, at, eligible);
+            self.seed(index, at, eligible);
         }
         let tasks: Vec<Task> = (self.queries.iter().zip(eligible).zip(self.bases.chunks(groups)))
             .map(|((query, eligible), bases)| Task { query, eligible, bases })
@@ -57,10 +57,10 @@ impl Workspace {
         };
         self.groups.clear();
         self.groups.extend((0..groups).filter(needed));
-        if threads > 1 && self.groups.len() * GROUP * index.dims * count >= BYTES_TO_SHARE {
+        if threads > 1 && pool::is_worthwhile(self.groups.len() * GROUP * index.dims * count) {
             share(index, &self.groups, &tasks, states, threads);
         } else {
-            visit_all(&mut sweep, &self.groups, &tasks, states);
+            self.groups.iter().for_each(|&group| self.sweep.visit(index, group, &tasks, states));
         }
         let finish = |(task, state): (&Task, &mut Progress)| {
             state.shortlist.finish(index, &task.query.values)
@@ -92,7 +92,7 @@ impl Workspace {
         }
     }
 
-    fn seed(&mut self, index: &Index, sweep: &mut Sweep, at: usize, eligible: &[Bits]) {
+    fn seed(&mut self, index: &Index, at: usize, eligible: &[Bits]) {
         let groups = index.groups.len();
         let (query, state) = (&self.queries[at], &mut self.states[at]);
         let bases = &mut self.bases[at * groups..][..groups];
@@ -110,48 +110,34 @@ impl Workspace {
         self.groups
             .extend((0..groups).filter(|&group| self.promises[group] >= least).take(2 * wanted));
         self.groups.sort_unstable_by(|&a, &b| self.promises[b].total_cmp(&self.promises[a]));
-        visit_all(sweep, &self.groups, &[Task { query, eligible, bases }], from_mut(state));
+        state.skip_sketches(self.groups.len());
         for &group in &self.groups {
+            self.sweep.visit(index, group, &[Task { query, eligible, bases }], from_mut(state));
             bases[group] = f32::NEG_INFINITY;
         }
         state.shortlist.tighten(index);
 
         if !std::ptr::eq(eligible, &*index.live) {
-            for (group, rows) in eligible.iter().enumerate() {
-                if rows.count() <= FEW && bases[group] != f32::NEG_INFINITY {
-                    let ceiling = query.ceiling(bases[group], &index.groups[group].summary);
-                    if ceiling > state.shortlist.floor {
-                        rows.each(|row| {
-                            state.shortlist.push(
-                                -2.0 * index.groups[group].summary.norm - 1e-30,
-                                ceiling,
-                                (group * GROUP + row) as u32,
-                            )
-                        });
-                    }
+            for (group, &rows) in eligible.iter().enumerate() {
+                let ceiling = query.ceiling(bases[group], &index.groups[group]);
+                if ceiling > state.shortlist.floor && rows.count() <= FEW {
+                    state.shortlist.add_unscored(index, &query.values, group, rows);
                     bases[group] = f32::NEG_INFINITY;
                 }
             }
-            state.shortlist.tend(index, &query.values);
         }
-    }
-}
-
-fn visit_all(sweep: &mut Sweep, groups: &[usize], tasks: &[Task], states: &mut [Progress]) {
-    for (at, &group) in groups.iter().enumerate() {
-        sweep.visit(group, groups.get(at + 1).copied().unwrap_or(group), tasks, states);
     }
 }
 
 /// Deals the groups out to threads, each with shortlists of its own, and merges those.
 fn share(index: &Index, groups: &[usize], tasks: &[Task], states: &mut [Progress], threads: usize) {
-    let parts = pool::share(threads, groups.chunks(32), |parts| {
+    let parts = pool::share(threads, groups.chunks(RUN), |parts| {
         let mut own: Vec<Progress> = states.iter().map(|_| Progress::default()).collect();
         for (own, state) in own.iter_mut().zip(&*states) {
             own.reset(state.shortlist.k(), state.shortlist.floor);
         }
-        let mut sweep = Sweep::new(index);
-        parts.for_each(|groups| visit_all(&mut sweep, groups, tasks, &mut own));
+        let mut sweep = Sweep::default();
+        parts.flatten().for_each(|&group| sweep.visit(index, group, tasks, &mut own));
         own
     });
     for part in parts {

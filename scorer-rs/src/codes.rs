@@ -1,7 +1,7 @@
 //! The int8 copy of a group: each row is `centroid + scale * codes + residual`.
 
 use crate::kernel::{CHUNK, GROUP, Quad, TILE};
-use crate::vector::{norm, round};
+use crate::vector::round;
 use bytemuck::{Pod, Zeroable};
 
 /// The largest norm, before rounding, of the 32 codes that meet in one 16-bit sum of a narrow
@@ -12,7 +12,7 @@ pub const QUERY_LIMIT: f32 = 131.0;
 /// Keeps a scale's inverse finite, and its product with a query's scale a normal number.
 const LEAST_SCALE: f32 = 1e-32;
 
-/// What bounds the scores of a group's rows. The last three are maxima over those rows.
+/// The scale of a group's codes, and two maxima over its rows.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Summary {
@@ -21,30 +21,24 @@ pub struct Summary {
     pub radius: f32,
     /// ‖residual‖
     pub residual: f32,
-    /// ‖row‖
-    pub norm: f32,
 }
 
 /// A quad of floats, so that the arithmetic runs across rows and needs no shuffles.
 type Floats = [f32; 4 * TILE];
 
-/// Encodes from 1 to [`GROUP`] rows. The rest of the group decodes to the centroid.
+/// Encodes the offsets of up to [`GROUP`] rows. The rest of the group decodes to zero.
 #[inline(always)]
-pub fn encode(rows: &[f32], centroid: &mut [f32], codes: &mut [Quad]) -> Summary {
-    let dims = centroid.len();
+pub fn encode(rows: &[f32], dims: usize, codes: &mut [Quad]) -> Summary {
     let quads = dims.div_ceil(4);
-    average(rows, centroid);
-
     let mut offsets: Vec<Floats> = vec![[0.0; 4 * TILE]; GROUP / TILE * quads];
-    let mut offset = vec![0.0; 4 * quads];
-    let mut longest = 0.0_f64;
     for (at, row) in rows.chunks_exact(dims).enumerate() {
-        longest = longest.max(norm(row));
-        for ((offset, value), mean) in offset.iter_mut().zip(row).zip(&*centroid) {
-            *offset = value - mean;
+        let (tile, place) = (&mut offsets[at / TILE * quads..][..quads], at % TILE * 4);
+        let (fours, rest) = row.as_chunks::<4>();
+        for (quad, four) in tile.iter_mut().zip(fours) {
+            quad[place..][..4].copy_from_slice(four);
         }
-        for (quad, four) in offsets[at / TILE * quads..].iter_mut().zip(offset.chunks_exact(4)) {
-            quad[at % TILE * 4..][..4].copy_from_slice(four);
+        if !rest.is_empty() {
+            tile[quads - 1][place..][..rest.len()].copy_from_slice(rest);
         }
     }
 
@@ -67,21 +61,22 @@ pub fn encode(rows: &[f32], centroid: &mut [f32], codes: &mut [Quad]) -> Summary
     }
     // The addend covers squares that underflowed.
     let [radius, residual] = [radius, residual].map(|length| scale * (length + 1e-6));
-    Summary { scale, radius, residual, norm: longest as f32 }
+    Summary { scale, radius, residual }
 }
 
-#[inline(always)]
-fn average(rows: &[f32], centroid: &mut [f32]) {
+/// Sets `centroid` to the mean of the rows, and returns their offsets from it.
+pub fn centre(rows: &[f32], centroid: &mut [f32]) -> Vec<f32> {
     let mut sums = vec![0.0; centroid.len()];
     for row in rows.chunks_exact(centroid.len()) {
-        for (sum, &value) in sums.iter_mut().zip(row) {
-            *sum += f64::from(value);
-        }
+        sums.iter_mut().zip(row).for_each(|(sum, &value)| *sum += f64::from(value));
     }
     let count = (rows.len() / centroid.len()) as f64;
-    for (mean, sum) in centroid.iter_mut().zip(sums) {
-        *mean = (sum / count) as f32;
+    centroid.iter_mut().zip(sums).for_each(|(mean, sum)| *mean = (sum / count) as f32);
+    let mut offsets = Vec::with_capacity(rows.len());
+    for row in rows.chunks_exact(centroid.len()) {
+        offsets.extend(row.iter().zip(&*centroid).map(|(value, mean)| value - mean));
     }
+    offsets
 }
 
 /// The least scale that keeps every code within ±127 and within [`ROW_LIMIT`].

@@ -1,13 +1,15 @@
-//! The index file: a header, six sections, and a CRC-32 of all that.
+//! The index file: a header, nine sections, and a CRC-32 of all that.
 //!
 //! Rows and codes come first, on cache-line boundaries, and are used where they are mapped.
 
 use crate::bits::Bits;
+use crate::codes::Summary;
 use crate::column::Column;
 use crate::error::{Error, Result, require};
 use crate::ids::{Ids, Positions};
-use crate::index::{Group, Index, MAX_DIMS, Metric, quads_in_group};
-use crate::kernel::{GROUP, Quad};
+use crate::index::{Group, Index, MAX_DIMS, Metric};
+use crate::kernel::{GROUP, Quad, quads_in_group};
+use crate::sketch::Sketches;
 use bytemuck::{Pod, Zeroable, bytes_of, cast_slice, pod_collect_to_vec, pod_read_unaligned};
 use memmap2::{MmapMut, MmapOptions};
 use std::fs::File;
@@ -30,16 +32,22 @@ struct Header {
     is_cosine: u16,
     has_text_ids: u16,
     id_bytes: u64,
-    padding: [u8; 32],
+    /// 0 without sketches.
+    sketch_width: u16,
+    padding: [u8; 30],
 }
 
 impl Header {
-    /// Bytes in: rows, codes, centroids, groups, live bits, ids.
-    fn sections(&self) -> [usize; 6] {
-        let (dims, groups) = (self.dims as usize, self.groups as usize);
+    /// Bytes in: rows, codes, the sketches' codes, axes and summaries, centroids, groups, live bits, ids.
+    fn sections(&self) -> [usize; 9] {
+        let (dims, groups, width) =
+            (self.dims as usize, self.groups as usize, self.sketch_width as usize);
         [
             groups * GROUP * dims * size_of::<f32>(),
             groups * quads_in_group(dims) * size_of::<Quad>(),
+            groups * quads_in_group(width) * size_of::<Quad>(),
+            width.saturating_sub(1) * dims * size_of::<f32>(),
+            width.min(1) * groups * size_of::<Summary>(),
             groups * dims * size_of::<f32>(),
             groups * size_of::<Group>(),
             groups * size_of::<Bits>(),
@@ -62,11 +70,18 @@ impl Index {
             is_cosine: (self.metric == Metric::Cosine).into(),
             has_text_ids: matches!(self.ids, Ids::Texts(_)).into(),
             id_bytes: ids.len() as u64,
-            padding: [0; 32],
+            sketch_width: self.sketches.as_ref().map_or(0, |sketches| sketches.width as u16),
+            padding: [0; 30],
         };
         let mut parts = vec![bytes_of(&header)];
         parts.extend((0..self.groups.len()).map(|group| cast_slice(self.rows.block(group))));
         parts.extend((0..self.groups.len()).map(|group| cast_slice(self.codes.block(group))));
+        if let Some(sketches) = &self.sketches {
+            parts.extend(
+                (0..self.groups.len()).map(|group| cast_slice(sketches.codes.block(group))),
+            );
+            parts.extend([cast_slice::<_, u8>(&sketches.axes), cast_slice(&sketches.summaries)]);
+        }
         parts.extend([
             cast_slice(&self.centroids),
             cast_slice(&self.groups),
@@ -88,17 +103,25 @@ impl Index {
         let header = checked_header(&bytes)?;
         let sizes = header.sections();
         let mut rest = &bytes[size_of::<Header>()..];
-        let [_, _, centroids, groups, live, ids] =
+        let [_, _, _, axes, summaries, centroids, groups, live, ids] =
             sizes.map(|size| rest.split_off(..size).expect("the file's size was checked"));
 
-        let dims = header.dims as usize;
+        let mapped = |at: usize| {
+            map(file, size_of::<Header>() + sizes[..at].iter().sum::<usize>(), sizes[at])
+        };
+
+        let (dims, width) = (header.dims as usize, header.sketch_width as usize);
         let metric = if header.is_cosine != 0 { Metric::Cosine } else { Metric::Dot };
+        let sketches = Sketches {
+            width,
+            axes: pod_collect_to_vec(axes),
+            codes: Column::over(mapped(2)?, quads_in_group(width)),
+            summaries: pod_collect_to_vec(summaries),
+        };
         let mut index = Self {
-            rows: Column::over(map(file, size_of::<Header>(), sizes[0])?, GROUP * dims),
-            codes: Column::over(
-                map(file, size_of::<Header>() + sizes[0], sizes[1])?,
-                quads_in_group(dims),
-            ),
+            rows: Column::over(mapped(0)?, GROUP * dims),
+            codes: Column::over(mapped(1)?, quads_in_group(dims)),
+            sketches: (!axes.is_empty()).then_some(sketches),
             centroids: pod_collect_to_vec(centroids),
             groups: pod_collect_to_vec(groups),
             live: pod_collect_to_vec(live),
@@ -119,7 +142,7 @@ impl Index {
             let (used, least) = (group.used as usize, group.least as usize);
             require!(used <= GROUP && least < GROUP, "corrupt: group {at} is too large");
             if used < GROUP {
-                self.open.push(at);
+                self.open.push_back(at);
             }
         }
         let slots = self.live_slots();

@@ -5,8 +5,10 @@ use crate::codes::Summary;
 use crate::column::Column;
 use crate::error::{Result, require};
 use crate::ids::{Id, Ids, Positions};
-use crate::kernel::{self, GROUP, Kernel, Quad, TILE};
+use crate::kernel::{self, GROUP, Kernel, Quad, quads_in_group};
+use crate::sketch::Sketches;
 use bytemuck::{Pod, Zeroable};
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub const MAX_DIMS: usize = 16_384;
@@ -36,6 +38,8 @@ impl<'a> Matrix<'a> {
 #[repr(C)]
 pub struct Group {
     pub summary: Summary,
+    /// The length of the longest row.
+    pub norm: f32,
     /// Rows written so far, removed ones included.
     pub used: u32,
     /// Which of those has the least id.
@@ -50,13 +54,14 @@ pub struct Index {
     pub(crate) kernel: &'static dyn Kernel,
     pub(crate) rows: Column<f32>,
     pub(crate) codes: Column<Quad>,
+    pub(crate) sketches: Option<Sketches>,
     pub(crate) groups: Vec<Group>,
     pub(crate) centroids: Vec<f32>,
     pub(crate) live: Vec<Bits>,
     pub(crate) ids: Ids,
     pub(crate) slots: Positions,
     /// Groups with slots never used. The last one takes the next rows.
-    pub(crate) open: Vec<usize>,
+    pub(crate) open: VecDeque<usize>,
     /// Names this assignment of ids to slots, among those of all indexes in the process.
     pub(crate) layout: u64,
 }
@@ -72,12 +77,13 @@ impl Index {
             kernel: kernel::fastest(),
             rows: Column::zeroed(groups, GROUP * dims)?,
             codes: Column::zeroed(groups, quads_in_group(dims))?,
+            sketches: None,
             groups: Vec::new(),
             centroids: Vec::new(),
             live: Vec::new(),
             ids: Ids::NONE,
             slots: Positions::with_capacity(capacity),
-            open: Vec::new(),
+            open: VecDeque::new(),
             layout: new_layout(),
         })
     }
@@ -134,10 +140,6 @@ impl Index {
         }
         Ok(())
     }
-}
-
-pub fn quads_in_group(dims: usize) -> usize {
-    GROUP / TILE * dims.div_ceil(4)
 }
 
 pub fn new_layout() -> u64 {

@@ -24,7 +24,10 @@ mod python;
 mod query;
 mod search;
 mod shortlist;
+mod sketch;
 mod sweep;
+#[cfg(test)]
+mod tests;
 mod update;
 mod vector;
 

@@ -10,9 +10,9 @@
 //! where `R` and `E` are the group's radius and residual.
 
 use crate::codes::{QUERY_LIMIT, Summary};
-use crate::index::{Index, Metric};
-use crate::kernel::{CHUNK, Probe};
-use crate::vector::{norm, round, scale_into};
+use crate::index::{Group, Index, Metric};
+use crate::kernel::{CHUNK, Kernel, Probe};
+use crate::vector::{norm, round, scale};
 
 /// Covers every product that underflows.
 const UNDERFLOW: f32 = 1e-37;
@@ -23,16 +23,12 @@ pub struct Query {
     pub values: Vec<f32>,
     /// Turns a score of `values` into a score of the caller's query.
     pub factor: f64,
-    /// ‖q‖
-    length: f32,
-    /// ‖r‖
-    residual: f32,
-    /// t
-    scale: f32,
+    pub coded: Coded,
+    /// Set only if the index has sketches.
+    pub coded_sketch: Coded,
+    sketch: Vec<f32>,
     /// How far float32 arithmetic can move a score or a bound, for each unit of a row's norm.
     rounding: f32,
-    words: Vec<[i8; 4]>,
-    starts: Vec<i32>,
 }
 
 impl Query {
@@ -46,60 +42,94 @@ impl Query {
             Metric::Dot => f64::from_bits(((length.to_bits() >> 52) + 1) << 52),
         };
         self.factor = if index.metric == Metric::Dot { divisor } else { 1.0 };
-        self.length = (length / divisor) as f32;
-        self.values.resize(vector.len(), 0.0);
-        scale_into(&mut self.values, vector, divisor.recip());
+        vector.clone_into(&mut self.values);
+        scale(&mut self.values, divisor.recip());
+        self.coded.set(index.kernel, &self.values, length / divisor);
+        if let Some(sketches) = &index.sketches {
+            self.sketch.resize(sketches.width, 0.0);
+            sketches.sketch(index.kernel, &self.values, &mut self.sketch);
+            self.coded_sketch.set(index.kernel, &self.sketch, norm(&self.sketch));
+        }
+        // In units of 2⁻²⁴: a dot product in four or more lanes errs by d/4 + 4, and there are two
+        // (the score and q·μ). R, up to twice the norm, errs by d/8 + 4. The scan adds d/64 + 3
+        // roundings of sums of up to about five times the norm. The rest is spare.
+        self.rounding = self.coded.length * (vector.len() + 64) as f32 * (f32::EPSILON / 2.0);
+    }
 
-        self.scale = scale(&self.values, index.kernel.is_narrow());
+    /// How far float32 arithmetic can move a score in this group, or a bound on one.
+    #[inline(always)]
+    pub fn rounding(&self, group: &Group) -> f32 {
+        self.rounding * group.norm + UNDERFLOW
+    }
+
+    /// How far a score can lie below the upper bound that the group's codes give.
+    #[inline(always)]
+    pub fn width(&self, group: &Group) -> f32 {
+        2.0 * (self.coded.error(&group.summary) + self.rounding(group))
+    }
+
+    /// No row of the group scores as much as this. `base` is the score of its centroid.
+    #[inline(always)]
+    pub fn ceiling(&self, base: f32, group: &Group) -> f32 {
+        let near = base + self.coded.length * group.summary.radius;
+        let long = self.coded.length * group.norm;
+        (if near < long { near } else { long }) + self.rounding(group)
+    }
+
+    /// Times a group's radius, a guess at how far its best row scores above its centroid.
+    pub fn reach(&self) -> f32 {
+        self.coded.length * (2.5 / (self.values.len() as f32).sqrt()).min(1.0)
+    }
+}
+
+/// A vector as `t·p + r`.
+#[derive(Default)]
+pub struct Coded {
+    /// p
+    words: Vec<[i8; 4]>,
+    starts: Vec<i32>,
+    /// t
+    scale: f32,
+    /// ‖r‖
+    residual: f32,
+    /// ‖q‖
+    length: f32,
+}
+
+impl Coded {
+    fn set(&mut self, kernel: &dyn Kernel, values: &[f32], length: f64) {
+        self.length = length as f32;
+        self.scale = least_scale(values, kernel.is_narrow());
         let inverse = self.scale.recip();
         self.words.clear();
-        self.words.resize(vector.len().div_ceil(4), [0; 4]);
+        self.words.resize(values.len().div_ceil(4), [0; 4]);
         let mut errors = 0.0;
-        for (code, value) in self.words.as_flattened_mut().iter_mut().zip(&self.values) {
+        for (code, value) in self.words.as_flattened_mut().iter_mut().zip(values) {
             let (nearest, error) = round(value * inverse);
             *code = nearest;
             errors += error * error;
         }
         self.residual = self.scale * f32::sqrt(errors);
-        index.kernel.starts(&self.words, &mut self.starts);
-
-        // In units of 2⁻²⁴: a dot product in four or more lanes errs by d/4 + 4, and there are two
-        // (the score and q·μ). R, up to twice the norm, errs by d/8 + 4. The scan adds d/64 + 3
-        // roundings of sums of up to about five times the norm. The rest is spare.
-        self.rounding = self.length * (vector.len() + 64) as f32 * (f32::EPSILON / 2.0);
+        kernel.starts(&self.words, &mut self.starts);
     }
 
-    /// No row of the group scores as much as this. `base` is the score of its centroid.
+    /// How far `t·s·(p·c)` can lie from the product with a row's offset.
     #[inline(always)]
-    pub fn ceiling(&self, base: f32, group: &Summary) -> f32 {
-        let (near, long) = (base + self.length * group.radius, self.length * group.norm);
-        (if near < long { near } else { long }) + self.rounding * group.norm + UNDERFLOW
+    fn error(&self, codes: &Summary) -> f32 {
+        // The factor covers the rounding of the four norms.
+        1.002 * (self.residual * (codes.radius + codes.residual) + self.length * codes.residual)
     }
 
-    /// How far a row's upper bound can lie from the scan's estimate, and that from its score.
+    /// Asks for upper bounds on `base` plus the product with each row's offset.
     #[inline(always)]
-    pub fn slack(&self, group: &Summary) -> f32 {
-        let quantising =
-            self.residual * (group.radius + group.residual) + self.length * group.residual;
-        // The factor covers the rounding of those four norms.
-        1.002 * quantising + self.rounding * group.norm + UNDERFLOW
-    }
-
-    #[inline(always)]
-    pub fn probe(&self, base: f32, group: &Summary, floor: f32) -> Probe<'_> {
-        let (unit, offset) = (self.scale * group.scale, base + self.slack(group));
+    pub fn probe(&self, codes: &Summary, base: f32, floor: f32) -> Probe<'_> {
+        let (unit, offset) = (self.scale * codes.scale, base + self.error(codes));
         Probe { words: &self.words, starts: &self.starts, unit, offset, floor }
-    }
-
-    /// A guess at the group's best score, were its rows spread evenly around the centroid.
-    #[inline(always)]
-    pub fn reach(&self) -> f32 {
-        self.length * (2.5 / (self.values.len() as f32).sqrt()).min(1.0)
     }
 }
 
 /// The least scale at which the kernel's sums cannot overflow.
-fn scale(values: &[f32], narrow: bool) -> f32 {
+fn least_scale(values: &[f32], narrow: bool) -> f32 {
     let largest = values.iter().map(|value| value.abs().to_bits()).max().unwrap_or(0);
     let mut scale = f32::from_bits(largest) / 127.0;
     if narrow {

@@ -15,8 +15,6 @@ const BLOCK: usize = 64;
 /// Short rows are padded to k, but not past this or the size of the index, whichever is more.
 const MAX_PADDING: usize = 1024;
 const MAX_RESULTS: usize = 1 << 28;
-/// Multiplications in a batch before a second thread pays for waking it.
-const WORK_TO_SHARE: usize = 1 << 23;
 
 pub struct Request<'a> {
     pub queries: Matrix<'a>,
@@ -61,7 +59,8 @@ impl Index {
         if width > 0 && !self.is_empty() {
             // Threads take blocks if there are enough to go round, and else parts of the index.
             let by_block = queries.rows >= 2 * PACK * threads
-                && queries.rows * self.len() * self.dims >= WORK_TO_SHARE / 4;
+                && threads > 1
+                && pool::is_worthwhile(queries.rows * self.len() * self.dims);
             let (outer, inner) = if by_block { (threads, 1) } else { (1, threads) };
             let size = queries.rows.div_ceil(outer).next_multiple_of(PACK).clamp(PACK, BLOCK);
             let outputs = slots.chunks_mut(size * width).zip(scores.chunks_mut(size * width));
@@ -72,8 +71,7 @@ impl Index {
             if outer == 1 {
                 blocks.try_for_each(answer)?;
             } else {
-                let outcomes =
-                    pool::share(outer, blocks, |blocks| blocks.map(answer).collect::<Result<()>>());
+                let outcomes = pool::share(outer, blocks, |mut blocks| blocks.try_for_each(answer));
                 outcomes.into_iter().collect::<Result<()>>()?;
             }
         }
@@ -109,6 +107,10 @@ impl Index {
                     (scores[place], slots[place]) =
                         ((f64::from(score) * workspace.factor(at)) as f32, slot);
                 }
+            }
+            if width > MAX_PADDING {
+                // Too large to keep for the next search.
+                *workspace = Workspace::default();
             }
         });
         Ok(())

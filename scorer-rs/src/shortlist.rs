@@ -4,6 +4,9 @@ use crate::bits::Bits;
 use crate::index::Index;
 use crate::kernel::{GROUP, ordered};
 
+/// Rows that are fetched from memory at once.
+const BATCH: usize = 32;
+
 /// A score and a slot.
 pub type Hit = (f32, u32);
 
@@ -20,12 +23,15 @@ pub struct Shortlist {
     lows: Vec<f32>,
     highs: Vec<f32>,
     slots: Vec<u32>,
+    /// Rows with no useful bounds, which wait to be scored together.
+    unscored: Vec<u32>,
 }
 
 impl Shortlist {
     /// Starts afresh, keeping the buffers.
     pub fn reset(&mut self, k: usize, floor: f32) {
         (self.k, self.floor, self.last, self.limit) = (k, floor, None, k);
+        self.unscored.clear();
         self.truncate(0);
     }
 
@@ -59,12 +65,29 @@ impl Shortlist {
 
     /// Adds rows whose scores are at most `width` below their `highs`.
     #[inline(always)]
-    pub fn add(&mut self, group: usize, rows: Bits, highs: &[f32; GROUP], width: f32) {
+    pub fn add(
+        &mut self,
+        index: &Index,
+        query: &[f32],
+        group: usize,
+        rows: Bits,
+        highs: &[f32; GROUP],
+        width: f32,
+    ) {
         rows.each(|row| self.push(highs[row] - width, highs[row], (group * GROUP + row) as u32));
+        self.tend(index, query);
+    }
+
+    pub fn add_unscored(&mut self, index: &Index, query: &[f32], group: usize, rows: Bits) {
+        rows.each(|row| self.unscored.push((group * GROUP + row) as u32));
+        if self.unscored.len() >= BATCH {
+            self.score_unscored(index, query);
+            self.tend(index, query);
+        }
     }
 
     #[inline(always)]
-    pub fn push(&mut self, low: f32, high: f32, slot: u32) {
+    fn push(&mut self, low: f32, high: f32, slot: u32) {
         self.lows.push(low);
         self.highs.push(high);
         self.slots.push(slot);
@@ -72,7 +95,7 @@ impl Shortlist {
 
     /// Now and then, raises the floor and drops the rows below it.
     #[inline(always)]
-    pub fn tend(&mut self, index: &Index, query: &[f32]) {
+    fn tend(&mut self, index: &Index, query: &[f32]) {
         if self.slots.len() >= self.limit {
             self.tighten(index);
             if self.slots.len() > 4 * self.k + 32 {
@@ -87,6 +110,7 @@ impl Shortlist {
         self.lows.extend(&other.lows);
         self.highs.extend(&other.highs);
         self.slots.extend(&other.slots);
+        self.unscored.extend(&other.unscored);
     }
 
     /// The best k rows, best first.
@@ -118,10 +142,13 @@ impl Shortlist {
         self.truncate(kept);
     }
 
-    /// Keeps exactly k of more than k rows that their bounds cannot tell apart.
+    /// Keeps only k of many rows that their bounds cannot tell apart.
     fn settle(&mut self, index: &Index, query: &[f32]) {
         self.score(index, query);
         let mut keys = self.keys();
+        if keys.len() < self.k {
+            return;
+        }
         let order = |&key: &i64| (key >> 32, index.ids.get(key as u32 as usize));
         let last = hit(*keys.select_nth_unstable_by_key(self.k - 1, order).1);
         (self.floor, self.last) = (self.floor.max(last.0), Some(last));
@@ -131,23 +158,27 @@ impl Shortlist {
         }
     }
 
+    /// Replaces all bounds by scores, and drops the rows below the floor.
     fn score(&mut self, index: &Index, query: &[f32]) {
-        const BATCH: usize = 32;
-        let (mut places, mut rows, mut scores) = ([0; BATCH], [query; BATCH], [0.0; BATCH]);
-        let mut count = 0;
-        for at in 0..self.slots.len() {
-            if self.lows[at] != self.highs[at] {
-                (places[count], rows[count]) = (at, index.row(self.slots[at] as usize));
-                count += 1;
-            }
-            if count == BATCH || at + 1 == self.slots.len() {
-                index.kernel.score_rows(&rows[..count], query, &mut scores);
-                for (&place, score) in places[..count].iter().zip(scores) {
-                    (self.lows[place], self.highs[place]) = (score, score);
+        self.unscored.extend(&self.slots);
+        self.truncate(0);
+        self.score_unscored(index, query);
+    }
+
+    fn score_unscored(&mut self, index: &Index, query: &[f32]) {
+        let mut unscored = std::mem::take(&mut self.unscored);
+        let (mut rows, mut scores) = ([query; BATCH], [0.0; BATCH]);
+        for slots in unscored.chunks(BATCH) {
+            rows.iter_mut().zip(slots).for_each(|(row, &slot)| *row = index.row(slot as usize));
+            index.kernel.score_rows(&rows[..slots.len()], query, &mut scores);
+            for (&slot, score) in slots.iter().zip(scores) {
+                if score >= self.floor {
+                    self.push(score, score, slot);
                 }
-                count = 0;
             }
         }
+        unscored.clear();
+        self.unscored = unscored;
     }
 
     /// Scored rows as integers that sort best first: the score above, the slot below.

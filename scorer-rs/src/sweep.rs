@@ -1,4 +1,5 @@
-//! Takes queries through groups, choosing for each pair the cheapest way to rule rows out.
+//! Takes queries through a group in stages, each dearer and sharper than the one before:
+//! the group's ceiling, its sketches, its codes, its float32 rows.
 
 use crate::bits::Bits;
 use crate::index::Index;
@@ -6,7 +7,7 @@ use crate::kernel::{GROUP, PACK, Probe, Sheet};
 use crate::query::Query;
 use crate::shortlist::Shortlist;
 
-/// With more rows than this that the scan leaves undecided, float32 for the group is cheaper.
+/// With more rows than this that the codes leave undecided, float32 for the group is cheaper.
 const CROWD: usize = 48;
 
 /// What stays the same while one query is answered.
@@ -18,111 +19,176 @@ pub struct Task<'a> {
     pub bases: &'a [f32],
 }
 
+impl Task<'_> {
+    #[inline(always)]
+    pub fn needs(&self, index: &Index, group: usize, floor: f32) -> bool {
+        self.query.ceiling(self.bases[group], &index.groups[group]) > floor
+    }
+}
+
 /// What changes.
 #[derive(Default)]
 pub struct Progress {
     pub shortlist: Shortlist,
-    /// Scans in a row that left a crowd, and so were wasted.
-    failures: u32,
-    /// Groups to score in float32 before a scan is tried again.
-    pause: u32,
+    sketches: Backoff,
+    codes: Backoff,
 }
 
 impl Progress {
     pub fn reset(&mut self, k: usize, floor: f32) {
         self.shortlist.reset(k, floor);
-        (self.failures, self.pause) = (0, 0);
+        (self.sketches, self.codes) = Default::default();
+    }
+
+    /// The most promising groups hold rows near the floor, which sketches cannot tell apart.
+    pub fn skip_sketches(&mut self, groups: usize) {
+        self.sketches.pause = groups as u32;
     }
 }
 
-impl Task<'_> {
-    #[inline(always)]
-    pub fn needs(&self, index: &Index, group: usize, floor: f32) -> bool {
-        self.query.ceiling(self.bases[group], &index.groups[group].summary) > floor
+/// Skips a stage for longer and longer while it keeps failing to settle groups.
+#[derive(Default)]
+struct Backoff {
+    failures: u32,
+    pause: u32,
+}
+
+impl Backoff {
+    fn is_ready(&mut self) -> bool {
+        let ready = self.pause == 0;
+        self.pause = self.pause.saturating_sub(1);
+        ready
+    }
+
+    fn record(&mut self, settled: bool) {
+        self.failures = if settled { 0 } else { self.failures + 1 };
+        self.pause = (self.failures * self.failures / 8).min(64);
     }
 }
 
-pub struct Sweep<'a> {
+#[derive(Clone, Copy)]
+struct Visit<'a> {
     index: &'a Index,
-    sheets: [Sheet; PACK],
-    /// The queries that want the current group scanned, and those that want it scored.
-    scanning: Vec<usize>,
-    scoring: Vec<usize>,
+    group: usize,
+    tasks: &'a [Task<'a>],
 }
 
-impl<'a> Sweep<'a> {
-    pub fn new(index: &'a Index) -> Self {
-        Self { index, sheets: [Sheet::BLANK; PACK], scanning: Vec::new(), scoring: Vec::new() }
+#[derive(Default)]
+pub struct Sweep {
+    sheets: [Sheet; PACK],
+    /// The tasks that have yet to settle the current group, and those of them in a stage.
+    waiting: Vec<usize>,
+    staged: Vec<usize>,
+}
+
+impl Sweep {
+    /// Offers the rows of `group` to each task's shortlist.
+    pub fn visit(&mut self, index: &Index, group: usize, tasks: &[Task], states: &mut [Progress]) {
+        let visit = Visit { index, group, tasks };
+        let needs = |&at: &usize| tasks[at].needs(index, group, states[at].shortlist.floor);
+        self.waiting.clear();
+        self.waiting.extend((0..tasks.len()).filter(needs));
+        if index.sketches.is_some() {
+            self.stage(visit, states, |state| state.sketches.is_ready(), Self::scan_sketches);
+        }
+        self.stage(visit, states, |state| state.codes.is_ready(), Self::scan_codes);
+        self.stage(visit, states, |_| true, Self::score);
     }
 
-    /// Offers the rows of `group` to each task's shortlist. `next` is a guess at what follows.
-    pub fn visit(&mut self, group: usize, next: usize, tasks: &[Task], states: &mut [Progress]) {
-        self.scanning.clear();
-        self.scoring.clear();
-        for (at, (task, state)) in tasks.iter().zip(&mut *states).enumerate() {
-            if !task.needs(self.index, group, state.shortlist.floor) {
-                continue;
-            } else if state.pause > 0 {
-                state.pause -= 1;
-                self.scoring.push(at);
-            } else {
-                self.scanning.push(at);
-            }
-        }
-        for first in (0..self.scanning.len()).step_by(PACK) {
-            self.scan(group, next, first, tasks, states);
-        }
-        for first in (0..self.scoring.len()).step_by(PACK) {
-            self.score(group, first, tasks, states);
-        }
-    }
-
-    fn scan(
+    /// Hands the waiting tasks that `join` to `run`, which puts back those that it cannot settle.
+    #[inline(always)]
+    fn stage(
         &mut self,
-        group: usize,
-        next: usize,
-        first: usize,
-        tasks: &[Task],
+        visit: Visit,
         states: &mut [Progress],
+        join: impl Fn(&mut Progress) -> bool,
+        run: impl Fn(&mut Self, Visit, &[usize], &mut [Progress]),
     ) {
-        let index = self.index;
-        let pack = &self.scanning[first..self.scanning.len().min(first + PACK)];
-        let summary = &index.groups[group].summary;
+        if self.waiting.is_empty() {
+            return;
+        }
+        let mut staged = std::mem::take(&mut self.staged);
+        std::mem::swap(&mut staged, &mut self.waiting);
+        self.waiting.clear();
+        staged.retain(|&at| {
+            let joins = join(&mut states[at]);
+            if !joins {
+                self.waiting.push(at);
+            }
+            joins
+        });
+        for pack in staged.chunks(PACK) {
+            run(self, visit, pack, states);
+        }
+        self.staged = staged;
+    }
+
+    fn scan_sketches(&mut self, visit: Visit, pack: &[usize], states: &mut [Progress]) {
+        let Visit { index, group, tasks } = visit;
+        let sketches = index.sketches.as_ref().expect("checked by the caller");
         let mut probes = [Probe::default(); PACK];
         for (probe, &at) in probes.iter_mut().zip(pack) {
-            *probe =
-                tasks[at].query.probe(tasks[at].bases[group], summary, states[at].shortlist.floor);
+            let Task { query, bases, .. } = tasks[at];
+            let base = bases[group] + query.rounding(&index.groups[group]);
+            *probe = query.coded_sketch.probe(
+                &sketches.summaries[group],
+                base,
+                states[at].shortlist.floor,
+            );
         }
-        let (codes, ahead) = (index.codes.block(group), index.codes.block(next));
-        index.kernel.scan(codes, ahead, &probes[..pack.len()], &mut self.sheets);
+        index.kernel.scan(sketches.codes.block(group), &probes[..pack.len()], &mut self.sheets);
 
+        // The codes are cheap for a batch, which shares the reading of them.
+        let few = if tasks.len() < PACK { 16 } else { 3 };
         for (sheet, &at) in self.sheets.iter().zip(pack) {
-            let (task, state) = (&tasks[at], &mut states[at]);
-            let mut hits = sheet.hits.and(task.eligible[group]);
-            if hits.is_empty() {
-                state.failures = 0;
+            if !sheet.has_hits {
+                states[at].sketches.record(true);
                 continue;
             }
-            let (shortlist, width) = (&mut state.shortlist, 2.0 * task.query.slack(summary));
-            if hits.count() > CROWD / 2 {
-                hits = thin(index, shortlist, hits, sheet, width);
-                let certain = index.kernel.reaching(&sheet.highs, shortlist.floor + width);
-                if hits.without(certain).count() > CROWD {
-                    state.pause = (1 << state.failures) - 1;
-                    state.failures = (state.failures + 1).min(6);
-                    self.scoring.push(at);
-                    continue;
-                }
+            let hits = sheet.hits.and(tasks[at].eligible[group]);
+            let settled = hits.count() <= few;
+            states[at].sketches.record(settled);
+            if settled {
+                states[at].shortlist.add_unscored(index, &tasks[at].query.values, group, hits);
+            } else {
+                self.waiting.push(at);
             }
-            state.failures = 0;
-            shortlist.add(group, hits, &sheet.highs, width);
-            shortlist.tend(index, &task.query.values);
         }
     }
 
-    fn score(&mut self, group: usize, first: usize, tasks: &[Task], states: &mut [Progress]) {
-        let index = self.index;
-        let pack = &self.scoring[first..self.scoring.len().min(first + PACK)];
+    fn scan_codes(&mut self, visit: Visit, pack: &[usize], states: &mut [Progress]) {
+        let Visit { index, group, tasks } = visit;
+        let about = &index.groups[group];
+        let mut probes = [Probe::default(); PACK];
+        for (probe, &at) in probes.iter_mut().zip(pack) {
+            let Task { query, bases, .. } = tasks[at];
+            let base = bases[group] + query.rounding(about);
+            *probe = query.coded.probe(&about.summary, base, states[at].shortlist.floor);
+        }
+        index.kernel.scan(index.codes.block(group), &probes[..pack.len()], &mut self.sheets);
+
+        for (sheet, &at) in self.sheets.iter().zip(pack) {
+            let (query, Progress { shortlist, codes, .. }) = (tasks[at].query, &mut states[at]);
+            if sheet.has_hits {
+                let mut hits = sheet.hits.and(tasks[at].eligible[group]);
+                let width = query.width(about);
+                if hits.count() > CROWD / 2 {
+                    hits = thin(index, shortlist, hits, sheet, width);
+                    let certain = index.kernel.reaching(&sheet.highs, shortlist.floor + width);
+                    if hits.without(certain).count() > CROWD {
+                        codes.record(false);
+                        self.waiting.push(at);
+                        continue;
+                    }
+                }
+                shortlist.add(index, &query.values, group, hits, &sheet.highs, width);
+            }
+            codes.record(true);
+        }
+    }
+
+    fn score(&mut self, visit: Visit, pack: &[usize], states: &mut [Progress]) {
+        let Visit { index, group, tasks } = visit;
         let mut queries: [&[f32]; PACK] = [&[]; PACK];
         for (query, &at) in queries.iter_mut().zip(pack) {
             *query = &tasks[at].query.values;
@@ -131,12 +197,11 @@ impl<'a> Sweep<'a> {
         let mut scores = self.sheets.each_mut().map(|sheet| &mut sheet.highs[..used]);
         index.kernel.score_matrix(index.rows.block(group), &queries[..pack.len()], &mut scores);
 
-        for (sheet, &at) in self.sheets.iter().zip(pack) {
+        for ((sheet, query), &at) in self.sheets.iter().zip(queries).zip(pack) {
             let shortlist = &mut states[at].shortlist;
             let hits = index.kernel.reaching(&sheet.highs, shortlist.floor_for(index, group));
             let hits = thin(index, shortlist, hits.and(tasks[at].eligible[group]), sheet, 0.0);
-            shortlist.add(group, hits, &sheet.highs, 0.0);
-            shortlist.tend(index, &tasks[at].query.values);
+            shortlist.add(index, query, group, hits, &sheet.highs, 0.0);
         }
     }
 }

@@ -5,17 +5,30 @@
 
 use crate::arrange::arrange;
 use crate::bits::Bits;
+use crate::codes::centre;
 use crate::error::{Result, require};
 use crate::ids::Ids;
 use crate::index::{Group, Index, MAX_ROWS, Matrix, Metric, new_layout};
 use crate::kernel::GROUP;
-use crate::vector::{norm, scale_into};
+use crate::sketch::Sketches;
+use crate::vector::{norm, scale};
 use bytemuck::Zeroable;
 
 /// Leaves room in float32 for differences between rows, and for bounds on their scores.
 const MAX_NORM: f64 = 1e37;
 
 impl Index {
+    /// `axes` are orthonormal rows to sketch the vectors along, or none; see [`Sketches`].
+    pub fn build(metric: Metric, ids: &Ids, matrix: Matrix, axes: &[f32]) -> Result<Self> {
+        let mut index = Self::new(metric, matrix.dims, matrix.rows)?;
+        if !axes.is_empty() {
+            index.sketches =
+                Some(Sketches::new(axes.to_vec(), matrix.dims, matrix.rows.div_ceil(GROUP))?);
+        }
+        index.upsert(ids, matrix)?;
+        Ok(index)
+    }
+
     /// Adds the rows, replacing those with the same ids. On an error nothing has changed.
     pub fn upsert(&mut self, ids: &Ids, matrix: Matrix) -> Result<()> {
         require!(ids.len() == matrix.rows, "got {} ids for {} rows", ids.len(), matrix.rows);
@@ -27,9 +40,11 @@ impl Index {
         if ids.is_empty() {
             return Ok(());
         }
+        if self.dims == 0 {
+            *self = Self::new(self.metric, matrix.dims, matrix.rows)?;
+        }
         if self.groups.is_empty() {
-            let empty = Self::new(self.metric, matrix.dims, matrix.rows)?;
-            *self = Self { kernel: self.kernel, ids: ids.pick(0..0), ..empty };
+            self.ids = ids.pick(0..0);
         } else {
             self.remove(ids)?;
         }
@@ -40,7 +55,7 @@ impl Index {
             Metric::Dot => vec![1.0; norms.len()],
         };
         let order = arrange(self.kernel, matrix, &norms, &factors);
-        self.append(ids, &order, |target, at| scale_into(target, matrix.row(at), factors[at]));
+        self.append(ids, matrix, &factors, &order);
         Ok(())
     }
 
@@ -71,24 +86,32 @@ impl Index {
             self.slots.remove(&self.ids, id);
         }
         if self.groups[group].used as usize == GROUP {
-            self.open.push(group);
+            // Last in line, so that the rows of several thinned groups are packed together.
+            self.open.push_front(group);
         }
         (self.groups[group], self.live[group]) = (Group::zeroed(), Bits::NONE);
-        let (order, dims): (Vec<u32>, _) = ((0..ids.len() as u32).collect(), self.dims);
-        self.append(&ids, &order, |target, at| target.copy_from_slice(&rows[at * dims..][..dims]));
+        let matrix = Matrix { values: &rows, rows: ids.len(), dims: self.dims };
+        let order: Vec<u32> = (0..ids.len() as u32).collect();
+        self.append(&ids, matrix, &[1.0; GROUP], &order);
     }
 
-    /// Stores the rows that `order` lists, none of whose ids is present.
-    fn append(&mut self, ids: &Ids, mut order: &[u32], write: impl Fn(&mut [f32], usize)) {
+    /// Stores the rows that `order` lists, each times its factor. None of their ids is present.
+    fn append(&mut self, ids: &Ids, matrix: Matrix, factors: &[f64], mut order: &[u32]) {
         self.layout = new_layout();
         while !order.is_empty() {
-            let group = self.open.pop().unwrap_or_else(|| self.add_group());
+            let group = self.open.pop_back().unwrap_or_else(|| self.add_group());
             let used = self.groups[group].used as usize;
             let (now, later) = order.split_at(order.len().min(GROUP - used));
-            let targets = self.rows.block_mut(group).chunks_exact_mut(self.dims).skip(used);
-            for (target, &at) in targets.zip(now) {
-                write(target, at as usize);
+            // Copying in a loop of its own lets the reads of these scattered rows overlap.
+            let block = &mut self.rows.block_mut(group)[used * self.dims..];
+            for (target, &at) in block.chunks_exact_mut(self.dims).zip(now) {
+                target.copy_from_slice(matrix.row(at as usize));
             }
+            let factors: Vec<f64> = now.iter().map(|&at| factors[at as usize]).collect();
+            block
+                .chunks_exact_mut(self.dims)
+                .zip(factors)
+                .for_each(|(row, factor)| scale(row, factor));
             for (row, &at) in (used..).zip(now) {
                 self.ids.set(group * GROUP + row, ids.get(at as usize));
                 self.slots.insert(&self.ids, group * GROUP + row);
@@ -96,7 +119,7 @@ impl Index {
             }
             self.encode(group, used + now.len());
             if used + now.len() < GROUP {
-                self.open.push(group);
+                self.open.push_back(group);
             }
             order = later;
         }
@@ -113,9 +136,17 @@ impl Index {
     fn encode(&mut self, group: usize, used: usize) {
         let rows = &self.rows.block(group)[..used * self.dims];
         let centroid = &mut self.centroids[group * self.dims..][..self.dims];
-        let summary = self.kernel.encode(rows, centroid, self.codes.block_mut(group));
+        let offsets = centre(rows, centroid);
+        let summary = self.kernel.encode(&offsets, self.dims, self.codes.block_mut(group));
+        if let Some(sketches) = &mut self.sketches {
+            sketches.encode(self.kernel, group, &offsets, self.dims);
+        }
+        let norm = match self.metric {
+            Metric::Cosine => 1.0,
+            Metric::Dot => rows.chunks_exact(self.dims).map(norm).fold(0.0, f64::max) as f32,
+        };
         let least = (0..used).min_by_key(|row| self.ids.get(group * GROUP + row)).unwrap_or(0);
-        self.groups[group] = Group { summary, used: used as u32, least: least as u32 };
+        self.groups[group] = Group { summary, norm, used: used as u32, least: least as u32 };
     }
 }
 

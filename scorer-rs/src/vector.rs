@@ -15,12 +15,10 @@ pub fn norm(vector: &[f32]) -> f64 {
     (((a + e) + (c + g)) + ((b + f) + (d + h)) + rest).sqrt()
 }
 
-/// Writes `vector * factor`, rounded once.
+/// Multiplies in float64, where the inverse of any norm fits.
 #[inline(always)]
-pub fn scale_into(target: &mut [f32], vector: &[f32], factor: f64) {
-    for (target, &value) in target.iter_mut().zip(vector) {
-        *target = (f64::from(value) * factor) as f32;
-    }
+pub fn scale(vector: &mut [f32], factor: f64) {
+    vector.iter_mut().for_each(|value| *value = (f64::from(*value) * factor) as f32);
 }
 
 /// The integer nearest to a value within ±127.5, and what is left over.

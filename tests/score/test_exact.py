@@ -5,10 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recsys.score import Filter, Index
+from recsys._scorer import kernels
+from recsys.score import Filter, Index, _sketch_axes
 from tests.score.oracle import KINDS, assert_best, assert_same, build, make_rows, unpadded
-
-from recsys._scorer import kernels  # isort: skip
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 metrics = st.sampled_from(["cosine", "dot"])
@@ -118,3 +117,21 @@ def test_dot_products_beyond_float32_are_still_ranked(kernel, size, rng):
     rows = (rng.standard_normal((600, 9)) * size).astype(np.float32)
     ids, _ = build(kernel, rows, metric="dot").search(rows[0], 10)
     assert ids.tolist() == np.argsort(-rows.astype(float) @ rows[0].astype(float))[:10].tolist()
+
+
+@pytest.mark.parametrize("metric", ["cosine", "dot"])
+@pytest.mark.parametrize("size", [1e-30, 1, 1e30])
+def test_sketches_lose_no_row_even_off_their_axes(kernel, metric, size, rng, tmp_path):
+    rows = make_rows("clustered", rng, 9000, 70) * np.float32(size)
+    strays = rng.standard_normal((300, 70), np.float32) * np.float32(size / 8)
+    assert len(_sketch_axes(rows, metric == "cosine")) > 0
+    Index(rows, metric=metric).save(tmp_path / "index")
+    index = Index.load(tmp_path / "index")
+    index._native.use_kernel(kernel)
+    index.upsert(range(8900, 9200), strays)
+    stored = dict(enumerate([*rows[:8900], *strays]))
+    queries = np.vstack([rows[:4], strays[:2], rng.standard_normal((2, 70)) * size]) / size
+    batch = index.search(queries, 10)
+    for at, query in enumerate(queries.astype(np.float32)):
+        assert_best(index.search(query, 10), stored, query, 10, metric)
+        assert_same(unpadded(batch, at), [column[:10] for column in index.search(query, 9200)])

@@ -31,6 +31,10 @@ pub const CHUNK: usize = 16;
 /// Four dimensions of a tile's rows, each stored as its code plus 128.
 pub type Quad = [[u8; 4]; TILE];
 
+pub fn quads_in_group(dims: usize) -> usize {
+    GROUP / TILE * dims.div_ceil(4)
+}
+
 /// What the scan of one group needs of one query.
 #[derive(Clone, Copy, Default)]
 pub struct Probe<'a> {
@@ -50,10 +54,14 @@ pub struct Probe<'a> {
 pub struct Sheet {
     pub highs: [f32; GROUP],
     pub hits: Bits,
+    /// Quicker to read than `hits`, which is written in parts and read whole.
+    pub has_hits: bool,
 }
 
-impl Sheet {
-    pub const BLANK: Self = Self { highs: [0.0; GROUP], hits: Bits::NONE };
+impl Default for Sheet {
+    fn default() -> Self {
+        Self { highs: [0.0; GROUP], hits: Bits::NONE, has_hits: false }
+    }
 }
 
 pub trait Kernel: Send + Sync {
@@ -65,8 +73,8 @@ pub trait Kernel: Send + Sync {
     /// The values that the sums start at, so as to cancel the 128 in every stored code.
     fn starts(&self, words: &[[i8; 4]], starts: &mut Vec<i32>);
 
-    /// Fills a sheet for each of up to [`PACK`] probes, and draws `ahead` into the cache.
-    fn scan(&self, codes: &[Quad], ahead: &[Quad], probes: &[Probe], sheets: &mut [Sheet]);
+    /// Fills a sheet for each of up to [`PACK`] probes.
+    fn scan(&self, codes: &[Quad], probes: &[Probe], sheets: &mut [Sheet]);
 
     /// Writes the score of every row, for each of up to [`PACK`] queries.
     ///
@@ -83,7 +91,7 @@ pub trait Kernel: Send + Sync {
     fn near_kth(&self, values: &[f32], k: usize) -> f32;
 
     /// [`codes::encode`], compiled for this CPU.
-    fn encode(&self, rows: &[f32], centroid: &mut [f32], codes: &mut [Quad]) -> Summary;
+    fn encode(&self, offsets: &[f32], dims: usize, codes: &mut [Quad]) -> Summary;
 }
 
 impl<S: Simd> Kernel for S {
@@ -100,8 +108,8 @@ impl<S: Simd> Kernel for S {
         starts.extend(words.chunks(scan::chunk::<S>()).map(S::start));
     }
 
-    fn scan(&self, codes: &[Quad], ahead: &[Quad], probes: &[Probe], sheets: &mut [Sheet]) {
-        scan::scan(*self, codes, ahead, probes, sheets);
+    fn scan(&self, codes: &[Quad], probes: &[Probe], sheets: &mut [Sheet]) {
+        scan::scan(*self, codes, probes, sheets);
     }
 
     fn score_matrix(&self, matrix: &[f32], queries: &[&[f32]], scores: &mut [&mut [f32]]) {
@@ -120,10 +128,10 @@ impl<S: Simd> Kernel for S {
         select::near_kth(*self, values, k)
     }
 
-    fn encode(&self, rows: &[f32], centroid: &mut [f32], codes: &mut [Quad]) -> Summary {
+    fn encode(&self, offsets: &[f32], dims: usize, codes: &mut [Quad]) -> Summary {
         self.enter(
             #[inline(always)]
-            || codes::encode(rows, centroid, codes),
+            || codes::encode(offsets, dims, codes),
         )
     }
 }

@@ -1,7 +1,6 @@
 //! The int8 scan: a group's codes times a few queries' codes.
 
 use super::{CHUNK, GROUP, Probe, Quad, Sheet, Simd, TILE};
-use crate::bits::Bits;
 
 /// Vectors of rows that are multiplied at once.
 const STRIP: usize = 4;
@@ -11,15 +10,15 @@ pub const fn chunk<S: Simd>() -> usize {
     if S::NARROW { CHUNK } else { usize::MAX }
 }
 
-pub fn scan<S: Simd>(s: S, codes: &[Quad], ahead: &[Quad], probes: &[Probe], sheets: &mut [Sheet]) {
+pub fn scan<S: Simd>(s: S, codes: &[Quad], probes: &[Probe], sheets: &mut [Sheet]) {
     let mut done = 0;
     while done < probes.len() {
         let (probes, sheets) = (&probes[done..], &mut sheets[done..]);
         done += match probes.len() {
-            4.. if S::ROOMY => pass::<S, 4>(s, codes, ahead, probes, sheets),
-            3 if S::ROOMY => pass::<S, 3>(s, codes, ahead, probes, sheets),
-            2.. => pass::<S, 2>(s, codes, ahead, probes, sheets),
-            _ => pass::<S, 1>(s, codes, ahead, probes, sheets),
+            4.. if S::ROOMY => pass::<S, 4>(s, codes, probes, sheets),
+            3 if S::ROOMY => pass::<S, 3>(s, codes, probes, sheets),
+            2.. => pass::<S, 2>(s, codes, probes, sheets),
+            _ => pass::<S, 1>(s, codes, probes, sheets),
         };
     }
 }
@@ -28,34 +27,37 @@ pub fn scan<S: Simd>(s: S, codes: &[Quad], ahead: &[Quad], probes: &[Probe], she
 fn pass<S: Simd, const Q: usize>(
     s: S,
     codes: &[Quad],
-    ahead: &[Quad],
+
     probes: &[Probe],
     sheets: &mut [Sheet],
 ) -> usize {
     let probes: &[Probe; Q] = probes.first_chunk().expect("Q probes");
     let sheets: &mut [Sheet; Q] = sheets.first_chunk_mut().expect("a sheet for each probe");
     let quads = codes.len() / (GROUP / TILE);
-    let mut ahead = ahead.as_ptr().cast::<u8>();
     s.enter(
         #[inline(always)]
         || {
-            for sheet in sheets.iter_mut() {
-                sheet.hits = Bits::NONE;
-            }
+            let mut all = [0; Q];
             for tile in 0..GROUP / TILE {
                 let codes = &codes[tile * quads..][..quads];
+                let mut hits = [0; Q];
                 for first in (0..TILE).step_by(STRIP * S::LANES) {
-                    let highs = strip(s, codes, first, probes, &mut ahead);
+                    let highs = strip(s, codes, first, probes);
                     for q in 0..Q {
-                        let mut hits = 0;
                         for (v, &high) in highs[q].iter().enumerate() {
                             let row = first + v * S::LANES;
                             s.store(high, &mut sheets[q].highs[tile * TILE + row..]);
-                            hits |= s.at_least(high, s.splat(probes[q].floor)) << row;
+                            hits[q] |= s.at_least(high, s.splat(probes[q].floor)) << row;
                         }
-                        sheets[q].hits.0[tile] |= hits;
                     }
                 }
+                for q in 0..Q {
+                    sheets[q].hits.0[tile] = hits[q];
+                    all[q] |= hits[q];
+                }
+            }
+            for q in 0..Q {
+                sheets[q].has_hits = all[q] != 0;
             }
         },
     );
@@ -64,13 +66,11 @@ fn pass<S: Simd, const Q: usize>(
 
 /// The upper bounds of `STRIP` vectors of a tile's rows, starting at row `first`.
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "indexed loops unroll into registers")]
 fn strip<S: Simd, const Q: usize>(
     s: S,
     tile: &[Quad],
     first: usize,
     probes: &[Probe; Q],
-    ahead: &mut *const u8,
 ) -> [[S::Floats; STRIP]; Q] {
     let mut highs = [[s.splat(0.0); STRIP]; Q];
     for q in 0..Q {
@@ -89,12 +89,6 @@ fn strip<S: Simd, const Q: usize>(
             let mut codes = [s.splat_int(0); STRIP];
             for v in 0..STRIP {
                 codes[v] = s.load_codes(&quads[at][first + v * S::LANES..]);
-            }
-            if Q == 1 {
-                for _ in 0..STRIP * S::LANES / 16 {
-                    s.prefetch(*ahead);
-                    *ahead = ahead.wrapping_add(64);
-                }
             }
             for q in 0..Q {
                 let word = s.splat_int(bytemuck::cast(words[q][at]));

@@ -1,23 +1,17 @@
 //! Python's ids, filters and arrays to ours, and back.
 
-use super::{Filter, Floats, InputError, Object};
+use super::{Filter, InputError, Object};
 use crate::error::require;
 use crate::{Ids, Matrix, Rule, Selection};
 use numpy::{IntoPyArray, PyArray1, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyByteArray, PyBytes, PyInt, PyList, PyString, PyTuple};
 
-pub fn matrix<'a>(array: &'a Floats) -> PyResult<Matrix<'a>> {
-    let (rows, dims) = match *array.shape() {
-        [dims] => (1, dims),
-        [rows, dims] => (rows, dims),
-        ref shape => {
-            return Err(InputError::new_err(format!(
-                "expected 1 or 2 axes, got the shape {shape:?}"
-            )));
-        }
-    };
-    Ok(Matrix { values: array.as_slice()?, rows, dims })
+/// One vector, or a row for each.
+pub fn matrix<'a>(values: &'a [f32], shape: &[usize]) -> PyResult<Matrix<'a>> {
+    require!(matches!(shape.len(), 1 | 2), "expected 1 or 2 axes, got the shape {shape:?}");
+    let rows = if shape.len() == 2 { shape[0] } else { 1 };
+    Ok(Matrix { values, rows, dims: shape[shape.len() - 1] })
 }
 
 /// Any iterable of ids, or one id alone.
@@ -64,18 +58,27 @@ fn gather_members<'py>(
         if let Ok(text) = text.or_else(|_| member.cast::<PyString>()) {
             texts.reserve(expected.saturating_sub(texts.len()));
             texts.push(text.to_str().map_err(|_| not_an_id(&member, at))?.into());
-        } else if member.is_exact_instance_of::<PyInt>() || !is_collection(&member)? {
-            // A mask of booleans would otherwise pass for the ids 0 and 1.
-            let int = member.extract().ok().filter(|_| !member.is_instance_of::<PyBool>());
+        } else if let Some(int) = integer(&member) {
             ints.reserve(expected.saturating_sub(ints.len()));
-            ints.push(int.ok_or_else(|| not_an_id(&member, at))?);
-        } else {
+            ints.push(int);
+        } else if is_collection(&member)? {
             nested(&member, at)?;
+        } else {
+            return Err(not_an_id(&member, at));
         }
         require!(ints.is_empty() || texts.is_empty(), "ids mix integers and strings at row {at}");
     }
     *ids = if texts.is_empty() { Ids::Ints(ints) } else { Ids::Texts(texts) };
     Ok(())
+}
+
+fn integer(object: &Object) -> Option<i64> {
+    // A mask of booleans would otherwise pass for the ids 0 and 1. The rest spares an exception.
+    let other = !object.is_exact_instance_of::<PyInt>()
+        && (object.is_instance_of::<PyBool>()
+            || object.is_instance_of::<Filter>()
+            || object.is_instance_of::<PyList>());
+    if other { None } else { object.extract().ok() }
 }
 
 fn is_collection(object: &Object) -> PyResult<bool> {

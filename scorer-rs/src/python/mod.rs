@@ -3,10 +3,12 @@
 mod convert;
 mod fork;
 
-use crate::{Error, Ids, Matrix, Metric, Request, cores, kernel};
+use crate::{Error, Ids, Metric, Request, cores, kernel};
 use convert::{Limits, ids_array, ids_from, matrix};
 use fork::detached;
-use numpy::{IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArrayDyn, PyUntypedArrayMethods};
+use numpy::{
+    IntoPyArray, PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArrayDyn, PyUntypedArrayMethods,
+};
 use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
 use std::fs::File;
@@ -57,9 +59,15 @@ impl Index {
 #[pymethods]
 impl Index {
     #[new]
-    fn new(dimensions: usize, cosine: bool) -> PyResult<Self> {
+    fn new(ids: &Object, vectors: Floats, cosine: bool, axes: Floats) -> PyResult<Self> {
         let metric = if cosine { Metric::Cosine } else { Metric::Dot };
-        Ok(Self(RwLock::new(crate::Index::new(metric, dimensions, 0)?)))
+        let (py, ids, matrix, axes) = (
+            ids.py(),
+            ids_from(ids)?,
+            matrix(vectors.as_slice()?, vectors.shape())?,
+            axes.as_slice()?,
+        );
+        Ok(Self(RwLock::new(py.detach(|| crate::Index::build(metric, &ids, matrix, axes))?)))
     }
 
     #[staticmethod]
@@ -78,7 +86,8 @@ impl Index {
     }
 
     fn upsert(&self, ids: &Object, vectors: Floats) -> PyResult<()> {
-        let (py, ids, matrix) = (ids.py(), ids_from(ids)?, matrix(&vectors)?);
+        let (py, ids, matrix) =
+            (ids.py(), ids_from(ids)?, matrix(vectors.as_slice()?, vectors.shape())?);
         Ok(self.writing(py, |index| index.upsert(&ids, matrix))?)
     }
 
@@ -113,16 +122,17 @@ impl Index {
 
     fn search<'py>(
         &self,
-        query: Floats<'py>,
+        query: &Bound<'py, PyArrayDyn<f32>>,
         k: usize,
         exclude: &Object,
         allow: &Object,
         threads: Option<usize>,
     ) -> PyResult<(Object<'py>, Object<'py>)> {
         let (py, is_batch) = (query.py(), query.ndim() == 2);
-        let Matrix { values, rows, dims } = matrix(&query)?;
         // A copy, so that no other thread can slip in a NaN after the check.
-        let queries = Matrix { values: &values.to_vec(), rows, dims };
+        let values = query.to_vec()?;
+        let queries = matrix(&values, query.shape())?;
+        let rows = queries.rows;
         let Limits { rule, rules } = Limits::new(exclude, allow, is_batch.then_some(rows))?;
         let threads = threads.map_or(cores(), |threads| threads.min(cores()));
         let request = Request { queries, k, threads, rule: &rule, rules: &rules };
