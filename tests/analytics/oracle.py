@@ -47,8 +47,9 @@ SELECT user, item, request_id, variant, time, n IN (
     WHERE coalesce(c.request_id = s.request_id, true) AND c.time - s.time BETWEEN
         CASE WHEN c.request_id = s.request_id THEN -INTERVAL 1 HOUR ELSE -INTERVAL 5 MINUTE END
         AND INTERVAL 1 HOUR
-    QUALIFY row_number() OVER (PARTITION BY c.n ORDER BY coalesce(c.request_id = s.request_id, false)
-        DESC, s.time > c.time, abs(epoch(c.time - s.time))) = 1
+    QUALIFY row_number() OVER (PARTITION BY c.n ORDER BY
+        coalesce(c.request_id = s.request_id, false) DESC,
+        s.time > c.time, abs(epoch(c.time - s.time))) = 1
 ) AS clicked FROM shown;
 """
 
@@ -87,4 +88,6 @@ def counted(rows_by_view):
 def _plain(value):
     if isinstance(value, float):
         return Decimal(f"{value:.11g}")
+    if isinstance(value, list):
+        return tuple(value)
     return value.isoformat() if isinstance(value, date) else value

@@ -20,7 +20,7 @@ from msgspec import Struct
 from recsys.analytics import dimension_sources as sources
 from recsys.analytics.arrays import coded, firsts
 from recsys.analytics.dimension_sources import Row
-from recsys.errors import InputError, RecsysError, UnavailableError
+from recsys.errors import InputError, RecsysError, SettingsError, UnavailableError
 from recsys.logs.log import NO_STOP
 from recsys.logs.own import OwnLog
 from recsys.settings import Settings
@@ -28,6 +28,8 @@ from recsys.store.packing import RECORD, as_bytes, joined, single
 
 log = logging.getLogger("recsys")
 _FOLDER = "dimensions"
+_FAILURES = (RecsysError, pa.ArrowException)
+_WARNING_SECONDS = 30
 
 
 class _Version(Struct, frozen=True, array_like=True):
@@ -54,7 +56,7 @@ class Lookup:
         self._reader = self._log.open("", 0)
         self._versions: dict[Row, list[_Version]] = {}
         self._current: dict[Row, Row | None] = {}
-        self._read_at = self._tried_at = -math.inf
+        self._read_at = self._tried_at = self._warned_at = -math.inf
 
     def columns(self, keys: Sequence[Any], times: Any, record: bool = True) -> list[Any]:
         """For each row, the wanted columns; null where the dimension has no such key.
@@ -106,34 +108,46 @@ class Lookup:
             for version in map(_VERSION.decode, chunk.lines):
                 self._versions.setdefault(version.key, []).append(version)
 
+    def check(self) -> None:
+        """Refuse a source that has never served and cannot now, rather than wait for it."""
+        if not self._dimension.on_demand and not self._log.end():
+            try:
+                self._load()
+            except _FAILURES as error:
+                raise SettingsError(f"the dimension {self._name}: {error}") from None
+
     def _refresh(self, keys: list[Row]) -> None:
         """While the source fails, the rows that it last gave stand. An unknown key must wait."""
-        now, on_demand = time.time(), self._dimension.on_demand
         try:
-            if now - self._tried_at >= self._dimension.refresh_seconds:
-                self._tried_at = now
-                self._current = (
-                    {} if on_demand else self._index(sources.whole(self._name, self._settings))
-                )
-                self._read_at = now
-            if on_demand and (missing := [key for key in keys if key not in self._current]):
-                kind = sources.schema(self._name, self._settings, False).field(self._keys[0]).type
-                values = sources.key_values(list({key[0] or "" for key in missing}), kind)
-                found = self._index(
-                    sources.fetched(self._name, self._settings, self._keys[0], values)
-                )
-                self._current |= {key: found.get(key) for key in missing}
-        except (RecsysError, pa.ArrowException) as error:
+            if time.time() - self._tried_at >= self._dimension.refresh_seconds:
+                self._load()
+            if self._dimension.on_demand:
+                self._fetch([key for key in keys if key not in self._current])
+        except _FAILURES as error:
             problem = f"the dimension {self._name} cannot be read: {error}"
-            if on_demand or self._read_at == -math.inf:
+            if self._dimension.on_demand or self._read_at == -math.inf:
                 self._catch_up()
-                self._tried_at = self._tried_at if on_demand else -math.inf
-                if not all(key in self._current or key in self._versions for key in keys):
+                self._tried_at = -math.inf
+                if not all(key in self._versions for key in keys):
                     raise UnavailableError(problem) from None
-                self._current = {
-                    key: each[-1].row for key in keys if (each := self._versions.get(key))
-                } | self._current
-            log.warning("%s; using the rows from before", problem)
+                self._current = {key: self._versions[key][-1].row for key in keys}
+            if time.time() - self._warned_at >= _WARNING_SECONDS:
+                self._warned_at = time.time()
+                log.warning("%s; using the rows from before", problem)
+
+    def _load(self) -> None:
+        self._tried_at = time.time()
+        on_demand = self._dimension.on_demand
+        self._current = {} if on_demand else self._index(sources.whole(self._name, self._settings))
+        self._read_at = self._tried_at
+
+    def _fetch(self, keys: list[Row]) -> None:
+        if keys:
+            name, column = self._name, self._keys[0]
+            kind = sources.schema(name, self._settings, fresh=False).field(column).type
+            values = sources.key_values(list({key[0] or "" for key in keys}), kind)
+            found = self._index(sources.fetched(name, self._settings, column, values))
+            self._current |= {key: found.get(key) for key in keys}
 
     def _index(self, table: Any) -> dict[Row, Row | None]:
         keys, rows = sources.as_rows(table, self._keys), sources.as_rows(table, self._wanted.names)

@@ -96,9 +96,10 @@ def look_up(
     settings, lock = settings_or_exit(), threading.Lock()
     with clear_errors():
         wanted = dimension_sources.chosen(dimension, settings, [*by.values()], columns)
-    facts = repr((up.flow().flow_id, step_id, dimension, by, wanted.types, columns))
-    history = hashlib.blake2b(facts.encode(), digest_size=8).hexdigest()
-    lookup = dimensions.Lookup(settings, history, dimension, [*by.values()], wanted)
+        facts = repr((up.flow().flow_id, step_id, dimension, by, wanted.types, columns))
+        history = hashlib.blake2b(facts.encode(), digest_size=8).hexdigest()
+        lookup = dimensions.Lookup(settings, history, dimension, [*by.values()], wanted)
+        lookup.check()
 
     def step(rows: Any) -> Any:
         find = partial(lookup.columns, [rows[name] for name in by], rows["time"].to_numpy())

@@ -41,6 +41,8 @@ def add_views(flow: Dataflow, settings: Settings, shared: Mapping[str, Stream[Ba
 
 def _projecting(plan: Plan, settings: Settings, first: Callable[[], None]) -> Callable[[Any], Any]:
     project, lock = rows.Projector(plan, settings), threading.Lock()
+    with clear_errors():
+        project.check()
 
     def step(span: Any) -> Any:
         with lock, clear_errors():

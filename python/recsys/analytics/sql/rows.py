@@ -26,6 +26,10 @@ class Projector:
             for n, join in enumerate(plan.flat.joins)
         ]
 
+    def check(self) -> None:
+        for lookup in self._lookups:
+            lookup.check()
+
     def __call__(self, table: Any) -> Any:
         return self.run(self._plan.projection, self.flattened(table)) if len(table) else table
 

@@ -1,0 +1,211 @@
+"""What matches, in any order of arrival, and what becomes of the rest."""
+
+from decimal import Decimal
+from itertools import permutations
+
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from recsys.analytics import joins
+from recsys.analytics.changes import changes
+from recsys.analytics.rules import CLICK_JOIN, ORDER_JOIN, exposures_and_clicks
+from recsys.jobs.erase import erase
+from recsys.settings import Settings, load
+from recsys.store import connect
+from recsys.store import joins as stored
+from recsys.store.fence import Commit, Fence
+from tests.analytics import flows, oracle
+from tests.analytics.flows import DAY, NOON
+
+SHOWN = (
+    "CREATE VIEW shown AS SELECT item, count(*), sum(clicked::INT) FROM attributions GROUP BY 1;"
+)
+PAID = """
+CREATE VIEW paid AS SELECT order_id, payment_id, seller_id, amount FROM paid_orders;
+CREATE VIEW lonely AS SELECT order_id, payment_id, seller_id FROM unmatched_orders;"""
+
+
+def event(action, item="A", after=0, **more):
+    return {"user": "u", "item": item, "action": action, "time": NOON + after, **more}
+
+
+def order(name, seller="s", after=0):
+    return {"order_id": name, "seller_id": seller, "item_id": "i", "time": NOON + after}
+
+
+def payment(name, amount=1, after=60, **more):
+    return {"order_id": name, "amount": amount, "time": NOON + after, **more}
+
+
+def attribute(site, *runs):
+    flows.define(site, SHOWN)
+    for events in runs:
+        flows.run(site, "all", events=events)
+    return flows.rows(site, "shown")
+
+
+@pytest.mark.parametrize("request_id", [None, "r"])
+def test_two_clicks_on_one_impression_are_one_attributed_click(site, request_id):
+    shown = [event("exposure", item, request_id=request_id) for item in "AB"]
+    clicks = [event("click", "B", after, request_id=request_id) for after in (5, 9)]
+    assert attribute(site, shown, clicks) == [("A", 1, 0), ("B", 1, 1)]
+
+
+def test_a_share_with_no_exposure_is_hot_but_leaves_the_rate_alone(site):
+    events = [event("exposure"), event("share", "B"), event("share", "A", 1)]
+    assert attribute(site, events) == [("A", 1, 0)]
+    assert site.redis.zscore("ch:default:hot", "B") == 1
+
+
+def test_a_click_that_arrives_before_its_exposure_matches_once(site):
+    assert attribute(site, [event("click", after=5)], [event("exposure")]) == [("A", 1, 1)]
+
+
+def test_a_click_trace_exposure_on_channel_0_is_clicked_on_another(site):
+    def trace(action, item, channel):
+        param = {"action": action, "userId": "2", "articleId": item, "algorithmCombine": "C2"}
+        return {"actionTime": "2019-04-10 21:04:39", "channelId": channel, "param": param}
+
+    lines = [trace("exposure", "[18577, 14299]", 0), trace("click", "14299", 18)]
+    assert attribute(site, lines) == [("14299", 1, 1), ("18577", 1, 0)]
+
+
+def test_one_off_users_leave_no_state_once_their_retention_has_passed(site):
+    crowd = [
+        {**event(action, after=n / 100), "user": f"user-{n}"}
+        for n in range(10_000)
+        for action in ("exposure", "click")
+    ]
+    flows.run(site, "attribution", "visitors", events=crowd)
+    assert sum(flows.state_keys(site).values()) > 1_000_000
+    flows.run(site, "attribution", "visitors", events=[event("click", after=3 * DAY)])
+    assert site.redis.hlen("recsys:join:attribution:pending") == 1
+    assert site.redis.xlen("recsys:join:attribution:outbox") == 0
+    buckets = site.redis.keys("recsys:summary:*:m0:*")
+    assert [site.redis.scard(key) for key in buckets] == [1] * 5
+    assert [count for _, count in flows.rows(site, "visitors_by_day")] == [10_000, 1]
+
+
+def test_an_earlier_version_of_an_order_replaces_the_fields_of_a_later_one(site):
+    flows.define(site, PAID)
+    flows.run(site, "all", orders=[order("o", "later", 30)], payments=[payment("o", 0.1)])
+    assert flows.rows(site, "paid") == [("o", "o", "later", Decimal("0.1"))]
+    flows.run(site, "all", orders=[order("o", "first"), order("o", "same time")])
+    assert flows.rows(site, "paid") == [("o", "o", "first", Decimal("0.1"))]
+    assert flows.rows(site, "sales_by_seller_day")[0][1:] == ("first", Decimal("0.1"), 1)
+
+
+def test_records_expire_into_unmatched_and_never_match_again(site):
+    flows.define(site, PAID)
+    orders = [order("paid"), order("unpaid"), order("slow")]
+    payments = [payment("paid"), payment("stray"), payment("slow", after=7 * DAY + 1)]
+    flows.run(site, "all", orders=orders, payments=payments)
+    assert flows.rows(site, "lonely") == []
+    flows.run(
+        site,
+        "all",
+        orders=[order("new", after=20 * DAY)],
+        payments=[payment("new", after=20 * DAY)],
+    )
+    assert flows.rows(site, "lonely") == [
+        ("slow", "slow", None),
+        ("slow", None, "s"),
+        ("stray", "stray", None),
+        ("unpaid", None, "s"),
+    ]
+    assert site.redis.hkeys("recsys:join:orders:pending") == [b"new"]
+    flows.run(site, "all", orders=orders[:1], payments=payments[:1])
+    assert [row[0] for row in flows.rows(site, "paid")] == ["new", "paid"]
+    assert {("paid", "paid", None), ("paid", None, "s")} < set(flows.rows(site, "lonely"))
+
+
+def test_a_key_that_never_rests_sheds_its_old_records(site):
+    site.set(stream_batch_records=20)
+    events = [
+        event(a, after=600 * n + (a == "click")) for n in range(300) for a in ("exposure", "click")
+    ]
+    assert attribute(site, events) == [("A", 300, 300)]
+    assert len(site.redis.hvals("recsys:join:attribution:pending")[0]) < 4_000
+
+
+def test_an_erased_user_is_in_no_key_and_no_file_and_the_counts_stay(site):
+    by_user = "SELECT user, count(*), max(item), approx_count_distinct(item) FROM {} GROUP BY 1"
+    views = [
+        f"CREATE VIEW of_{log} AS {by_user.format(log)};" for log in ("events", "attributions")
+    ]
+    flows.define(site, "\n".join(views))
+    flows.run(site, "all", events=[{**event(a), "user": "ann[1]"} for a in ("exposure", "click")])
+    with connect(load()) as store:
+        erase(load(), store, "ann[1]")
+    site.redis.config_set("rdbcompression", "no")
+    try:
+        assert not [key for key in site.redis.keys("*") if b"ann[1]" in key + site.redis.dump(key)]
+    finally:
+        site.redis.config_set("rdbcompression", "yes")
+    files = list(site.home.glob("archive/*/attribution-join/*/*.parquet"))
+    [token] = set(pa.parquet.read_table(files)["user"].to_pylist())
+    assert flows.rows(site, "of_attributions") == [(token, 1, "A", 1)]
+    assert token.startswith("erased:")
+
+
+def joined(store, join, tables):
+    """The net rows when each table is applied as a batch of its own."""
+    store.client.flushdb()
+    for offset, table in enumerate(tables):
+        writes = joins.additions(join, table, Settings(), 1)
+        Fence(store, "job", 0).apply(Commit("p", offset, offset + 1, writes=writes))
+    entries, _ = stored.entries(store, join.name, 0, 0)
+    net = {}
+    for row in changes(join, entries, join.window(Settings())).to_pylist() if entries else ():
+        values = tuple(row[name] for name in join.schema.names)
+        net[values] = net.get(values, 0) + row["weight"]
+    return {values: count for values, count in net.items() if count}
+
+
+def right_rows(logs, name):
+    rows = oracle.database(logs).sql(
+        f"SELECT * REPLACE (epoch(time) AS time), count(*) FROM {name} GROUP BY ALL"
+    )
+    return {row[:-1]: row[-1] for row in rows.fetchall()}
+
+
+def test_every_order_of_arrival_gives_the_same_paid_orders(site):
+    orders = [order("o", "first"), order("o", "second", DAY)]
+    payments = [payment("o", 2, payment_id="a"), payment("o", 3, 7.5 * DAY, payment_id="b")]
+    right = right_rows({"orders": orders, "payments": payments}, "paid_orders")
+    assert len(right) == 1
+    tables = [
+        pa.Table.from_pylist([{**r, "time": 1.0 * r["time"], "right": r in orders}])
+        for r in orders + payments
+    ]
+    with connect(load()) as store:
+        for arrival in permutations(tables):
+            assert joined(store, ORDER_JOIN, [*arrival, arrival[0]]) == right
+
+
+def test_attribution_equals_sql_for_any_events_in_any_batches(site):
+    shapes = st.tuples(
+        st.sampled_from(["exposure", "exposure", "click", "share"]),
+        st.sampled_from(["A", "B:é"]),
+        st.integers(0, 100),
+        st.sampled_from([None, None, "r1", "r2"]),
+    )
+    text = dict.fromkeys(["user", "item", "action", "request_id", "variant", "id"], pa.string())
+    schema = pa.schema(text | {"time": pa.float64()})
+
+    @settings(max_examples=40, deadline=None, derandomize=True, database=None)
+    @given(
+        st.lists(shapes, min_size=6, max_size=16, unique_by=lambda each: each[2]), st.integers(1, 5)
+    )
+    def check(shapes, size):
+        events = [
+            event(a, item, 75 * step, request_id=request) for a, item, step, request in shapes
+        ]
+        table = pa.Table.from_pylist(events, schema)
+        batches = [exposures_and_clicks(table[at : at + size]) for at in range(0, len(table), size)]
+        assert joined(store, CLICK_JOIN, batches) == right_rows({"events": events}, "attributions")
+
+    with connect(load()) as store:
+        check()
