@@ -68,11 +68,22 @@ class Blend(Struct, frozen=True, cache_hash=True):
         )
 
 
+class Weights(Struct, frozen=True):
+    #: One for each signal.
+    all: Numbers
+    #: Those of each source that has any.
+    of: dict[str, Numbers]
+    #: Signals times this give each source's part of a score.
+    by_source: Numbers
+
+
 @lru_cache(maxsize=256)
-def weights(blend: Blend, ranking: Ranking, during: bool) -> tuple[Numbers, tuple[str, ...]]:
-    """A weight for each signal, and the sources that have any."""
-    result = np.array(blend.during if during else blend.arriving)
-    for source, columns in COLUMNS.items():
-        result[columns] *= source == ranking.source if ranking.source else getattr(ranking, source)
-    result.flags.writeable = False
-    return result, tuple(source for source in SOURCES if result[COLUMNS[source]].any())
+def weights(blend: Blend, ranking: Ranking, during: bool) -> Weights:
+    """The blend's weights under these settings. They are shared, so do not change them."""
+    chosen = np.array(blend.during if during else blend.arriving)
+    by_source = np.zeros((len(SIGNALS), len(SOURCES)))
+    for place, (source, columns) in enumerate(COLUMNS.items()):
+        chosen[columns] *= source == ranking.source if ranking.source else getattr(ranking, source)
+        by_source[columns, place] = chosen[columns]
+    used = {source: chosen[columns] for source, columns in COLUMNS.items() if chosen[columns].any()}
+    return Weights(chosen, used, by_source)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from recsys.serve.ask import Ask
-from recsys.serve.blend import COLUMNS, SIGNALS, SOURCES, weights
+from recsys.serve.blend import COLUMNS, SIGNALS, SOURCES, Weights, weights
 from recsys.serve.items import NO_ROWS, Numbers, Rows, distinct
 from recsys.serve.rules import VISIT
 from recsys.serve.sources import embedding, rules, tags, trending
@@ -22,9 +22,6 @@ OPINIONS: dict[str, Callable[[Ask, Numbers], Opinion | None]] = {
 }
 #: What is left of a count that has decayed away, or that never was.
 _NOTHING = 1e-12
-_OWNERS = np.zeros((len(SIGNALS), len(SOURCES)))
-for _place, _source in enumerate(SOURCES):
-    _OWNERS[COLUMNS[_source], _place] = 1
 
 
 def during_a_visit(ask: Ask) -> bool:
@@ -32,11 +29,11 @@ def during_a_visit(ask: Ask) -> bool:
     return ask.site.popularity.now - ask.user.last_time < VISIT
 
 
-def candidates(ask: Ask, weights: Numbers, sources: tuple[str, ...]) -> tuple[Rows, Numbers]:
+def candidates(ask: Ask, chosen: Weights) -> tuple[Rows, Numbers]:
     """What any of the sources recalls, and every signal for each."""
     opinions = {}
-    for source in sources:
-        if opinion := ask.attempt(source, OPINIONS[source], ask, weights[COLUMNS[source]]):
+    for source, its_weights in chosen.of.items():
+        if opinion := ask.attempt(source, OPINIONS[source], ask, its_weights):
             opinions[source] = opinion
     rows = distinct(np.concatenate([NO_ROWS, *[opinion.rows for opinion in opinions.values()]]))
     signals = np.zeros((len(rows), len(SIGNALS)))
@@ -48,20 +45,20 @@ def candidates(ask: Ask, weights: Numbers, sources: tuple[str, ...]) -> tuple[Ro
 
 def blended(ask: Ask) -> Iterator[Entry]:
     """The candidates with a score above 0, best first."""
-    chosen, sources = weights(ask.site.blend, ask.request.ranking, during_a_visit(ask))
-    rows, signals = candidates(ask, chosen, sources)
+    chosen = weights(ask.site.blend, ask.request.ranking, during_a_visit(ask))
+    rows, signals = candidates(ask, chosen)
     if not len(rows):
         return
-    by_source = signals @ (_OWNERS * chosen[:, None])
-    scores = signals @ chosen
+    scores = signals @ chosen.all
     best = ask.site.items.best(rows, scores, ask.need)
     # The source that lifts an item most above the other candidates, of those that back it at all.
-    parts = by_source.take(best, axis=0)
-    lifts = np.where(parts > _NOTHING, parts - by_source.sum(axis=0) / len(rows), -np.inf)
+    parts = signals.take(best, axis=0) @ chosen.by_source
+    lifts = parts - np.full(len(rows), 1 / len(rows)) @ signals @ chosen.by_source
+    lifts[parts <= _NOTHING] = -np.inf
     entries = rows.take(best).tolist(), scores.take(best).tolist(), lifts.argmax(axis=1).tolist()
     for place, row, score, source in zip(best.tolist(), *entries, strict=True):
         if score > _NOTHING:
-            why = _why(signals[place] * chosen) if ask.request.explain else None
+            why = _why(signals[place] * chosen.all) if ask.request.explain else None
             yield row, score, SOURCES[source], why
 
 

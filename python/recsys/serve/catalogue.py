@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from math import inf
+from zlib import crc32
 
 import numpy as np
 
@@ -25,10 +26,11 @@ class Catalogue:
         #: The rows with each tag and in each channel, in the same order.
         self.tagged: Members = defaultdict(dict)
         self.listed: Members = defaultdict(dict)
-        #: Tags by number, how many items have each, and each item's numbers padded with 0.
+        #: Tags by number, how common and how rare each is, and each item's numbers padded with 0.
         self.tags = [""]
         self.tag_numbers: dict[str, int] = {}
-        self.tag_sizes: Numbers = np.zeros(1)
+        self._tag_sizes: Numbers = np.zeros(1)
+        self.tag_rarity: Numbers = np.zeros(1)
         self.tag_table = np.zeros((0, 1), np.int32)
         self.tag_norms: Numbers = np.zeros(0)
         #: When each item stops being eligible, and when it came out.
@@ -59,9 +61,13 @@ class Catalogue:
         for tag in sorted(changed - self.tag_numbers.keys()):
             self.tag_numbers[tag] = len(self.tags)
             self.tags.append(tag)
-        self.tag_sizes = grown(self.tag_sizes, len(self.tags), 0)
+        self._tag_sizes = grown(self._tag_sizes, len(self.tags), 0)
         for tag in changed:
-            self.tag_sizes[self.tag_numbers[tag]] = len(self.tagged[tag])
+            # The fraction orders tags of one size alike in every process.
+            size = len(self.tagged[tag]) + crc32(tag.encode()) / 2**42
+            self._tag_sizes[self.tag_numbers[tag]] = size
+        self.tag_rarity = np.log1p(len(self.articles) / (self._tag_sizes + 1))
+        self.tag_rarity[0] = 0
         self._set_tags(rows, [list(dict.fromkeys(a.tags))[:_RANKED_TAGS] for a in articles])
         self.until[rows] = [-inf if a.hidden else a.expires or inf for a in articles]
         self.published[rows] = [a.added if a.published is None else a.published for a in articles]

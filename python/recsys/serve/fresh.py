@@ -1,7 +1,8 @@
 """A small share of places for brand-new items, which no click has had the chance to lift."""
 
 import zlib
-from itertools import takewhile
+from bisect import bisect_left
+from itertools import chain, islice
 
 from recsys.serve.ask import Ask
 
@@ -17,20 +18,15 @@ def places(ask: Ask) -> list[tuple[int, int]]:
         return []
     draw = zlib.crc32(f"{ask.user.id} {len(ask.user.seen)}".encode())
     count = int(share + draw % 100 / 100)
-    young = takewhile(lambda each: request.now - each[1] < _SECONDS, ask.site.unproven())
+    rows, ages = ask.site.unproven()
+    young = bisect_left(ages, _SECONDS - request.now)
+    first = next((at for at in range(young) if ask.open[rows[at]]), None)
+    if first is None:
+        return []
     # The newest item takes turns with those of about its age, so each is shown from its start.
-    rows: list[int] = []
-    oldest = 0.0
-    for row, published in young:
-        if not ask.open[row]:
-            continue
-        if not rows:
-            oldest = published - max(request.now - published, 0) - 1
-        elif published < oldest and len(rows) >= count:
-            break
-        rows.append(row)
-    count = min(count, len(rows))
-    return [
-        (request.n * (k + 1) // count - 1, rows[(draw // 100 + k) % len(rows)])
-        for k in range(count)
-    ]
+    age = max(request.now + ages[first], 0)
+    peers = bisect_left(ages, ages[first] + age + 1, first, young)
+    turn = first + draw // 100 % (peers - first)
+    order = chain(range(turn, peers), range(first, turn), range(peers, young))
+    chosen = list(islice((rows[at] for at in order if ask.open[rows[at]]), count))
+    return [(request.n * (k + 1) // len(chosen) - 1, row) for k, row in enumerate(chosen)]

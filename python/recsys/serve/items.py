@@ -45,13 +45,13 @@ class Items:
             self.luck[rows.start : rows.stop] = np.array(marks) * (1e-7 / 256**MARK_BYTES)
         return self.find(ids)
 
-    def best(self, rows: Rows, scores: Numbers, count: int) -> Rows:
-        """The places of the `count` highest scores, best first."""
-        costs = -scores - self.luck.take(rows)
-        if len(rows) <= 4 * count:
-            return costs.argsort()[:count]
-        places = costs.argpartition(count)[:count]
-        return places.take(costs.take(places).argsort())
+    def best(self, rows: Rows, scores: Numbers, count: int, ordered: bool = True) -> Rows:
+        """The places of the `count` highest scores, best first if `ordered`."""
+        merits = scores + self.luck.take(rows)
+        if len(rows) <= count:
+            return merits.argsort()[::-1]
+        places = merits.argpartition(-count)[-count:]
+        return places.take(merits.take(places).argsort())[::-1] if ordered else places
 
 
 def mark(id: str) -> int:

@@ -68,7 +68,7 @@ class Site:
         self.late = 0
         #: Room for a small number by row, which any step of a request may overwrite.
         self.scratch = np.zeros(len(self.items.luck), np.int16)
-        self._unproven: list[tuple[int, float]] | None = None
+        self._unproven: tuple[list[int], list[float]] | None = None
         self._counted: set[int] = set()
         self._scopes: dict[Filters, Scope] = {}
 
@@ -127,13 +127,12 @@ class Site:
         self.blend = Blend.of(model.info.ranking if model else {})
         self._scopes.clear()
 
-    def unproven(self) -> list[tuple[int, float]]:
-        """The newest items that few have acted on, newest first, with when each came out."""
+    def unproven(self) -> tuple[list[int], list[float]]:
+        """The newest items that few have acted on, newest first, and their ages at time 0."""
         if self._unproven is None:
             rows = self.catalogue.newest
             rows = rows[self.popularity.logs(rows)[:, -1] < np.log2(_PROOF - 0.5)]
-            times = self.catalogue.published.take(rows).tolist()
-            self._unproven = list(zip(rows.tolist(), times, strict=True))
+            self._unproven = rows.tolist(), (-self.catalogue.published.take(rows)).tolist()
         return self._unproven
 
     def scope(self, filters: Filters, now: float) -> Scope:

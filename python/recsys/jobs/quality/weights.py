@@ -34,7 +34,7 @@ def choices(replay: Replay, trials: Sequence[Trial], blend: Blend) -> list[Choic
         replay.advance(trial.time)
         ask = replay.ask(trial, ranking)
         during = blending.during_a_visit(ask)
-        rows, signals = blending.candidates(ask, *weights(blend, ranking, during))
+        rows, signals = blending.candidates(ask, weights(blend, ranking, during))
         ask.raise_errors()
         place = np.flatnonzero(rows == replay.site.items.rows.get(trial.item, 0))
         found.append(Choice(signals, int(place[0]) if len(place) else None, during))

@@ -20,18 +20,19 @@ def opinion(ask: Ask, weights: Numbers) -> Opinion | None:
     if not len(rows):
         return None
     # Each item's votes gather on one of its ballots, which groups them with no sort.
+    # One more line, of zeros, stands for the items with no ballot.
     ballot = site.scratch
     ballot[rows] = np.arange(len(rows), dtype=np.int16)
-    tally = np.bincount(ballot.take(rows) * 3 + signals, votes, 3 * len(rows)).reshape(-1, 3)
-    totals = tally @ weights
+    tally = np.bincount(ballot.take(rows) * 3 + signals, votes, 3 * len(rows) + 3).reshape(-1, 3)
+    totals = tally[:-1] @ weights
     voted = ((totals > 0) & ask.open.take(rows)).nonzero()[0]
     found = rows.take(voted)
 
     def signals_of(candidates: Rows) -> Numbers:
         places = ballot.take(candidates)
-        current = rows.take(places, mode="clip") == candidates  # The rest are left from before.
-        result: Numbers = np.log1p(tally.take(places, 0, mode="clip") * (_SCALE * current[:, None]))
+        places[rows.take(places, mode="clip") != candidates] = len(rows)  # Left from before.
+        result: Numbers = np.log1p(tally.take(places, axis=0) * _SCALE)
         return result
 
-    best = site.items.best(found, totals.take(voted), max(ask.need, _RECALLED))
+    best = site.items.best(found, totals.take(voted), max(ask.need, _RECALLED), ordered=False)
     return Opinion(found.take(best), signals_of)

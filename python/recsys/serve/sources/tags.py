@@ -49,9 +49,7 @@ def interests(ask: Ask) -> tuple[Rows, Numbers]:
     sums = sums.astype(np.float64, copy=False)  # An empty count comes back as integers.
     for tag, strength in ask.user.interests.items():
         sums[catalogue.tag_numbers.get(tag, 0)] += strength
-    sums[0] = 0
     numbers = (sums > 0).nonzero()[0]
-    rarity = np.log1p(len(catalogue.articles) / (catalogue.tag_sizes.take(numbers) + 1))
-    strengths = sums.take(numbers) * rarity
-    order = (-strengths).argsort(kind="stable")
-    return numbers.take(order), strengths.take(order) / (np.sqrt(strengths @ strengths) or 1)
+    strengths = sums.take(numbers) * catalogue.tag_rarity.take(numbers)
+    order = (-strengths).argsort(kind="stable")[: np.count_nonzero(strengths)]
+    return numbers.take(order), strengths.take(order) / (float(strengths @ strengths) ** 0.5 or 1)
