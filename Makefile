@@ -27,6 +27,7 @@ lint: .venv/installed-dev
 	PYO3_PYTHON=$(CURDIR)/$(BIN)/python cargo clippy --quiet --all-targets $(CARGO) -- -D warnings
 
 bench: .venv/installed-dev
+	$(PIP) --requirement bench/scorer/requirements.txt
 	$(BIN)/pytest bench/
 
 $(BIN)/pip:
@@ -40,6 +41,6 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt $(RUST) | $(BIN)/pip
-	$(PIP) --editable '.[dev]'
+	$(PIP) --editable '.[dev,sql,spark,item2vec]'
 	@$(BIN)/python -m compileall -q python/recsys dataflows
 	@touch .venv/installed $@

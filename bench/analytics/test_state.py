@@ -58,7 +58,7 @@ def test_error_and_memory(benchmark, site, figures, way, users):
     row = {"error %": 100 * error, "bytes": size, "bytes a member": size / users}
     figures["distinct counts"][f"{way}, {users:,} users"] = row
     if way == "HyperLogLog":
-        sketches = site.redis.keys("recsys:summary:*:m0:*")
+        sketches = site.redis.keys("recsys:summary:*:m[0-9]:*")
         row["string bytes"] = sum(map(site.redis.strlen, sketches))
         assert abs(error) <= 0.03
         assert 0 < row["string bytes"] <= 12_304  # 16,384 registers of 6 bits, and a header.
