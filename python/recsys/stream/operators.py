@@ -4,7 +4,7 @@ A job is `read`, any operators that keep to the rule in `Batch`, and `write`. It
 exact after any crash, provided that they depend only on the rows. Keep no state in Bytewax.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -107,7 +107,7 @@ def deduplicate(step_id: str, up: Stream[Batch[Events]]) -> Stream[Batch[Events]
 
 class _Tally:
     def __init__(self) -> None:
-        self.counts: Counter[tuple[str, str]] = Counter()
+        self.counts: dict[str, dict[str, int]] = defaultdict(dict)
         #: Rows with an id travel one by one, since only Redis knows which are repeats.
         self.guarded: dict[str, list[Any]] = defaultdict(list)
 
@@ -122,21 +122,25 @@ def count(
     """
 
     def add(tally: _Tally, events: Events) -> None:
-        pairs = zip(getattr(events, by), getattr(events, member), strict=True)
-        if not events.has_ids:
-            tally.counts.update(pairs)
+        groups, members, counts = getattr(events, by), getattr(events, member), tally.counts
+        if events.has_ids:
+            columns = zip(groups, members, events.id, events.time.tolist(), strict=True)
+            for group, name, event_id, time in columns:
+                if event_id:
+                    tally.guarded[group] += (1, name, event_id, time)
+                else:
+                    counts[group][name] = counts[group].get(name, 0) + 1
             return
-        for pair, name, time in zip(pairs, events.id, events.time.tolist(), strict=True):
-            if name:
-                tally.guarded[pair[0]] += (1, pair[1], name, time)
-            else:
-                tally.counts[pair] += 1
+        # A Counter of pairs takes half as long again, in making and hashing them.
+        for group, name in zip(groups, members, strict=True):
+            amounts = counts[group]
+            amounts[name] = amounts.get(name, 0) + 1
 
     def finish(tally: _Tally) -> Sequence[Write]:
-        sums: dict[str, list[Any]] = defaultdict(list)
-        for (group, name), amount in tally.counts.items():
-            sums[group] += (amount, name)
-        writes = [Write("zincr", [into(g)], args) for g, args in sums.items()]
+        writes = [
+            Write("zincr", [into(group)], [part for m, n in amounts.items() for part in (n, m)])
+            for group, amounts in tally.counts.items()
+        ]
         for group, flat in tally.guarded.items():
             args = [1] * (len(flat) // 2)
             args[1::2] = flat[1::4]
