@@ -1,3 +1,4 @@
+import json
 import time
 
 import pytest
@@ -56,6 +57,12 @@ def test_from_the_key_and_the_empty_state_to_moving_figures(site, start, page):
     expect(page.locator(".channel .hot .figure")).to_have_text("1,501")
     expect(page.locator("#rejected .big")).to_have_text("1")
     expect(page.locator("#rejects code")).to_have_text(MARKUP)
+    expect(page.locator("#visitors .big")).to_have_text("8")
+    order = {"order_id": 1, "seller_id": MARKUP, "item_id": 42, "time": time.time()}
+    for log, record in (("orders", order), ("payments", order | {"amount": 19.9})):
+        OwnLog(site.home, log).append([json.dumps(record).encode()])
+    expect(page.locator("#sales .big")).to_have_text("19.90")
+    expect(page.locator("#sellers .name")).to_have_text(MARKUP)
     assert max(api.read("/dashboard/overview")["rates"]) > 0
 
     api.server.stop()
@@ -98,5 +105,9 @@ def test_a_click_changes_the_list_and_markup_stays_text(start, page):
     assert page.evaluate("[window.ran, document.scripts.length]") == [None, 1]
 
     page.get_by_role("link", name="Overview").click()
+    shown = {"user": "ann", "action": "exposure", "variant": MARKUP}
+    api.apply(*(shown | {"item": f"s{n}"} for n in range(4)), {"user": "ann", "item": "s0"})
+    expect(page.locator("#experiments td")).to_have_text([MARKUP, "1", "25.0%", "baseline"])
+    assert fits(page)
     api.delete("/v1/items/s3")
     assert '"s3"' not in api.get("/dashboard/overview").text

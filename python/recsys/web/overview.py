@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from recsys.errors import RecsysError
 from recsys.experiments.report import Report
-from recsys.jobs import experiments, models, schedule
+from recsys.jobs import experiments, figures, models, schedule
 from recsys.jobs.status import Status
 from recsys.model.manifest import Manifest
 from recsys.serve.replies import Pick
@@ -43,7 +43,7 @@ class Overview(Struct, frozen=True):
     rejected: int
     status: Status
     visitors: int | None
-    sales: None
+    sales: figures.Sales | None
     channels: Channels
     experiments: list[Report]
     #: The version that this server uses.
@@ -77,8 +77,8 @@ def overview(service: Service, page: int) -> Overview:
         events=points[-1].events if points else 0,
         rejected=monitor.rejected,
         status=monitor.status,
-        visitors=None,
-        sales=None,
+        visitors=from_redis(lambda: figures.visitors_today(settings, store), None),
+        sales=from_redis(lambda: figures.sales_today(settings, store), None),
         channels=panel(lambda: _channels(service, page), Channels()),
         experiments=from_redis(lambda: experiments.report(settings, store), []),
         serving=service.recommender.model,

@@ -6,6 +6,7 @@ const compact = formatter({ notation: "compact", maximumSignificantDigits: 3 });
 export const whole = formatter({ maximumFractionDigits: 0 });
 export const short = (value) => (Math.abs(value) < 1e6 ? whole(value) : compact(value));
 export const rough = (value) => (Math.abs(value) < 10 ? value.toFixed(1) : short(value));
+export const money = (value) => (Math.abs(value) < 1000 ? Number(value).toFixed(2) : short(value));
 export const percent = formatter({ style: "percent", minimumFractionDigits: 1 });
 export const change = formatter({ style: "percent", minimumFractionDigits: 1, signDisplay: "always" });
 export const bytes = (value) => `${(value / 1e6).toFixed(1)} MB`;

@@ -2,7 +2,7 @@
 
 import { hasKey } from "./api.js";
 import { bars, byId, code, fill, h, nameOf, note } from "./dom.js";
-import { bytes, plural, rough, short } from "./format.js";
+import { bytes, money, plural, rough, short } from "./format.js";
 import { showPanels } from "./panels.js";
 
 /** Sentences about what is wrong. */
@@ -43,8 +43,8 @@ function showTiles({ status, visitors, sales, rejected }) {
   if (inFiles > 1e5 && !records) tile("lag", bytes(inFiles), "of log files to read", "warn");
   else if (inFiles > 1e5) tile("lag", short(records), `records, and ${bytes(inFiles)} of files`, "warn");
   else tile("lag", short(records), "records behind", records > 10000 ? "warn" : "");
-  tile("visitors", visitors === null ? "–" : short(visitors), "distinct users");
-  tile("sales", sales ? short(sales.amount) : "–", sales ? plural(sales.payments, "payment") : "no orders yet");
+  tile("visitors", visitors === null ? "–" : short(visitors), "distinct users who acted");
+  tile("sales", sales ? money(sales.total) : "–", plural(sales?.payments ?? 0, "payment"));
   tile("rejected", short(rejected), "unreadable records", rejected ? "warn" : "");
 }
 

@@ -1,7 +1,7 @@
 // The overview's lower panels: experiments, models, sellers and jobs.
 
 import { bars, code, fill, h, note, table } from "./dom.js";
-import { bytes, change, percent, relative, short } from "./format.js";
+import { bytes, change, money, percent, relative, short } from "./format.js";
 
 export function showPanels({ experiments, models, serving, tasks, sales, status, time }) {
   fill("experiments", experiments.length
@@ -12,7 +12,7 @@ export function showPanels({ experiments, models, serving, tasks, sales, status,
     : note("None yet: lists come from trends and tags. Run ", code("recsys train"), "."));
   fill("tasks", tasks.map((each) => task(each, time)));
   fill("sellers", sales?.sellers.length
-    ? bars(sales.sellers.map(({ seller, amount }) => [seller, amount]), short)
+    ? bars(sales.sellers.slice(0, 6).map(([id, amount]) => [id ?? "unknown", Number(amount)]), money)
     : note("No sales today. They come from the ", code("ORDERS"), " and ", code("PAYMENTS"), " logs."));
   fill("jobs", status.jobs.length ? h("div.chips", status.jobs.map(job)) : note("None has run yet."));
   fill("rejects", status.dead_letters.length > 0 && [
