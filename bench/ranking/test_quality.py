@@ -25,6 +25,7 @@ def test_the_blend_beats_the_baselines(benchmark, figures, site, real_data, name
     if not (real_data / name).exists():
         pytest.skip(f"there is no {name} in RECSYS_TEST_DATA")
     (options, margins), (events, *items) = LOGS[name], (real_data / name / f for f in FILES[name])
+    site.set(timezone="America/Sao_Paulo" if name == "globo" else None)
     arguments = ["evaluate", events, *(f"--items={path}" for path in items), *options]
     results = benchmark.pedantic(site.json, arguments, rounds=1)["results"]
     for result in results:

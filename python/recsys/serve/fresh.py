@@ -25,7 +25,7 @@ def places(ask: Ask) -> list[tuple[int, int]]:
         return []
     # The newest item takes turns with those of about its age, so each is shown from its start.
     age = max(request.now + ages[first], 0)
-    peers = bisect_left(ages, ages[first] + age + 1, first, young)
+    peers = bisect_left(ages, ages[first] + age / 4 + 1e-3, first, young)
     turn = first + draw // 100 % (peers - first)
     order = chain(range(turn, peers), range(first, turn), range(peers, young))
     chosen = list(islice((rows[at] for at in order if ask.open[rows[at]]), count))

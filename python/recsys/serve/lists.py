@@ -35,7 +35,8 @@ def stored(
         # The site may not know these yet: they can be older than its window, or their jobs ahead.
         rows = ask.site.add([id for id, _, _ in found]).tolist()
         for row, (_, _, listed_in) in zip(rows, found, strict=True):
-            ask.site.note(listed_in, row)
+            if name == "hot" or not ask.site.catalogue.in_a_channel[row]:
+                ask.site.note(listed_in, row)
         ask.refilter()
         for row, (_, score, _) in zip(rows, found, strict=True):
             yield row, score, name, None

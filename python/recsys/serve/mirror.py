@@ -42,7 +42,7 @@ class Mirror:
         self._heads: Heads | None = None
         self._edited = 0
         self._position: trends.Position | None = None
-        self._stale, self._rested = True, 0.0
+        self._stale, self._loaded, self._rested = True, 0, 0.0
         self._closed = threading.Event()
         self._refresh()
         self._thread = threading.Thread(target=self._keep, name="recsys-mirror", daemon=True)
@@ -118,7 +118,7 @@ class Mirror:
     def _refresh(self) -> None:
         try:
             held = len(self.site.rules)
-            worn = held > 2 * trends.WINDOW or self.site.late * 100 > held
+            worn = held > self._loaded + trends.WINDOW or self.site.late * 100 > held
             if (self._stale or worn) and time.monotonic() >= self._rested:
                 self._reload()
             self._sync(None)
@@ -137,6 +137,7 @@ class Mirror:
         started, site = time.monotonic(), Site()
         actions, position = trends.window(self.store)
         site.observe(actions)
+        self._loaded = len(site.rules)
         site.use(self._live.model)
         # From memory: if Redis has lost the catalogue, takedowns hold until it is rebuilt.
         with self.lock:

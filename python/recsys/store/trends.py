@@ -95,8 +95,9 @@ def writes(actions: Actions) -> list[Write]:
     # In order of time, each line spans little of it, so even a shuffled log loses its oldest.
     order = [at for at in order if at in kept]
     args: list[object] = []
-    for start in range(0, len(order), _SEGMENT):
-        part = order[start : start + _SEGMENT]
+    step = _SEGMENT // 5
+    for start in range(0, len(order), step):
+        part = order[start : start + step]
         line = msgspec.json.encode(actions.at(part)).decode() + "\n"
         args += line, len(part), times[part[-1]]
     return [Write("trend", _KEYS, [_SEGMENT, WINDOW // _SEGMENT, *args])] if args else []
