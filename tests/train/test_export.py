@@ -206,3 +206,16 @@ def test_an_export_with_no_rows_empties_its_destination(site, database):
     assert export_lists(load(), database).rows == export_lists(load(), "lists.csv").rows == 0
     assert execute(database, SELECT) == []
     assert (site.folder / "lists.csv").read_text() == "user_id,item_id,rank,score\n"
+
+
+@pytest.mark.parametrize("through", ["folder", "redis"])
+def test_exported_vectors_can_be_imported_again(site, through):
+    publish_vectors({"a:b": [0.1, 2], "007": [1e-8, -3]}, {"zoë k": [1, 1 / 3]})
+    before, place = models.live(load()), site.settings["redis_url"] if through == "redis" else "out"
+    export_vectors(load(), place)
+    publish_vectors({"other": [1]}, {"other": [1]})
+    site.recsys("import", "vectors", place)
+    after = models.live(load())
+    for old, new in (before.items, after.items), (before.users, after.users):
+        assert sorted(new.ids) == sorted(old.ids)
+        np.testing.assert_array_equal(new.matrix[new.find(old.ids)], old.matrix)

@@ -6,10 +6,10 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from recsys.score import Index
 
 from recsys.model.model import Model
 from recsys.model.vectors import Floats
+from recsys.score import Index
 from recsys.train.interactions import Codes, Interactions
 
 _USERS_AT_ONCE = 4096
