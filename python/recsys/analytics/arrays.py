@@ -40,6 +40,8 @@ def digests(values: Any) -> NDArray[np.uint64]:
 
 def coded(column: Any) -> tuple[Indices, Any]:
     """A number for each value, counted from 0 in order of appearance, and the distinct values."""
+    if isinstance(column, np.ndarray) and len(column) and column.min() == column.max():
+        return np.zeros(len(column), np.int64), pa.array(column[:1])
     encoded = single(pa.array(column) if isinstance(column, np.ndarray) else column)
     encoded = encoded.dictionary_encode(null_encoding="encode")
     return encoded.indices.to_numpy().astype(np.int64), encoded.dictionary

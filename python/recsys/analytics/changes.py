@@ -18,22 +18,21 @@ class _Fields:
 
     def __init__(self, text: bytes, width: int, groups: bool) -> None:
         self._data = np.frombuffer(text, np.uint8)
-        ends = np.flatnonzero(self._data >= GROUP[0])
-        starts = np.concatenate([[0], ends[:-1] + 1])
+        ends = np.flatnonzero(self._data >= GROUP[0]).astype(np.int32)
+        starts = np.concatenate([np.zeros(1, np.int32), ends[:-1] + 1])
         if groups:
-            between = self._data[ends] == GROUP[0]
+            fields = np.flatnonzero(self._data[ends] != GROUP[0])
             #: For each row, how many GROUP separators stand before it.
-            self.group = np.cumsum(between)[~between][::width]
-            starts, ends = starts[~between], ends[~between]
-        self._starts, self._ends = starts.reshape(-1, width), ends.reshape(-1, width)
-
-    def filled(self, field: int) -> Any:
-        return self._ends[:, field] > self._starts[:, field]
+            self.group = fields[::width] - np.arange(0, len(fields), width)
+            starts, ends = starts[fields], ends[fields]
+        self._starts, self._ends = (each.reshape(-1, width).T.copy() for each in (starts, ends))
+        #: For each field and row, whether it holds anything.
+        self.filled = self._ends > self._starts
 
     def column(self, field: int, rows: Any) -> Any:
         """Text, and null for an empty field or a negative row."""
-        bounds = np.column_stack([self._starts[:, field], self._ends[:, field]]).ravel()
-        absent = (rows < 0) | ~self.filled(field)[rows]
+        bounds = np.column_stack([self._starts[field], self._ends[field]]).ravel()
+        absent = (rows < 0) | ~self.filled[field][rows]
         return cut(self._data, bounds).take(pa.array(2 * rows, mask=absent)).view(pa.string())
 
 
@@ -47,7 +46,7 @@ def changes(join: Join, entries: Sequence[Entry], window: float) -> Any:
     added, key = np.divmod(fields.group, sum(sizes))
     entry = np.repeat(np.arange(len(entries)), sizes)[key]
     time = fields.column(1, np.arange(len(key))).cast(pa.int64()).to_numpy()
-    right = fields.filled(0)
+    right = fields.filled[0]
     order = _in_order(key, time)
 
     def partners(rows: Indices) -> Indices:
@@ -57,7 +56,7 @@ def changes(join: Join, entries: Sequence[Entry], window: float) -> Any:
 
         def codes(name: str) -> Indices:
             field = 2 + join.kept.index(name)
-            return (coded(fields.column(field, rows))[0] + 1) * fields.filled(field)[rows]  # type: ignore[no-any-return]
+            return (coded(fields.column(field, rows))[0] + 1) * fields.filled[field][rows]  # type: ignore[no-any-return]
 
         if len(rows):
             said = join.rule(
@@ -66,11 +65,11 @@ def changes(join: Join, entries: Sequence[Entry], window: float) -> Any:
             found[rows] = np.where(said < 0, said, rows[np.maximum(said, 0)])
         return found
 
-    joinable = order[fields.filled(-1)[order]]
+    joinable = order[fields.filled[-1][order]]
     after = partners(joinable)
     expired = np.array([each.expiry for each in entries])[entry]
     before = partners(joinable[(added[joinable] == 0) & ~expired[joinable]])
-    alone = expired & ((after == ALONE) | ~fields.filled(-1)) & (right | (join.flag is None))
+    alone = expired & ((after == ALONE) | ~fields.filled[-1]) & (right | (join.flag is None))
     if not join.from_right:
         before, after = np.minimum(before, 0), np.minimum(after, 0)
     changed = ~expired & ~right & (before != after)
@@ -101,7 +100,9 @@ def _in_order(key: Indices, time: Indices) -> Indices:
     """By key, time and arrival. Most keys' records are in order as they are."""
     order = np.argsort(key, kind="stable")
     keys, times = key[order], time[order]
-    mixed = np.isin(keys, keys[1:][(keys[1:] == keys[:-1]) & (times[1:] < times[:-1])])
+    disordered = np.zeros(key.max(initial=0) + 1, bool)
+    disordered[keys[1:][(keys[1:] == keys[:-1]) & (times[1:] < times[:-1])]] = True
+    mixed = disordered[keys]
     order[mixed] = order[mixed][np.lexsort((times[mixed], keys[mixed]))]
     return order
 

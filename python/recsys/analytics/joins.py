@@ -20,14 +20,12 @@ from recsys.analytics.arrays import (
     arrival_clock,
     coded,
     digests,
-    firsts,
-    flags,
     microseconds,
     run_starts,
 )
 from recsys.settings import Settings
 from recsys.store import Write, joins
-from recsys.store.packing import MARK, RECORD, as_bytes, buffers, cut, joined
+from recsys.store.packing import MARK, RECORD, as_bytes, buffers, constant, cut, joined, single
 
 #: What a rule says of a record that has no partner, and of one that repeats another.
 ALONE, REPEAT = -1, -2
@@ -108,12 +106,12 @@ def additions(join: Join, table: Any, settings: Settings, shards: int) -> Sequen
 
 
 def _texts(join: Join, table: Any, stamps: Indices) -> Any:
-    codes, _ = coded(stamps)
-    ends = pa.array([b"%08d%s" % (s, RECORD) for s in stamps[firsts(codes)].tolist()]).take(codes)
-    side = pc.if_else(pa.array(flags(table["right"])), MARK, b"")
-    time = as_bytes(pa.array(microseconds(table["time"])))
-    kept = [as_bytes(table[name]) if name in table.column_names else b"" for name in join.kept]
-    return joined([side, time, *kept, ends])
+    codes, distinct = coded(stamps)
+    ends = pa.array([b"%08d%s" % (stamp, RECORD) for stamp in distinct.to_pylist()], pa.binary())
+    side = pc.if_else(single(table["right"]), constant(MARK), constant(b""))
+    time, names = as_bytes(pa.array(microseconds(table["time"]))), table.column_names
+    kept = [as_bytes(table[name]) if name in names else constant(b"") for name in join.kept]
+    return joined([side, time, *kept, ends.take(codes)])
 
 
 def expiry(join: Join, settings: Settings) -> Sequence[Write]:

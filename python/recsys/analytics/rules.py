@@ -12,6 +12,7 @@ from recsys.events.sales import DIGITS, PLACES
 
 #: A click may be dated this many microseconds before its exposure, as clocks differ.
 _CLOCK_SKEW = 300_000_000
+_SIDES = pa.array(["exposure", "click"], pa.string())
 CLICK_JOIN_COLUMNS = ("user", "item", "action", "request_id", "variant", "id")
 
 
@@ -27,8 +28,8 @@ def with_earliest_order(records: Records, window: int) -> Indices:
 
 def exposures_and_clicks(events: Any) -> Any:
     """The two sides of CLICK_JOIN, from a table of events with CLICK_JOIN_COLUMNS."""
-    events = events.filter(pc.is_in(events["action"], pa.array(["exposure", "click"])))
-    return events.append_column("right", pc.equal(events["action"], "click"))
+    events = events.filter(pc.is_in(events["action"], _SIDES))
+    return events.append_column("right", pc.equal(events["action"], _SIDES[1]))
 
 
 def with_clicks(records: Records, window: int) -> Indices:

@@ -8,7 +8,7 @@ import msgspec
 from recsys.analytics import forgetting
 from recsys.events.records import ERASED
 from recsys.jobs import models
-from recsys.jobs.catch_up import applied, ends_for, log_ends
+from recsys.jobs.catch_up import backlog, log_ends
 from recsys.jobs.importing import vectors
 from recsys.logs.erasures import Tombstone, user_digest
 from recsys.logs.own import OwnLog
@@ -35,10 +35,7 @@ def erase(settings: Settings, store: Store, user: str) -> None:
     scrub_own_log(settings, user, tombstone)
     scrub_archive(settings, user)
 
-    running = [job for job in jobs.known(store) if jobs.following(store, job.name)]
-    while time.monotonic() < deadline and not all(
-        applied(store, [job.name], ends_for(job, ends)) for job in running
-    ):
+    while time.monotonic() < deadline and backlog(store, ends):
         time.sleep(0.02)
     _forget(store, user)
     forgetting.forget(settings, store, user, tombstone.token)

@@ -18,9 +18,16 @@ from recsys.store.keys import Key
 FIELD, RECORD, GROUP, MARK = b"\xff", b"\xfe", b"\xfc", b"\xfb"
 
 
+def constant(value: bytes) -> Any:
+    """Given no type, Arrow looks for optional packages each time that it meets a Python value."""
+    return pa.scalar(value, pa.binary())
+
+
 def single(column: Any) -> Any:
     """A column as one array."""
-    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    if not isinstance(column, pa.ChunkedArray):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def as_bytes(column: Any) -> Any:
@@ -31,8 +38,10 @@ def as_bytes(column: Any) -> Any:
 
 def joined(columns: list[Any], separator: bytes = FIELD, null: bytes = b"") -> Any:
     """For each row, the values end to end."""
+    if len(columns) == 1 and not columns[0].null_count:
+        return columns[0]
     return pc.binary_join_element_wise(
-        *columns, separator, null_handling="replace", null_replacement=null
+        *columns, constant(separator), null_handling="replace", null_replacement=null
     )
 
 

@@ -54,7 +54,11 @@ def event_table(events: Events, names: Sequence[str]) -> Any:
 @operator
 def whole(step_id: str, up: Stream[Batch[Any]]) -> Stream[Batch[Any]]:
     """One table for each span."""
-    return fold("concat", up, list[Any], list.append, pa.concat_tables)
+
+    def concatenated(tables: list[Any]) -> Any:
+        return tables[0] if len(tables) == 1 else pa.concat_tables(tables).combine_chunks()
+
+    return fold("concat", up, list[Any], list.append, concatenated)
 
 
 @operator
@@ -62,7 +66,7 @@ def sides(step_id: str, left: Stream[Batch[Any]], right: Stream[Batch[Any]]) -> 
     """The tables of two different inputs, marked for `join`."""
 
     def marked(right: bool, rows: Any) -> Any:
-        return rows.append_column("right", pa.repeat(right, len(rows)))
+        return rows.append_column("right", pa.repeat(pa.scalar(right, pa.bool_()), len(rows)))
 
     lefts = transform("left", left, partial(marked, False))
     return op.merge("merge", lefts, transform("right", right, partial(marked, True)))

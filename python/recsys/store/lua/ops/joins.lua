@@ -3,6 +3,8 @@
 -- Keys: pending, due, closed, outbox, head.
 local JOIN_TYPES = { 'hash', 'zset', 'set', 'stream', 'string' }
 local LONG_VALUE = 2048
+-- What this many lookups have touched is still in the processor's cache for the writes after them.
+local WARM = 200
 
 local function stamp_of(value) return tonumber(value:sub(-9, -2)) end
 
@@ -32,32 +34,36 @@ ops.join = {
   types = JOIN_TYPES,
   apply = function(keys, args, batch)
     local minutes, names, added, runs, times = unpack(args)
-    local now, before = batch.watermark / 60, bulk('HMGET', keys[1], names)
-    local closed = setmetatable({}, { __index = function(known, time)
-      known[time] = redis.call('SISMEMBER', keys[3], time) == 1
-      return known[time]
-    end })
-    local fields, n, gone, records = {}, 0, {}, {}
-    for i = 1, #names do
-      local old, value = before[i], added[i]
-      if old then
-        if stamp_of(old) > stamp_of(value) then value = value:sub(1, -10) .. old:sub(-9) end
-        local horizon = #old > LONG_VALUE and math.min(now, stamp_of(added[i])) - minutes
-        if horizon and stamp_of(old:match('[^\254]*\254')) < horizon then
-          gone[#gone + 1] = names[i]
-          old, records[#gone] = shed(old, horizon)
+    local now, before, gone, records, closed = batch.watermark / 60, {}, {}, {}, {}
+    local fields, any_closed = {}, times and redis.call('EXISTS', keys[3]) == 1
+    for from = 1, #names, WARM do
+      local to, n = math.min(from + WARM - 1, #names), 0
+      local stored = redis.call('HMGET', keys[1], unpack(names, from, to))
+      for i = from, to do
+        local old, value = stored[i - from + 1], added[i]
+        if old then
+          local stamp, old_stamp = value:sub(-9), old:sub(-9)
+          local horizon = #old > LONG_VALUE and math.min(now, stamp_of(stamp)) - minutes
+          if horizon and stamp_of(old:match('[^\254]*\254')) < horizon then
+            gone[#gone + 1] = names[i]
+            old, records[#gone] = shed(old, horizon)
+          end
+          if stamp ~= old_stamp and stamp_of(old_stamp) > stamp_of(stamp) then
+            value = value:sub(1, -10) .. old_stamp
+          end
+          value = old .. value
+        elseif any_closed then
+          closed[times[i]] = closed[times[i]] or redis.call('SISMEMBER', keys[3], times[i])
+          if closed[times[i]] == 1 then
+            gone[#gone + 1] = names[i]
+            records[#gone], added[i], value = value:gsub('%d+\254', '\254'), '', nil
+          end
         end
-        before[i], value = old, old .. value
-      else
-        before[i] = ''
-        if times and closed[times[i]] then
-          gone[#gone + 1], records[#gone + 1] = names[i], value:gsub('%d%d%d%d%d%d%d%d\254', '\254')
-          added[i], value = '', nil
-        end
+        before[i] = old or ''
+        if value then fields[n + 1], fields[n + 2], n = names[i], value, n + 2 end
       end
-      if value then fields[n + 1], fields[n + 2], n = names[i], value, n + 2 end
+      if n > 0 then redis.call('HSET', keys[1], unpack(fields, 1, n)) end
     end
-    bulk('HSET', keys[1], fields)
     local first = 1
     for i = 1, #runs, 2 do
       local stamp, last = runs[i], first + runs[i + 1] - 1
@@ -78,7 +84,9 @@ ops.join_expiry = {
   types = JOIN_TYPES,
   apply = function(keys, args, batch)
     local minutes, wanted, closing = unpack(args)
-    local horizon, budget = batch.watermark / 60 - minutes, 2 * (batch.joined or 0) + 100000
+    local horizon = batch.watermark / 60 - minutes
+    -- Keys go faster than they come, without one script holding Redis for long.
+    local budget = batch.joined and 2 * batch.joined + 10000 or 100000
     local gone, records = {}, {}
     while budget > 0 do
       local due = redis.call('ZRANGE', keys[2], 0, 0, 'WITHSCORES')
@@ -87,19 +95,21 @@ ops.join_expiry = {
       local stamp = next_name()
       local mark, n = string.format('%08d\254', stamp), 0
       for name in next_name do names[n + 1], n = name, n + 1 end
-      local values = bulk('HMGET', keys[1], names)
-      n = 0
-      for i = 1, #names do
-        local value = values[i]
-        -- A key with a later stamp is in a later list too.
-        if value and value:find(mark, -9, true) then
-          finished[n + 1], n = names[i], n + 1
-          if value:find(wanted, 1, true) then
-            gone[#gone + 1], records[#gone + 1] = names[i], value
+      for from = 1, #names, WARM do
+        local to, count = math.min(from + WARM - 1, #names), 0
+        local values = redis.call('HMGET', keys[1], unpack(names, from, to))
+        for i = from, to do
+          local value = values[i - from + 1]
+          -- A key with a later stamp is in a later list too.
+          if value and value:find(mark, -9, true) then
+            finished[count + 1], count = names[i], count + 1
+            if value:find(wanted, 1, true) then
+              gone[#gone + 1], records[#gone + 1] = names[i], value
+            end
           end
         end
+        if count > 0 then redis.call('HDEL', keys[1], unpack(finished, 1, count)) end
       end
-      bulk('HDEL', keys[1], finished)
       redis.call('ZREMRANGEBYRANK', keys[2], 0, 0)
       if closing then redis.call('SADD', keys[3], stamp) end
       budget = budget - #names - 10

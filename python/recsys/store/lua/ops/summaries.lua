@@ -1,8 +1,12 @@
 -- Grouped aggregates, which store/summaries.py describes. The one key, `index`, lists the periods.
--- index:PERIOD:PART is a hash of results by group. Working state is in the keys that the set
--- index:PERIOD:work lists, until the watermark passes the period's score in index:open.
+-- index:PERIOD:PART is a hash of results by group. Working state is in that name's BUCKETS, or in
+-- a key for each group, which the set index:PERIOD:work lists. It stays until the watermark is far
+-- enough past the period's score in index:open.
+-- WARM is in joins.lua.
 local LIMB = 2 ^ 32
 local MOST_LEAST = 256
+local BUCKETS = { [0] = ':0', ':1', ':2', ':3', ':4', ':5', ':6', ':7', ':8', ':9', ':10', ':11',
+  ':12', ':13', ':14', ':15' }
 
 local function result_key(index, period, part)
   redis.call('ZADD', index, period, period)
@@ -69,7 +73,7 @@ ops.summary_totals = {
   end,
 }
 
--- Each way to count gets one bucket's key and its members `first` to `last`, at most SLICE, and
+-- Each way to count gets one bucket's key and its members `first` to `last`, at most WARM, and
 -- adds to `gains` under the group of each member that comes or goes.
 local counting = {}
 
@@ -81,6 +85,12 @@ function counting.exact(key, first, last, gains, groups, members)
     end
   end
   bulk('SADD', key, fresh)
+end
+
+-- The same, for members that are all of one group.
+function counting.one_group(key, first, last, gains, groups, members)
+  local added = redis.call('SADD', key, unpack(members, first, last))
+  if added > 0 then gains[groups[first]] = (gains[groups[first]] or 0) + added end
 end
 
 -- Keeps how many rows each member has, so that rows can be taken back.
@@ -133,8 +143,10 @@ local function each_run(index, part, runs, batch, each)
       results, open = result_key(index, period, part), is_open(index, period, runs[i + 1], batch)
     end
     local bucket, last = runs[i + 2], first + runs[i + 3] - 1
-    local key = results .. (type(bucket) == 'number' and ':' or ':\255') .. bucket
-    if open then redis.call('SADD', index .. ':' .. period .. ':work', key) end
+    local key = results .. (BUCKETS[bucket] or ':\255' .. bucket)
+    if open and not BUCKETS[bucket] then
+      redis.call('SADD', index .. ':' .. period .. ':work', key)
+    end
     each(results, open and key or nil, bucket, first, last)
     first = last + 1
   end
@@ -151,8 +163,8 @@ ops.summary_distinct = {
     each_run(keys[1], part, runs, batch, function(results, key, _, first, last)
       if not key then return note_late(keys[1], last - first + 1) end
       periods[results] = periods[results] or {}
-      for from = first, last, SLICE do
-        local to = math.min(from + SLICE - 1, last)
+      for from = first, last, WARM do
+        local to = math.min(from + WARM - 1, last)
         counting[way](key, from, to, periods[results], groups, members, extra)
       end
     end)
@@ -248,6 +260,11 @@ ops.summary_expiry = {
       local work = index .. ':' .. period .. ':work'
       for _, key in ipairs(redis.call('SMEMBERS', work)) do redis.call('UNLINK', key) end
       redis.call('UNLINK', work)
+      for _, part in ipairs(parts) do
+        local buckets = {}
+        for i = 0, #BUCKETS do buckets[i + 1] = index .. ':' .. period .. ':' .. part .. BUCKETS[i] end
+        redis.call('UNLINK', unpack(buckets))
+      end
       redis.call('ZREM', index .. ':open', period)
     end
     for _, period in ipairs(before(index .. ':open', batch.watermark - late)) do
@@ -255,7 +272,7 @@ ops.summary_expiry = {
       redis.call('ZADD', index .. ':closed', period, period)
     end
     for _, period in ipairs(keep and before(index, batch.watermark - keep) or {}) do
-      close(period)
+      if redis.call('ZSCORE', index .. ':open', period) then close(period) end
       for _, part in ipairs(parts) do redis.call('UNLINK', index .. ':' .. period .. ':' .. part) end
       redis.call('ZREM', index, period)
       redis.call('ZREM', index .. ':closed', period)
