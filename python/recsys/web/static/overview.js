@@ -43,7 +43,7 @@ function showTiles({ status, visitors, sales, rejected }) {
   if (inFiles > 1e5 && !records) tile("lag", bytes(inFiles), "of log files to read", "warn");
   else if (inFiles > 1e5) tile("lag", short(records), `records, and ${bytes(inFiles)} of files`, "warn");
   else tile("lag", short(records), "records behind", records > 10000 ? "warn" : "");
-  tile("visitors", visitors === null ? "–" : short(visitors), "distinct users who acted");
+  tile("visitors", visitors === null ? "–" : short(visitors), "distinct users");
   tile("sales", sales ? money(sales.total) : "–", plural(sales?.payments ?? 0, "payment"));
   tile("rejected", short(rejected), "unreadable records", rejected ? "warn" : "");
 }
