@@ -66,7 +66,7 @@ def test_an_id_counts_once_across_partitions_within_its_retention(site, fence):
 
 
 def test_ids_are_kept_until_every_partition_has_passed_them(site, fence):
-    ends = {"p": 2, "q": 2}
+    ends = {"p": 3, "q": 3}
     fence.apply(click(0, name="old", ends=ends))
     fence.apply(click(1, name="new", time=3 * DAY, ends=ends))
     fence.apply(click(0, name="old", partition="q", ends=ends))
@@ -74,6 +74,13 @@ def test_ids_are_kept_until_every_partition_has_passed_them(site, fence):
     fence.apply(click(1, name="new", time=3 * DAY, partition="q", ends=ends))
     assert scores(site.redis) == {"a": 2}
     assert site.redis.hkeys("recsys:job:job:ids") == [b"new"]
+
+
+def test_a_posted_id_outlasts_a_jump_of_the_watermark(site, fence):
+    fence.apply(click(0, name="dated"))
+    fence.apply(click(1, "b", name="now", time=900 * DAY))
+    fence.apply(click(2, name="dated"))
+    assert scores(site.redis) == {"a": 1, "b": 1}
 
 
 def test_an_evicting_redis_and_a_later_format_are_refused(site, own_redis):

@@ -46,6 +46,11 @@ class Commit(Struct, frozen=True):
     #: Where each of the job's partitions ends, for the watermark.
     ends: Mapping[str, int] = {}
 
+    @property
+    def live(self) -> bool:
+        """Whether the records may have just been posted, so that retries may follow."""
+        return ".file." not in self.partition and self.end >= self.ends.get(self.partition, 0)
+
 
 @cache
 def script() -> tuple[str, str]:
@@ -92,6 +97,7 @@ class Fence:
             "tag": tag,
             "time": commit.time,
             "records": commit.records,
+            "live": commit.live,
             "retention": self._id_retention,
             "writes": [_packed(tag, write) for write in writes if write.args]
             + [{**_packed(tag, write), "sweep": True} for write in self._sweeps],

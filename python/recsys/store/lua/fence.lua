@@ -33,7 +33,8 @@ batch.watermark = tonumber(redis.call('HGET', state, 'watermark') or -math.huge)
 local added = 0
 if to > from then
   local clock = advance_clock(clocks, partition, batch.time, batch.now)
-  added = drop_repeats(batch.writes, seen, expiry, batch.retention, clock)
+  local held = batch.live and batch.now + batch.retention or 0
+  added = drop_repeats(batch.writes, seen, expiry, batch.retention, clock, held)
   redis.call('HSET', cursors, partition, ARGV[3])
   redis.call('HINCRBY', state, 'records', batch.records)
 end
@@ -52,9 +53,7 @@ if least and least > batch.watermark then
   batch.watermark = least
   redis.call('HSET', state, 'watermark', least)
 end
-if batch.ends then
-  forget_ids(seen, expiry, batch.watermark - batch.retention - 1, 2 * added + 20000)
-end
+if batch.ends then forget_ids(seen, expiry, batch, 2 * added + 20000) end
 apply(true)
 redis.call('HINCRBY', state, 'dirty', -1)
 return { 'cursor', to }
