@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 
 from msgspec import structs
@@ -13,6 +13,8 @@ from recsys.logs.catalog import INPUTS
 from recsys.logs.inputs import Feed
 from recsys.settings import Settings, environment
 from recsys.store import Store, connect, fence, jobs
+
+_STALL_SECONDS = 15
 
 
 def dataflow_command(name: str) -> list[str]:
@@ -36,34 +38,46 @@ def log_ends(settings: Settings) -> dict[str, int]:
     return ends
 
 
-def applied(store: Store, names: Iterable[str], ends: Mapping[str, int]) -> bool:
-    """Whether each of these jobs has passed every one of these offsets, in every shard."""
-    return all(
-        shard.get(partition, 0) >= end
-        for name in names
-        for shard in fence.cursors(store, name)
-        for partition, end in ends.items()
-    )
-
-
 def ends_for(job: jobs.Job, ends: Mapping[str, int]) -> dict[str, int]:
     return {name: end for name, end in ends.items() if name.partition(".")[0] in job.inputs}
+
+
+def backlog(store: Store, ends: Mapping[str, int]) -> int:
+    """How far the running built-in jobs are from these offsets, summed. 0 once all have passed."""
+    return sum(
+        max(end - shard.get(partition, 0), 0)
+        for job in jobs.known(store)
+        if job.built_in and jobs.following(store, job.name)
+        for shard in fence.cursors(store, job.name)
+        for partition, end in ends_for(job, ends).items()
+    )
 
 
 def catch_up(settings: Settings) -> None:
     """Return once Redis reflects what the logs hold now. Runs the dataflows unless they run."""
     with connect(settings) as store:
-        ends, joined = None, False
-        while jobs.following(store, "hot") == f"recsys_all {settings.home}":
-            ends = ends or log_ends(settings)
-            running = [job for job in jobs.known(store) if jobs.following(store, job.name)]
-            if all(
-                applied(store, [job.name], ends_for(job, ends)) for job in running if job.built_in
-            ):
-                if joined:
-                    return
-                from recsys.analytics.joined_logs import relayed_ends  # Loads Arrow.
+        if _running(store, settings) and _wait(store, settings, log_ends(settings)):
+            from recsys.analytics.joined_logs import relayed_ends  # Loads Arrow.
 
-                ends, joined = ends | relayed_ends(settings, store), True
-            time.sleep(0.02)
+            if _wait(store, settings, relayed_ends(settings, store)):
+                return
         run_dataflow("all", settings)
+
+
+def _running(store: Store, settings: Settings) -> bool:
+    return jobs.following(store, "hot") == f"recsys_all {settings.home}"
+
+
+def _wait(store: Store, settings: Settings, ends: Mapping[str, int]) -> bool:
+    """False if the dataflows stop, or stall as they do when their settings name other logs."""
+    last, moved = None, time.monotonic()
+    while time.monotonic() - moved < _STALL_SECONDS:
+        left = backlog(store, ends)
+        if not _running(store, settings):
+            break
+        if not left:
+            return True
+        if left != last:
+            last, moved = left, time.monotonic()
+        time.sleep(0.02)
+    return False
