@@ -2,6 +2,7 @@
 
 import gzip
 import signal
+import threading
 import time
 
 
@@ -30,12 +31,17 @@ def second_copy(trial):
 
 def stall(trial):
     """A copy freezes in mid-batch, is replaced, and wakes up to write what it had."""
-    trial.flow.send_signal(signal.SIGSTOP)
+    frozen = trial.flow
+    frozen.send_signal(signal.SIGSTOP)
+    # One that froze while writing HOME's record of log files holds its replacement up.
+    thaw = threading.Timer(10, frozen.send_signal, [signal.SIGCONT])
+    thaw.start()
     try:
         trial.replace_twin()
         trial.wait_for_progress()
     finally:
-        trial.twin.send_signal(signal.SIGCONT)
+        thaw.cancel()
+        frozen.send_signal(signal.SIGCONT)
 
 
 def lose_replies(trial):
