@@ -3,21 +3,25 @@
 RECSYS_TEST_FLOOD sets the number of events.
 """
 
+import hashlib
 import itertools
 import os
 import random
 import threading
 import time
+import timeit
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import msgspec
 import numpy as np
+import pytest
 
 from bench.operations.replay import replay
 from bench.support.inputs import log_files
 from recsys.events import generate
 from recsys.jobs.catch_up import catch_up
+from recsys.jobs.experiments import report
 from recsys.jobs.status import status
 from recsys.logs.inputs import EVENTS, Feed
 from recsys.logs.own import OwnLog
@@ -82,6 +86,7 @@ def drain(running, store, moving, samples):
         time.sleep(0.25)
 
 
+@pytest.mark.timeout(1800)
 def test_flood(benchmark, figures, site):
     news, backlog = site_and_backlog()
     site.set(redis_url=None, events=site.folder / "*.log")
@@ -100,9 +105,15 @@ def test_flood(benchmark, figures, site):
             replies = replay(running.url, read_paths(news), RATE, drained.done)
             return replies, drained.result() - began
 
+    cpu = {name: sum(running.part(name).cpu_times()[:4]) for name in PARTS}
+    for path in backlog.glob("*.log"):  # The disk is not what is measured.
+        with path.open("rb") as file:
+            hashlib.file_digest(file, "sha1")
     replies, seconds = benchmark.pedantic(flood)
     p50, p99, worst = 1000 * np.quantile(replies.seconds, [0.5, 0.99, 1])
     errors = sum(count for outcome, count in replies.outcomes.items() if outcome != 200)
+    for name, spent in cpu.items():
+        figures["Flood: CPU"][name] = {"seconds": sum(running.part(name).cpu_times()[:4]) - spent}
     figures["Flood"][f"{COUNT:,} events"] = {
         "drain, s": seconds,
         "events/s": COUNT / seconds,
@@ -119,7 +130,18 @@ def test_flood(benchmark, figures, site):
         figures["Flood: peak memory, MB"][f"quarter {quarter + 1}"] = dict(
             zip(PARTS, peaks, strict=True)
         )
+    with connect(load(), timeout=60) as store:
+        reporting = min(timeit.repeat(lambda: report(load(), store), number=1, repeat=5))
+        [experiment] = report(load(), store)
+        figures["Flood: afterwards"][""] = {
+            "Redis data, MB": store.client.info("memory")["used_memory"] / 1e6,
+            "users": sum(arm.users for arm in experiment.arms),
+            "impressions": sum(arm.impressions for arm in experiment.arms),
+            "report, ms": 1000 * reporting,
+            "archive, MB": sum(f.stat().st_size for f in site.home.rglob("*.parquet")) / 1e6,
+        }
+    verified = site.json("verify", check=False)
+    figures["Flood: values verified"][""] = verified["checked"]
     assert not errors, replies.outcomes
     assert "restarting" not in running.child.output
-    verified = site.json("verify")
     assert verified["ok"] and verified["checked"]["hot"]

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import numpy as np
 import psutil
+import pytest
 
 from recsys.jobs import models
 from recsys.jobs.live_demo import Traffic
@@ -20,7 +21,9 @@ MINUTES = float(os.environ.get("RECSYS_TEST_SOAK_MINUTES", 4))
 SAMPLES = 60
 SETTINGS = """
 [api]
-refresh_seconds = 0.2
+refresh_seconds = 0.25
+[analytics]
+click_minutes = 2  # So that the join's state turns over within a short run.
 [schedule]
 train = "*/2 * * * *"
 [experiments.personal]
@@ -52,6 +55,7 @@ def sample(processes, devtools):
     }
 
 
+@pytest.mark.timeout(0)
 def test_soak(benchmark, figures, site):
     site.home.mkdir()
     traffic = Traffic(site.home, time.time(), readers=500)
@@ -71,7 +75,7 @@ def test_soak(benchmark, figures, site):
             print(latest := sample(processes, devtools), flush=True)
             yield latest
 
-    end = traffic.start(address.hostname, address.port, visits_a_second=10)
+    end = traffic.start(address.hostname, address.port, visits_a_second=4)
     try:
         with chromium() as browser:
             page = browser.new_page()

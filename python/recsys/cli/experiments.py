@@ -6,8 +6,8 @@ if TYPE_CHECKING:
     from recsys.experiments.report import ArmReport
 
 _NONE = (
-    "No exposure has carried a variant yet. Describe the arms as [experiments.NAME.ARM] in"
-    " recsys.toml, or read a log that has `variant` or `algorithmCombine`."
+    "The dataflows have read no exposure with a variant. Describe arms as [experiments.NAME.ARM]"
+    " in recsys.toml and run `recsys up`, or import a log with `variant` or `algorithmCombine`."
 )
 
 

@@ -23,7 +23,7 @@ NOTHING = Sums(0, np.zeros(BUCKETS, np.int64), np.zeros(BUCKETS, np.int64))
 
 class Place(NamedTuple):
     bucket: int
-    #: Tells the user from the others of the bucket, and fits a set of Redis's compact kind.
+    #: Tells the user from others in 62 bits, so that Redis need not hold the id.
     mark: int
 
 

@@ -30,12 +30,11 @@ def adding(rows: Iterable[tuple[str, str, int, int]]) -> list[Write]:
     writes = []
     for variant, found in buckets.items():
         for experiment, arm in arms_of(variant).items():
-            sets = [operations.arm_users(experiment, arm, bucket) for bucket in found]
-            args: list[Any] = []
-            for users, (bucket, sums) in zip(sets, found.items(), strict=True):
-                args += (users.name, f"{experiment},{arm}", str(bucket), *sums)
-            keys = [operations.ARMS, operations.arm_sums(experiment, arm)]
-            writes.append(Write("arm", keys, args, routes=[users.route for users in sets]))
+            name, routes = f"{experiment},{arm}", list(map(str, found))
+            rows = zip(routes, found.values(), strict=True)
+            args = [arg for bucket, sums in rows for arg in (name, bucket, *sums)]
+            keys = operations.arm_sums(experiment, arm), operations.arm_users(experiment, arm)
+            writes.append(Write("arm", [operations.ARMS, *keys], args, routes))
     return writes
 
 
@@ -61,7 +60,8 @@ def forget(store: Store, user: str) -> None:
     bucket, mark = place(user)
     with reaching():
         for experiment, arm in _arms(store, most=None):
-            store.client.srem(store.name(operations.arm_users(experiment, arm, bucket)), mark)
+            users = operations.arm_users(experiment, arm)._replace(route=str(bucket))
+            store.client.srem(store.name(users), mark)
 
 
 def _arms(store: Store, most: int | None = MOST_ARMS) -> list[tuple[str, str]]:

@@ -7,14 +7,18 @@ import pyarrow.compute as pc
 
 from recsys.store import Write, arms
 
+_NO_VARIANT = pa.scalar("", pa.string())
+
 
 def arm_sums(tables: list[pa.Table]) -> Sequence[Write]:
     """A row of weight -1 takes an earlier one back, so every figure is a sum of weights."""
     if not any(map(len, tables)):
         return []
     rows = pa.concat_tables(tables).select(["variant", "user", "weight", "clicked"])
-    rows = rows.filter(pc.not_equal(rows["variant"], ""))
-    rows = rows.append_column("clicks", pc.if_else(rows["clicked"], rows["weight"], 0))
+    rows = rows.filter(pc.not_equal(rows["variant"], _NO_VARIANT))
+    rows = rows.append_column(
+        "clicks", pc.multiply(rows["clicked"].cast(pa.int8()), rows["weight"])
+    )
     sums = rows.group_by(["variant", "user"], use_threads=False).aggregate(
         [("weight", "sum"), ("clicks", "sum")]
     )

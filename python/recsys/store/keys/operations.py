@@ -17,6 +17,6 @@ def arm_sums(experiment: str, arm: str) -> Key:
     return key("recsys:arm:{}:{}", experiment, arm)
 
 
-def arm_users(experiment: str, arm: str, bucket: int) -> Key:
-    """A set of the marks of the bucket's users."""
-    return key("recsys:arm:{}:{}:{}", experiment, arm, str(bucket), route=str(bucket))
+def arm_users(experiment: str, arm: str) -> Key:
+    """In every shard, a set of the marks of the arm's users."""
+    return key("recsys:arm:{}:{}:users", experiment, arm)

@@ -1,26 +1,28 @@
--- A bucket that has had no row for this long forgets its users. Its sums stay.
+-- An arm that has had no row for this long forgets its users. Its sums stay.
 local ARM_USERS_SECONDS = 90 * 86400
 
--- Rows of (set of the bucket's users, arm, bucket, items shown, items clicked, users).
--- Keys: the list of arms, and this arm's sums.
+-- Rows of (arm, bucket, items shown, items clicked, users), at most one for each bucket.
+-- Keys: the list of arms, and this arm's sums and users.
 ops.arm = {
-  types = { 'zset', 'hash' },
-  row_key = 'set',
-  width = 6,
+  types = { 'zset', 'hash', 'set' },
   apply = function(keys, args)
-    local shown, users = 0, 0
-    for i = 1, #args, 6 do
-      local set, _, bucket, more, clicked, marks = unpack(args, i, i + 5)
-      local new = 0
-      for first = 1, #marks, SLICE do
-        new = new + redis.call('SADD', set, unpack(marks, first, math.min(first + SLICE - 1, #marks)))
-      end
-      redis.call('EXPIRE', set, ARM_USERS_SECONDS)
-      if more ~= 0 then redis.call('HINCRBY', keys[2], 's' .. bucket, more) end
-      if clicked ~= 0 then redis.call('HINCRBY', keys[2], 'c' .. bucket, clicked) end
-      shown, users = shown + more, users + new
+    local fields, amounts, marks, shown = {}, {}, {}, 0
+    for i = 1, #args, 5 do
+      local n, bucket = #fields, args[i + 1]
+      fields[n + 1], amounts[n + 1] = 's' .. bucket, args[i + 2]
+      fields[n + 2], amounts[n + 2] = 'c' .. bucket, args[i + 3]
+      for _, mark in ipairs(args[i + 4]) do marks[#marks + 1] = mark end
+      shown = shown + args[i + 2]
     end
-    redis.call('HINCRBY', keys[2], 'users', users)
-    redis.call('ZINCRBY', keys[1], shown, args[2])
+    local old, sums = bulk('HMGET', keys[2], fields), {}
+    for i = 1, #fields do
+      sums[2 * i - 1], sums[2 * i] = fields[i], string.format('%d', (old[i] or 0) + amounts[i])
+    end
+    bulk('HSET', keys[2], sums)
+    local known = redis.call('SCARD', keys[3])
+    bulk('SADD', keys[3], marks)
+    redis.call('HINCRBY', keys[2], 'users', redis.call('SCARD', keys[3]) - known)
+    redis.call('EXPIRE', keys[3], ARM_USERS_SECONDS)
+    redis.call('ZINCRBY', keys[1], shown, args[1])
   end,
 }
