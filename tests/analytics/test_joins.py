@@ -130,6 +130,17 @@ def test_a_key_that_never_rests_sheds_its_old_records(site):
     assert len(site.redis.hvals("recsys:join:attribution:pending")[0]) < 4_000
 
 
+def test_crowded_keys_stay_small_under_load_and_clicks_in_order_still_match(site):
+    site.set(stream_batch_records=5_000)
+    events = [
+        {**event(action, after=n // 1000, request_id=f"{n:040}"), "user": f"{n % 50}"}
+        for n in range(40_000)
+        for action in ("exposure", "click")[: 1 + (n % 8 == 0)]
+    ]
+    assert attribute(site, events) == [("A", 40_000, 5_000)]
+    assert sum(map(len, site.redis.hvals("recsys:join:attribution:pending"))) < 3_000_000
+
+
 def test_an_erased_user_is_in_no_key_and_no_file_and_the_counts_stay(site):
     by_user = "SELECT user, count(*), max(item), approx_count_distinct(item) FROM {} GROUP BY 1"
     views = [

@@ -66,7 +66,7 @@ def flags(column: Any) -> NDArray[np.bool_]:
 
 
 def microseconds(seconds: Any) -> Indices:
-    return np.rint(np.asarray(seconds) * 1e6).astype(np.int64)
+    return np.asarray(np.rint(np.asarray(seconds) * 1e6), np.int64)
 
 
 def local_times(seconds: Any, zone: ZoneInfo) -> Any:
@@ -76,11 +76,16 @@ def local_times(seconds: Any, zone: ZoneInfo) -> Any:
     return pc.local_timestamp(pa.array(microseconds(seconds), pa.timestamp("us", zone.key)))
 
 
+def disorder(times: NDArray[np.float64]) -> float:
+    """The most that any time lies behind one before it."""
+    return float((np.maximum.accumulate(times) - times).max(initial=0))
+
+
 def arrival_clock(times: NDArray[np.float64], tolerance: float) -> NDArray[np.float64]:
     """From when each row's state is kept: its own time, unless the log is out of order.
 
     Then the latest time stands for all, so that nothing expires while its partners still come.
     """
-    if (np.maximum.accumulate(times) - times).max(initial=0) <= tolerance:
+    if disorder(times) <= tolerance:
         return times
     return np.full_like(times, times.max())

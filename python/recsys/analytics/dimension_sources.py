@@ -92,7 +92,7 @@ def fetched(
         names = list(connection.execute(query.limit(0)).keys())
         queries = [query.limit(_SAMPLE_ROWS)]
         if key is not None:
-            spelt = sqlalchemy.column({each.lower(): each for each in names}.get(key, key))
+            spelt: Any = sqlalchemy.column({each.lower(): each for each in names}.get(key, key))
             starts = range(0, len(values), _KEYS_AT_ONCE)
             queries = [query.where(spelt.in_(values[at : at + _KEYS_AT_ONCE])) for at in starts]
         rows = [row for each in queries for row in connection.execute(each)]

@@ -53,7 +53,8 @@ def additions(
         or len(rows) >= _LONG_RUN * BUCKETS * len(cells.groups) * len(cells.starts)
     )
     for shard, mine in cells.by_shard(bucket % cells.shards, period, bucket, *[group] * by_group):
-        members, extra = packed(fixed(marks[mine])), []
+        members: Any = packed(fixed(marks[mine]))
+        extra: list[int] = []
         if way == "bloom":
             members, extra = _bloom_places(marks[mine], settings)
         elif way == "weighted":

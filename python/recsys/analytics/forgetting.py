@@ -6,6 +6,12 @@ from recsys.logs.erasures import Erasures
 from recsys.logs.scrubbing import scrub_archive
 from recsys.settings import Settings
 from recsys.store import Store, jobs, joins, summaries
+from recsys.store.connection import CLUSTER_SHARDS
+
+
+def joined_ends(now: float) -> dict[str, int]:
+    """For a tombstone: where the joined logs end, as their offsets come from the clock."""
+    return {joined_logs.partition_of(shard): int(now * 1e6) for shard in range(CLUSTER_SHARDS)}
 
 
 def forget(settings: Settings, store: Store, user: str, token: str) -> None:

@@ -41,6 +41,10 @@ def archive_name(join: Join) -> str:
     return f"{join.name}-join"
 
 
+def partition_of(shard: int) -> str:
+    return f"{shard:02}"
+
+
 def _alone(join: Join, settings: Settings) -> AbstractContextManager[int]:
     return locked(private_folder(settings.home) / f"join-{join.name}.lock")
 
@@ -53,7 +57,7 @@ def relay(join: Join, settings: Settings, store: Store, erasures: Erasures) -> N
     with _alone(join, settings):
         writer = ArchiveWriter(joined_input(archive_name(join), join), settings)
         for shard in joins.waiting(store, join.name):
-            partition, more = f"{shard:02}", True
+            partition, more = partition_of(shard), True
             while more:
                 start = writer.cursor.get(partition, 0)
                 entries, more = joins.entries(store, join.name, shard, start)

@@ -20,6 +20,7 @@ from recsys.analytics.arrays import (
     arrival_clock,
     coded,
     digests,
+    disorder,
     microseconds,
     run_starts,
 )
@@ -29,6 +30,8 @@ from recsys.store.packing import MARK, RECORD, as_bytes, buffers, constant, cut,
 
 #: What a rule says of a record that has no partner, and of one that repeats another.
 ALONE, REPEAT = -1, -2
+#: Bytes of crowded keys that one batch may read. Unbounded, their cost would be quadratic.
+_EFFORT = 2 << 20
 
 
 @dataclass(frozen=True)
@@ -62,8 +65,9 @@ class Join:
     lateness: float
     #: With this, every left record gives a row, and the column of this name says if it matched.
     flag: str | None = None
-    #: Whether a record whose time has expired goes to `unmatched`, as it could be a repeat.
-    refuse_late: bool = True
+    #: A strict join sends a record whose time has expired to `unmatched`, as it could be a repeat.
+    #: Any other joins it with what is left, and under load thins a crowded key's records.
+    strict: bool = True
 
     def minutes_kept(self, settings: Settings) -> float:
         return (self.window(settings) + self.lateness) / 60
@@ -93,15 +97,15 @@ def additions(join: Join, table: Any, settings: Settings, shards: int) -> Sequen
     offsets, data = buffers(_texts(join, table, latest[codes]).take(order))
     records = cut(data, np.append(offsets[starts], offsets[-1]))
     keys, latest, places = keys.take(key_order), latest[key_order], places[key_order]
-    earliest = np.minimum.reduceat(stamped(times)[order], starts) if join.refuse_late else None
+    earliest = np.minimum.reduceat(stamped(times)[order], starts)
+    # In a log that is in order, a crowded key's oldest records are the least likely to matter.
+    effort = None if join.strict else _EFFORT * (1 if disorder(times) < 60 else 16)
     writes = []
     for shard in np.unique(places).tolist():
         mine = slice(*places.searchsorted([shard, shard + 1]).tolist())
         runs = np.column_stack(np.unique(latest[mine], return_counts=True)).ravel().tolist()
-        since = None if earliest is None else earliest[mine].tolist()
-        writes.append(
-            joins.adding(join.name, shard, minutes, keys[mine], records[mine], runs, since)
-        )
+        parts = keys[mine], records[mine], runs, earliest[mine].tolist()
+        writes.append(joins.adding(join.name, shard, minutes, *parts, effort))
     return writes
 
 
@@ -116,4 +120,4 @@ def _texts(join: Join, table: Any, stamps: Indices) -> Any:
 
 def expiry(join: Join, settings: Settings) -> Sequence[Write]:
     minutes = join.minutes_kept(settings)
-    return [joins.expiring(join.name, minutes, join.flag is not None, join.refuse_late)]
+    return [joins.expiring(join.name, minutes, join.flag is not None, join.strict)]

@@ -116,5 +116,5 @@ CLICK_JOIN = Join(
     window=lambda settings: settings.analytics.click_minutes * 60,
     lateness=3600,
     flag="clicked",
-    refuse_late=False,
+    strict=False,
 )

@@ -1,6 +1,6 @@
 """A table of rows as the writes that add it to a summary. Rows are combined here first."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -58,7 +58,7 @@ def _totals(cells: Cells) -> Iterator[Write]:
         terms.append(term * terms[0])
         scales.append(scale)
 
-    def totals(columns: list[NDArray[np.float64]]) -> list[Any]:
+    def totals(columns: Sequence[NDArray[Any]]) -> list[Any]:
         listed = [
             each[:, 0].tolist()
             if scale is None

@@ -26,7 +26,8 @@ def erase(settings: Settings, store: Store, user: str) -> None:
     The user's later events count as a new user's.
     """
     ends = log_ends(settings)
-    tombstone = Tombstone(user_digest(user), ERASED + secrets.token_hex(8), time.time(), ends)
+    token, now = ERASED + secrets.token_hex(8), time.time()
+    tombstone = Tombstone(user_digest(user), token, now, ends | forgetting.joined_ends(now))
     OwnLog(settings.home, "control").append([msgspec.json.encode(tombstone)])
     deadline = time.monotonic() + _SETTLE_SECONDS
     _forget(store, user)

@@ -47,10 +47,14 @@ def adding(
     keys: Any,
     records: Any,
     runs: Sequence[int],
-    earliest: Sequence[int] | None,
+    earliest: Sequence[int],
+    effort: int | None,
 ) -> Write:
-    """Add each key's records. `runs` holds a stamp, how many keys in a row have it, and so on."""
-    args = [minutes, packed(keys), packed(records), runs, earliest or False]
+    """Add each key's records. `runs` holds a stamp, how many keys in a row have it, and so on.
+
+    `earliest` has the stamp of each key's earliest time. lua/ops/joins.lua explains `effort`.
+    """
+    args = [minutes, packed(keys), packed(records), runs, earliest, effort or False]
     return Write("join", _keys(name, shard), args)
 
 

@@ -148,8 +148,8 @@ class _TableTarget(Target[Any]):
     ) -> None:
         self._inner = inner
         self._store = connect(settings)
-        shards = patiently(partial(_shards, self._store), settings.follow)
-        self._writer = lambda rows: writer(rows, settings, shards)
+        self._shards = patiently(partial(_shards, self._store), settings.follow)
+        self._writer, self._settings = writer, settings
         self._relay = _Relay(how, settings, self._store) if how else None
 
     def cursors(self) -> Sequence[Mapping[str, int]]:
@@ -159,7 +159,7 @@ class _TableTarget(Target[Any]):
         self._inner.hear(source, ends)
 
     def apply(self, span: Span, rows: Any) -> Sequence[int]:
-        cursors = self._inner.apply(span, self._writer(rows))
+        cursors = self._inner.apply(span, self._writer(rows, self._settings, self._shards))
         if self._relay:
             self._relay.keep_up(len(rows))
         return cursors

@@ -11,7 +11,7 @@ from recsys.errors import SettingsError
 AGGREGATES = ("count", "sum", "avg", "min", "max", "approx_count_distinct", "bloom_count_distinct")
 _CLAUSES = {"expressions", "from_", "from", "joins", "where", "group"}
 _CLAUSE_NAMES = {"order": "ORDER BY", "distinct": "SELECT DISTINCT", "windows": "WINDOW"}
-_NODES = {
+_NODES: dict[type, str] = {
     exp.Window: "a window function (OVER)",
     exp.Subquery: "a subquery",
     exp.Select: "a subquery",
@@ -38,7 +38,7 @@ def refuse(construct: str) -> NoReturn:
     )
 
 
-def function_name(node: exp.Expression) -> str | None:
+def function_name(node: exp.Expr) -> str | None:
     """As DuckDB spells it."""
     if not isinstance(node, exp.Func):
         return None
@@ -46,7 +46,7 @@ def function_name(node: exp.Expression) -> str | None:
     return found[1].lower() if found else None
 
 
-def check(query: exp.Expression, other_aggregates: Collection[str]) -> exp.Select:
+def check(query: exp.Expr, other_aggregates: Collection[str]) -> exp.Select:
     if not isinstance(query, exp.Select):
         refuse(query.key.upper())
     for clause, value in query.args.items():

@@ -28,10 +28,10 @@ class DimensionJoin:
 class Flat:
     """A dimension's column is called ALIAS.COLUMN. No alias or position is left to resolve."""
 
-    selected: list[exp.Expression]
-    where: exp.Expression | None
+    selected: list[exp.Expr]
+    where: exp.Expr | None
     #: None if the query does not group.
-    groups: list[exp.Expression] | None
+    groups: list[exp.Expr] | None
     joins: list[DimensionJoin]
     #: The log's columns that are read.
     columns: set[str]
@@ -41,9 +41,9 @@ def flatten(query: exp.Select, log: Any, dimensions: Mapping[str, Any]) -> Flat:
     """For a query that DuckDB has accepted, given the schemas of its log and the dimensions."""
     source = next(query.find_all(exp.From)).this.alias_or_name.lower()
     flat = Flat([], None, None, [], set())
-    aliases: dict[str, exp.Expression] = {}
+    aliases: dict[str, exp.Expr] = {}
 
-    def resolve(node: exp.Expression) -> exp.Expression:
+    def resolve(node: exp.Expr) -> exp.Expr:
         if not isinstance(node, exp.Column):
             return node
         table, name = node.table.lower(), node.name.lower()
@@ -84,8 +84,8 @@ def flatten(query: exp.Select, log: Any, dimensions: Mapping[str, Any]) -> Flat:
     return flat
 
 
-def _key_pairs(written: exp.Join, join: DimensionJoin) -> list[tuple[str, exp.Expression]]:
-    def own(node: exp.Expression) -> bool:
+def _key_pairs(written: exp.Join, join: DimensionJoin) -> list[tuple[str, exp.Expr]]:
+    def own(node: exp.Expr) -> bool:
         if not isinstance(node, exp.Column):
             return False
         return node.table.lower() in ("", join.alias) and node.name.lower() in join.schema.names

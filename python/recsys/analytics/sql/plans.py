@@ -71,7 +71,7 @@ def plan(
 
     guard = "id" if log == "events" else "weight"
     inputs = {'"$time"': "time", f'"${guard}"': guard}
-    finals: dict[exp.Expression, str] = {}
+    finals: dict[exp.Expr, str] = {}
     by: list[str] = []
     for each in groups:
         text = each.sql("duckdb")
@@ -90,7 +90,7 @@ def plan(
         return measures.setdefault(Measure(kind, column), f"m{len(measures)}")  # type: ignore[arg-type]
 
     context = [*groups, *filter(None, [flat.where])]
-    aggregates = []
+    aggregates: list[Aggregate] = []
     for call in calls:
         used = {c.name for each in [call, *context] for c in each.find_all(exp.Column)}
         keyed = any(
@@ -99,7 +99,7 @@ def plan(
         finals[call] = f"CAST(a{len(aggregates)} AS {type_of(_runnable(call.sql('duckdb')))})"
         aggregates.append(_aggregate(call, measure, type_of, keyed or bool(used & _CORRECTED)))
 
-    def final(node: exp.Expression) -> exp.Expression:
+    def final(node: exp.Expr) -> exp.Expr:
         return exp.var(finals[node]) if node in finals else node
 
     where = f" WHERE {tried(flat.where.sql('duckdb'))}" if flat.where else ""
@@ -128,12 +128,12 @@ def _runnable(text: str) -> str:
     return text.replace("BLOOM_COUNT_DISTINCT(", "APPROX_COUNT_DISTINCT(")
 
 
-def _grouping(group: exp.Expression, flat: Flat) -> str:
+def _grouping(group: exp.Expr, flat: Flat) -> str:
     return str(flat.selected.index(group) + 1) if group in flat.selected else group.sql("duckdb")
 
 
-def _calls(node: exp.Expression) -> list[exp.Expression]:
-    found = [each for each in node.walk() if function_name(each) in AGGREGATES]
+def _calls(node: exp.Expr) -> list[exp.Expr]:
+    found = [each for each in node.walk() if (function_name(each) or "") in AGGREGATES]
     return [
         each.parent if isinstance(each.parent, exp.Filter) and each.arg_key == "this" else each
         for each in found
@@ -141,7 +141,7 @@ def _calls(node: exp.Expression) -> list[exp.Expression]:
 
 
 def _aggregate(
-    call: exp.Expression,
+    call: exp.Expr,
     measure: Callable[[str, str | None], str],
     type_of: Callable[[str], str],
     corrected: bool,
@@ -175,7 +175,7 @@ def _aggregate(
     )
 
 
-def _period_length(group: exp.Expression) -> int | None:
+def _period_length(group: exp.Expr) -> int | None:
     """Seconds, if the expression cuts time into periods that never come again."""
     time = exp.column("time", quoted=True)
     if isinstance(group, exp.Cast | exp.Date):

@@ -21,7 +21,7 @@ def read(
 ) -> tuple[Any, list[str]]:
     """An Arrow table, and what its reader should be warned of."""
     needed = {name}
-    for each in reversed(views.values()):
+    for each in reversed(list(views.values())):
         needed |= each.reads if each.name in needed and not each.plan else set()
     connection, warnings = database(settings), []
     running = {job.name for job in jobs.known(store)}
@@ -78,4 +78,4 @@ def _texts(aggregate: Aggregate, measures: Sequence[list[Any]]) -> list[str | No
 
 
 def _mean(total: Any, count: int) -> float:
-    return total / count if isinstance(total, float) else float(Fraction(total) / count)  # type: ignore[no-any-return]
+    return total / count if isinstance(total, float) else float(Fraction(total) / count)

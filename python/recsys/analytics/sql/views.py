@@ -79,15 +79,15 @@ def load(settings: Settings, fresh: bool = False) -> dict[str, View]:
             select = constructs.check(query, aggregates) if over_log else None
             connection.execute(statement)
             columns = connection.sql(f'FROM "{name}"').columns
-            planned = select and _plan(name, select, connection, dimensions, settings)
+            planned = _plan(name, select, connection, dimensions, settings) if select else None
             views[name] = View(name, statement, columns, reads[name], planned)
     return views
 
 
 def _statements(
     connection: duckdb.DuckDBPyConnection, text: str, settings: Settings
-) -> dict[str, tuple[str, exp.Expression]]:
-    found: dict[str, tuple[str, exp.Expression]] = {}
+) -> dict[str, tuple[str, exp.Expr]]:
+    found: dict[str, tuple[str, exp.Expr]] = {}
     taken = {*LOGS, *map(str.lower, settings.dimensions)}
     try:
         for statement in (each.query for each in connection.extract_statements(text)):
@@ -109,7 +109,7 @@ def _statements(
     return found
 
 
-def _tables(query: exp.Expression) -> set[str]:
+def _tables(query: exp.Expr) -> set[str]:
     named = {table.name.lower() for table in query.find_all(exp.Table) if table.name}
     return named - {each.alias.lower() for each in query.find_all(exp.CTE)}
 

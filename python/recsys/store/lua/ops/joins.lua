@@ -2,7 +2,9 @@
 -- only keep each key's records together, and tell the outbox what a key held when it changed.
 -- Keys: pending, due, closed, outbox, head.
 local JOIN_TYPES = { 'hash', 'zset', 'set', 'stream', 'string' }
-local LONG_VALUE = 2048
+local CROWDED = 1024
+-- Past this many keys, a join that is not strict keeps no record that is later than it allows.
+local MOST_WITH_LATE = 1000000
 -- What this many lookups have touched is still in the processor's cache for the writes after them.
 local WARM = 200
 
@@ -28,14 +30,25 @@ local function shed(value, horizon)
   return table.concat(kept), table.concat(expired)
 end
 
--- Arguments: minutes kept, keys, their records, runs of (stamp, keys), and optionally each key's
--- earliest time: a key that is not pending is refused if records of that time have expired.
+-- A crowded key's newest records, from a left one on if it can be, and the rest.
+local function thin(value)
+  local cut = value:find('\254\255', -CROWDED / 2, true) or value:find('\254', -CROWDED / 2, true)
+  return value:sub(cut + 1), value:sub(1, cut)
+end
+
+local function has_left(value) return value:byte() == 255 or value:find('\254\255', 1, true) end
+
+-- Arguments: minutes kept, keys, their records, runs of (stamp, keys), each key's earliest time,
+-- and `effort`. If that is false the join is strict: it keeps all, and refuses a new key when
+-- records of its time have expired. Otherwise it thins crowded keys once it has read so many bytes.
 ops.join = {
   types = JOIN_TYPES,
   apply = function(keys, args, batch)
-    local minutes, names, added, runs, times = unpack(args)
-    local now, before, gone, records, closed = batch.watermark / 60, {}, {}, {}, {}
-    local fields, any_closed = {}, times and redis.call('EXISTS', keys[3]) == 1
+    local minutes, names, added, runs, times, effort = unpack(args)
+    local now, closed, fields = batch.watermark / 60, {}, {}
+    local changed, before, news, count, gone, records = {}, {}, {}, 0, {}, {}
+    local any_closed = not effort and redis.call('EXISTS', keys[3]) == 1
+    local full = effort and redis.call('HLEN', keys[1]) > MOST_WITH_LATE
     for from = 1, #names, WARM do
       local to, n = math.min(from + WARM - 1, #names), 0
       local stored = redis.call('HMGET', keys[1], unpack(names, from, to))
@@ -43,10 +56,12 @@ ops.join = {
         local old, value = stored[i - from + 1], added[i]
         if old then
           local stamp, old_stamp = value:sub(-9), old:sub(-9)
-          local horizon = #old > LONG_VALUE and math.min(now, stamp_of(stamp)) - minutes
-          if horizon and stamp_of(old:match('[^\254]*\254')) < horizon then
-            gone[#gone + 1] = names[i]
-            old, records[#gone] = shed(old, horizon)
+          if #old > CROWDED then
+            local horizon, rest = math.min(now, stamp_of(stamp)) - minutes, nil
+            effort = effort and effort - #old
+            if stamp_of(old:match('[^\254]*\254')) < horizon then old, rest = shed(old, horizon)
+            elseif effort and effort < 0 then old, rest = thin(old) end
+            if rest then gone[#gone + 1], records[#gone + 1] = names[i], rest end
           end
           if stamp ~= old_stamp and stamp_of(old_stamp) > stamp_of(stamp) then
             value = value:sub(1, -10) .. old_stamp
@@ -56,11 +71,19 @@ ops.join = {
           closed[times[i]] = closed[times[i]] or redis.call('SISMEMBER', keys[3], times[i])
           if closed[times[i]] == 1 then
             gone[#gone + 1] = names[i]
-            records[#gone], added[i], value = value:gsub('%d+\254', '\254'), '', nil
+            records[#gone], value = value:gsub('%d+\254', '\254'), nil
           end
         end
-        before[i] = old or ''
-        if value then fields[n + 1], fields[n + 2], n = names[i], value, n + 2 end
+        -- Right records alone make no row.
+        if value and has_left(value) then
+          count = count + 1
+          changed[count], before[count], news[count] = names[i], old or '', added[i]
+        end
+        if value and (old or not full or times[i] >= now - minutes) then
+          fields[n + 1], fields[n + 2], n = names[i], value, n + 2
+        else
+          names[i] = ''
+        end
       end
       if n > 0 then redis.call('HSET', keys[1], unpack(fields, 1, n)) end
     end
@@ -69,11 +92,12 @@ ops.join = {
       local stamp, last = runs[i], first + runs[i + 1] - 1
       for from = first, last, SLICE do
         local list = table.concat(names, '\252', from, math.min(from + SLICE - 1, last))
+        if full then list = list:gsub('\252+', '\252') end
         redis.call('ZADD', keys[2], 'GT', math.max(stamp, now), stamp .. '\252' .. list .. '\252')
       end
       first = last + 1
     end
-    post(keys, batch, 'change', names, before, added)
+    post(keys, batch, 'change', changed, before, news)
     post(keys, batch, 'expiry', gone, records)
     batch.joined = #names
   end,
@@ -91,7 +115,7 @@ ops.join_expiry = {
     while budget > 0 do
       local due = redis.call('ZRANGE', keys[2], 0, 0, 'WITHSCORES')
       if not due[1] or tonumber(due[2]) >= horizon then break end
-      local next_name, names, finished = due[1]:gmatch('([^\252]*)\252'), {}, {}
+      local next_name, names, finished = due[1]:gmatch('([^\252]+)\252'), {}, {}
       local stamp = next_name()
       local mark, n = string.format('%08d\254', stamp), 0
       for name in next_name do names[n + 1], n = name, n + 1 end
