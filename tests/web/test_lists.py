@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 
@@ -42,6 +44,14 @@ def test_seen_items_do_not_pad_a_short_list(api, name):
     *seen, fifth = stock(api, name, 5)
     api.apply(*({"user": f"{name}ann", "item": item, "channel": name} for item in seen))
     assert api.recommended(f"{name}ann", channel=name, n=3) == [fifth]
+
+
+def test_requests_that_share_a_trip_to_redis_each_get_their_own_list(api, name):
+    items = stock(api, name, 8)
+    api.apply(*({"user": item, "item": item, "channel": name} for item in items))
+    with ThreadPoolExecutor(16) as pool:
+        lists = pool.map(lambda user: set(api.recommended(user, channel=name)), items * 20)
+    assert list(lists) == [set(items) - {user} for user in items * 20]
 
 
 def test_explain_says_why_and_what_was_removed(api, name):

@@ -99,6 +99,15 @@ def test_posts_go_to_the_events_topic_with_their_arm(site, start, kafka, cluster
     assert api.logged() == []
 
 
+def test_a_retry_of_an_old_event_counts_once_though_a_list_has_moved_the_clock(site, start):
+    api, event = start(), {"user": 2, "item": "a", "time": "2019-04-10T21:04:39Z", "id": "e-1"}
+    api.apply(event)
+    api.recommended("ann")
+    wait_until(lambda: float(site.redis.hget("recsys:job:hot:state", "watermark") or 0) > 1.7e9)
+    api.apply(event)
+    assert site.redis.zscore("ch:default:hot", "a") == 1
+
+
 def test_a_model_swap_under_load_fails_no_request_and_mixes_no_versions(start):
     def swap(number):
         """Each version has its own items and its own number of dimensions."""

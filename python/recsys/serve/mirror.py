@@ -48,17 +48,17 @@ class Mirror:
         self._thread = threading.Thread(target=self._keep, name="recsys-mirror", daemon=True)
         self._thread.start()
 
-    def sync(self, user: str | None) -> tuple[bool, bytes | None]:
-        """Catch up with Redis. Whether that worked, and the user's profile."""
+    def sync(self, *users: str) -> tuple[bool, list[bytes | None]]:
+        """Catch up with Redis. Whether that worked, and the users' profiles."""
         if self.problem is None:
             try:
-                return True, self._sync(user)
+                return True, self._sync(*users)
             except RecsysError as error:
                 self._fail(error)
         if self._position is None:
             # Memory has never held the catalogue, so an answer could hold items that were hidden.
             raise type(self.problem or UnavailableError())(str(self.problem))
-        return False, None
+        return False, [None] * len(users)
 
     def edit(self, edits: Sequence[Item]) -> bool:
         """Apply logged edits to Redis, or failing that to memory. Whether Redis has them."""
@@ -78,18 +78,18 @@ class Mirror:
         self._thread.join()
         self.store.close()
 
-    def _sync(self, user: str | None) -> bytes | None:
-        heads, profile = self.reader.glance(user)
+    def _sync(self, *users: str) -> list[bytes | None]:
+        heads, profiles = self.reader.glance(*users)
         if heads != self._heads:
             with self.lock:
                 self._follow(heads)
-        return profile
+        return profiles
 
     def _follow(self, heads: Heads) -> None:
         if (edited := int(heads.catalogue or 0)) != self._edited:
             # A head behind ours was read before another thread moved on, or Redis lost writes.
             if edited < self._edited:
-                edited = int(self.reader.glance(None)[0].catalogue or 0)
+                edited = int(self.reader.glance()[0].catalogue or 0)
             self._edited = self._edit(self.site, self._edited if edited >= self._edited else 0)
         if not self._stale and self._position:
             head = trends.position(heads.trends)
@@ -121,7 +121,7 @@ class Mirror:
             worn = held > self._loaded + trends.WINDOW or self.site.late * 100 > held
             if (self._stale or worn) and time.monotonic() >= self._rested:
                 self._reload()
-            self._sync(None)
+            self._sync()
             if (model := self._live.refresh()) is not self.site.model:
                 with self.lock:
                     self.site.use(model)

@@ -33,6 +33,8 @@ _log = logging.getLogger(__name__)
 MAX_N = cursors.DEPTH
 MAX_EXCLUDED = 10_000
 _NOBODY = visitor("", ())
+#: Whether Redis answered, and the user's profile.
+Fetched = tuple[bool, bytes | None]
 
 
 class Recommender:
@@ -66,11 +68,12 @@ class Recommender:
         explain: bool = False,
         ranking: Mapping[str, object] | None = None,
         variant: str | None = None,
+        fetched: Fetched | None = None,
     ) -> Page:
         """The user's best unseen items.
 
         `ranking` overrides settings of that section. Without it, `source` and `variant`, the
-        user's experiment arms apply.
+        user's experiment arms apply. `fetched` is their part of a `fetch` of a moment ago.
         """
         user = _id(user)
         if self._experiments and ranking is None and source is None and variant is None:
@@ -79,7 +82,12 @@ class Recommender:
             ranking = {**(ranking or {}), "source": source}
         filters = Filters(_text(channel), _text(tag))
         request = self._request(n, filters, exclude, cursor, explain, ranking)
-        return self._page(pipeline.personal, request, user, variant)
+        return self._page(pipeline.personal, request, user, variant, fetched)
+
+    def fetch(self, users: Sequence[str]) -> list[Fetched]:
+        """One trip to Redis for several calls of `recommend`."""
+        live, found = self._mirror.sync(*map(_id, users))
+        return [(live, profile) for profile in found]
 
     def similar(
         self,
@@ -140,7 +148,7 @@ class Recommender:
 
     def item(self, id: str | int) -> Article | None:
         """The catalogue's entry, even if it is hidden or has expired."""
-        self._mirror.sync(None)
+        self._mirror.sync()
         with self._mirror.lock:
             return self._mirror.site.article(_id(id))
 
@@ -153,7 +161,7 @@ class Recommender:
 
     def channels(self) -> list[str]:
         """The channels that have items."""
-        self._mirror.sync(None)
+        self._mirror.sync()
         with self._mirror.lock:
             site = self._mirror.site
             both = (*site.visited.items(), *site.catalogue.listed.items())
@@ -161,7 +169,7 @@ class Recommender:
 
     def history(self, user: str | int, n: int = 100) -> History:
         """The user's last `n` items, and their interests."""
-        who = visitor(_id(user), profiles.decode(self._mirror.sync(_id(user))[1]))
+        who = visitor(_id(user), profiles.decode(self._mirror.sync(_id(user))[1][0]))
         latest = {action.item: action for action in reversed(who.actions)}
         with self._mirror.lock:
             site = self._mirror.site
@@ -178,7 +186,7 @@ class Recommender:
         """Some of the last users to act. None of them while Redis is down."""
         with suppress(UnavailableError):
             if not self.degraded:
-                heads, _ = self._mirror.reader.glance(None)
+                heads, _ = self._mirror.reader.glance()
                 return trends.last_users(self._mirror.store, trends.position(heads.trends))[:n]
         return []
 
@@ -225,11 +233,14 @@ class Recommender:
         request: Request,
         user: str | Visitor = _NOBODY,
         variant: str | None = None,
+        fetched: Fetched | None = None,
     ) -> Page:
         mirror = self._mirror
-        live, profile = mirror.sync(user if isinstance(user, str) else None)
         if isinstance(user, str):
+            live, profile = fetched or self.fetch([user])[0]
             user = visitor(user, profiles.decode(profile), partial(self._stored, user))
+        else:
+            live, _ = mirror.sync()
         with mirror.lock:
             site = mirror.site
             ask = Ask(site, user, request, mirror.reader.top if live else None)

@@ -26,14 +26,13 @@ class Reader:
         self._store = store
         self._idle: list[Any] = []
 
-    def glance(self, user: str | None) -> tuple[Heads, bytes | None]:
-        """In one round trip: whether shared state has changed, and the user's profile."""
+    def glance(self, *users: str) -> tuple[Heads, list[bytes | None]]:
+        """In one round trip: whether shared state has changed, and the users' profiles."""
         with reaching():
-            store, names = self._store, self._heads
-            if user is not None:
-                names = (*names, store.name(keys.profile(user)))
+            store = self._store
+            names = (*self._heads, *[store.name(keys.profile(user)) for user in users])
             found = store.client.mget_nonatomic(names) if len(store.tags) > 1 else self._get(names)
-        return Heads(found[0], found[1]), None if user is None else found[2]
+        return Heads(found[0], found[1]), found[2:]
 
     def top(
         self, name: ListName, channel: str | None, start: int, stop: int

@@ -60,7 +60,7 @@ async def _listen(app: ASGIApp, host: str, port: int) -> None:
     loop, serving = asyncio.get_running_loop(), asyncio.create_task(server.serve())
 
     def stop() -> None:
-        server.stop()
+        server.stop()  # type: ignore[no-untyped-call]
         loop.call_later(_GRACE_SECONDS, abandon)
 
     def abandon() -> None:

@@ -10,6 +10,7 @@ from recsys.events.forms import MAX_ID_LENGTH
 from recsys.serve.recommender import MAX_N
 from recsys.serve.replies import Page
 from recsys.settings.ranking import Source
+from recsys.web.gathering import Gatherer
 from recsys.web.problems import documented
 from recsys.web.reading import PathId, decoded
 from recsys.web.service import Service
@@ -29,6 +30,7 @@ Explain = Annotated[
 
 def routes(service: Service) -> list[HTTPRouteHandler]:
     recommender, metrics = service.recommender, service.metrics
+    gatherer = Gatherer(recommender)
 
     @get("/v1/users/{id:str}/recommendations", responses=documented(503))
     async def recommendations(
@@ -52,6 +54,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
             cursor=cursor or None,
             source=source,
             explain=explain,
+            fetched=await gatherer.fetch(user),
         )
         metrics.served(page)
         if not explain:
