@@ -64,11 +64,12 @@ def _panoramas(rows):
     turned = rows @ axes
 
     def panorama(levels):
-        index = _libraries()[0].IndexFlatIPPanorama(rows.shape[1], levels, 512)
+        index = _libraries()[0].IndexFlatIPPanorama(rows.shape[1], levels, 1024)  # At least k.
         index.add(turned)
         return lambda queries, k: index.search(queries.reshape(-1, index.d) @ axes, k)[::-1]
 
-    return {f"faiss Panorama {levels}": panorama(levels) for levels in (2, 4, 8)}
+    counts = (4, 8) if rows.shape[1] <= 64 else (4, 8, 16)
+    return {f"faiss Panorama {levels}": panorama(levels) for levels in counts}
 
 
 def _scann(rows, threads):
@@ -84,3 +85,11 @@ def _scann(rows, threads):
         return searcher.search_batched_parallel(queries, k, batch_size=len(queries) // threads)
 
     return search
+
+
+def scann_tree(rows):
+    """Approximate: it reads a twentieth of the rows, as 4-bit codes, and rescores 100."""
+    leaves = int(len(rows) ** 0.5)
+    builder = _libraries()[1].scann_ops_pybind.builder(rows, 10, "dot_product")
+    builder = builder.tree(leaves, leaves // 20, training_sample_size=30_000)
+    return builder.score_ah(2, 0.2, training_sample_size=30_000).reorder(100).build().search

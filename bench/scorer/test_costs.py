@@ -11,7 +11,7 @@ import psutil
 import pytest
 from threadpoolctl import threadpool_limits
 
-from bench.scorer.peers import numpy_search
+from bench.scorer.peers import numpy_search, scann_tree
 from bench.scorer.rows import metric, rows_and_queries
 from bench.scorer.timing import calls, measure, seconds
 from recsys._scorer import kernels
@@ -99,6 +99,19 @@ def test_kernels(benchmark, figures, limits, kernel):
         "limit, GB/s": limits["memory"],
         "batch, GMAC/s": products,
         "limit, GMAC/s": limits.get(kernel, ""),
+    }
+
+
+@pytest.mark.parametrize("kind", ["clustered", "gaussian"])
+def test_against_an_approximate_index(benchmark, figures, kind):
+    rows, queries = rows_and_queries(kind, 100_000, 128)
+    search, tree = partial(Index(rows).search, threads=1), scann_tree(rows)
+    recall = np.mean([np.isin(search(query, 10)[0], tree(query, 10)[0]) for query in queries])
+    run, count = calls(tree, queries, 10, batch=False)
+    figures["Scorer: beside ScaNN's tree at 100k x 128"][kind] = {
+        "tree µs": seconds(run) / count * 1e6,
+        "its recall": recall,
+        "recsys µs": measure(benchmark, *calls(search, queries, 10, batch=False)) * 1e6,
     }
 
 

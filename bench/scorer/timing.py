@@ -7,7 +7,7 @@ import numpy as np
 
 
 def calls(search, queries, k, batch):
-    """A round of calls and the number of queries in it: the whole batch, or several queries singly."""
+    """A round of calls and how many queries it holds: the whole batch, or several singly."""
     if batch:
         return lambda: search(queries, k), len(queries)
     singles = list(queries[:32])
@@ -25,7 +25,7 @@ def seconds(run, budget=0.1):
 
 
 def measure(benchmark, run, count, rounds=None):
-    """The median seconds for each of the `count` queries in a round, recorded by pytest-benchmark."""
+    """Median seconds for each of a round's `count` queries, recorded by pytest-benchmark."""
     rounds = rounds or int(np.clip(0.1 / seconds(run, 0), 5, 200))
     times = []
 

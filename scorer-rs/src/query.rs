@@ -11,9 +11,11 @@
 
 use crate::codes::{QUERY_LIMIT, Summary};
 use crate::index::{Group, Index, Metric};
-use crate::kernel::{CHUNK, Kernel, Probe};
+use crate::kernel::{CHUNK, Probe};
 use crate::vector::{norm, round, scale};
 
+/// Bytes of codes that a typical last-level cache keeps from one search to the next.
+const CACHE: usize = 16 << 20;
 /// Covers every product that underflows.
 const UNDERFLOW: f32 = 1e-37;
 
@@ -44,11 +46,11 @@ impl Query {
         self.factor = if index.metric == Metric::Dot { divisor } else { 1.0 };
         vector.clone_into(&mut self.values);
         scale(&mut self.values, divisor.recip());
-        self.coded.set(index.kernel, &self.values, length / divisor);
+        self.coded.set(index, &self.values, length / divisor);
         if let Some(sketches) = &index.sketches {
             self.sketch.resize(sketches.width, 0.0);
             sketches.sketch(index.kernel, &self.values, &mut self.sketch);
-            self.coded_sketch.set(index.kernel, &self.sketch, norm(&self.sketch));
+            self.coded_sketch.set(index, &self.sketch, norm(&self.sketch));
         }
         // In units of 2⁻²⁴: a dot product in four or more lanes errs by d/4 + 4, and there are two
         // (the score and q·μ). R, up to twice the norm, errs by d/8 + 4. The scan adds d/64 + 3
@@ -94,10 +96,13 @@ pub struct Coded {
     residual: f32,
     /// ‖q‖
     length: f32,
+    from_memory: bool,
 }
 
 impl Coded {
-    fn set(&mut self, kernel: &dyn Kernel, values: &[f32], length: f64) {
+    fn set(&mut self, index: &Index, values: &[f32], length: f64) {
+        let kernel = index.kernel;
+        self.from_memory = index.len() * values.len() > CACHE;
         self.length = length as f32;
         self.scale = least_scale(values, kernel.is_narrow());
         let inverse = self.scale.recip();
@@ -124,7 +129,14 @@ impl Coded {
     #[inline(always)]
     pub fn probe(&self, codes: &Summary, base: f32, floor: f32) -> Probe<'_> {
         let (unit, offset) = (self.scale * codes.scale, base + self.error(codes));
-        Probe { words: &self.words, starts: &self.starts, unit, offset, floor }
+        Probe {
+            words: &self.words,
+            starts: &self.starts,
+            unit,
+            offset,
+            floor,
+            from_memory: self.from_memory,
+        }
     }
 }
 

@@ -19,7 +19,7 @@ def test_the_example_runs():
 
 
 def test_importing_needs_only_numpy():
-    script = "import sys, numpy; old = set(sys.modules); import recsys.score; print(*set(sys.modules) - old)"
+    script = "import sys; old = {*sys.modules}; import recsys.score; print(*{*sys.modules} - old)"
     new = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert {name.split(".")[0] for name in new} - sys.stdlib_module_names <= {"recsys", "numpy"}
 

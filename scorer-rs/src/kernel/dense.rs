@@ -1,6 +1,6 @@
 //! Float32 dot products. These are the scores that a search returns.
 
-use super::{GROUP, Simd};
+use super::{AHEAD, GROUP, Simd};
 
 pub fn score_matrix<S: Simd>(s: S, matrix: &[f32], queries: &[&[f32]], scores: &mut [&mut [f32]]) {
     // Anything but a group of rows is small, or scored often enough to stay in the cache.
@@ -47,6 +47,9 @@ fn pass<'a, S: Simd, const Q: usize>(
                 if Q == 1 && from_memory {
                     // One query waits on memory, which is quickest when read strictly in order.
                     for (sum, row) in sums[0].iter_mut().zip(rows) {
+                        row.chunks(16).for_each(|line| {
+                            s.prefetch(line.as_ptr().cast::<u8>().wrapping_add(AHEAD))
+                        });
                         *sum = dots(s, [row], queries)[0][0];
                     }
                 } else {

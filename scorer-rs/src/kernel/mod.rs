@@ -28,6 +28,9 @@ pub const PACK: usize = 4;
 /// Quads in a chunk: as many as a narrow kernel adds up in 16 bits.
 pub const CHUNK: usize = 16;
 
+/// How many bytes early one query asks for what it reads from memory.
+const AHEAD: usize = 8192;
+
 /// Four dimensions of a tile's rows, each stored as its code plus 128.
 pub type Quad = [[u8; 4]; TILE];
 
@@ -46,6 +49,8 @@ pub struct Probe<'a> {
     pub unit: f32,
     pub offset: f32,
     pub floor: f32,
+    /// Whether the codes are too many for the cache; only then does prefetching pay.
+    pub from_memory: bool,
 }
 
 /// An upper bound on the score of each row of a group, and the rows where it reaches the floor.

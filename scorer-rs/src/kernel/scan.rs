@@ -1,6 +1,6 @@
 //! The int8 scan: a group's codes times a few queries' codes.
 
-use super::{CHUNK, GROUP, Probe, Quad, Sheet, Simd, TILE};
+use super::{AHEAD, CHUNK, GROUP, Probe, Quad, Sheet, Simd, TILE};
 
 /// Vectors of rows that are multiplied at once.
 const STRIP: usize = 4;
@@ -89,6 +89,11 @@ fn strip<S: Simd, const Q: usize>(
             let mut codes = [s.splat_int(0); STRIP];
             for v in 0..STRIP {
                 codes[v] = s.load_codes(&quads[at][first + v * S::LANES..]);
+            }
+            if Q == 1 && probes[0].from_memory {
+                for line in quads[at][first..][..STRIP * S::LANES].chunks(16) {
+                    s.prefetch(line.as_ptr().cast::<u8>().wrapping_add(AHEAD));
+                }
             }
             for q in 0..Q {
                 let word = s.splat_int(bytemuck::cast(words[q][at]));

@@ -38,6 +38,7 @@ fn a_scan_gives_each_rows_integer_product() {
                     unit: 0.5,
                     offset: 3.0,
                     floor: 100.0,
+                    from_memory: true,
                 })
                 .collect();
             let mut sheets = [Sheet::default(); PACK];
