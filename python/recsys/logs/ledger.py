@@ -61,9 +61,12 @@ class Ledger:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with self._mutex, self._db:
-            self._db.execute("BEGIN IMMEDIATE")
-            yield
+        try:
+            with self._mutex, self._db:
+                self._db.execute("BEGIN IMMEDIATE")
+                yield
+        except sqlite3.Error as error:
+            raise LogError(f"files.db under HOME: {error}") from None
 
     def starting_with(self, first: str) -> list[Known]:
         """The newest first."""
@@ -74,10 +77,11 @@ class Ledger:
         self._db.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", structs.astuple(known))
 
     def read_up_to(self, partition: str, size: int, head: str, tail: str) -> None:
-        self._db.execute(
-            "UPDATE files SET size = ?1, head = ?2, tail = ?3 WHERE partition = ?4 AND size < ?1",
-            [size, head, tail, partition],
-        )
+        update = "UPDATE files SET size = ?1, head = ?2, tail = ?3"
+        with self.transaction():
+            self._db.execute(
+                f"{update} WHERE partition = ?4 AND size < ?1", [size, head, tail, partition]
+            )
 
     def watched_since(self, path: str) -> float:
         self._db.execute("INSERT OR IGNORE INTO watches VALUES (?, ?)", [path, time.time()])
