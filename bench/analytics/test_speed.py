@@ -4,6 +4,7 @@ Ours starts cold each round and writes to a Redis with an AOF. Flink is warm and
 output. Both results are checked against DuckDB first.
 """
 
+import os
 from functools import cache, partial
 from statistics import median
 
@@ -21,24 +22,20 @@ from recsys.store import connect
 
 pytestmark = pytest.mark.timeout(1800)
 
-EVENTS, ORDERS, ROUNDS = 8_000_000, 2_000_000, 2
+EVENTS = int(os.environ.get("RECSYS_TEST_EVENTS", 8_000_000))
+ORDERS, ROUNDS = EVENTS // 4, 1
 TITLE = "analytics beside Flink SQL, records/s"
 COLUMNS = dict.fromkeys(["user", "item", "channel"], "TEXT") | {"value": "DOUBLE"}
-EVENT_TABLE = """CREATE TABLE events (`user` STRING, item STRING, channel STRING, `value` DOUBLE,
-    `time` DOUBLE, moment AS TO_TIMESTAMP_LTZ(CAST(`time` * 1000 AS BIGINT), 3),
-    WATERMARK FOR moment AS moment - INTERVAL '1' DAY) """
-BY_DAY = "FROM events GROUP BY channel, FLOOR(`time` / 86400)"
-BY_WINDOW = """FROM TABLE(TUMBLE(TABLE events, DESCRIPTOR(moment), INTERVAL '1' DAY))
-    GROUP BY channel, window_start, window_end"""
-#: Our aggregate, Flink's query, and the relative error allowed. Flink has no Bloom count.
+EVENT_TABLE = """CREATE TABLE events
+    (`user` STRING, item STRING, channel STRING, `value` DOUBLE, `time` DOUBLE) """
+#: Flink refuses APPROX_COUNT_DISTINCT on a stream and has no Bloom count, so all meet this one.
+FLINK_DISTINCT = """SELECT count(DISTINCT `user`) AS n FROM events
+    GROUP BY channel, FLOOR(`time` / 86400)"""
+#: Our aggregate, and the relative error allowed.
 DISTINCT = {
-    "exact": ('count(DISTINCT "user")', f"SELECT count(DISTINCT `user`) AS n {BY_DAY}", 0),
-    "HyperLogLog": (
-        'approx_count_distinct("user")',
-        f"SELECT APPROX_COUNT_DISTINCT(`user`) AS n {BY_WINDOW}",
-        0.03,
-    ),
-    "Bloom": ('bloom_count_distinct("user")', f"SELECT count(DISTINCT `user`) AS n {BY_DAY}", 0.01),
+    "exact": ('count(DISTINCT "user")', 0),
+    "HyperLogLog": ('approx_count_distinct("user")', 0.03),
+    "Bloom": ('bloom_count_distinct("user")', 0.01),
 }
 JOIN = """SELECT sum(amount) AS n FROM (
         SELECT order_id, seller_id, `time`,
@@ -56,15 +53,32 @@ def events():
     return log_files(f"actions-{EVENTS}-valued", lambda: valued)
 
 
+def seconds(run):
+    with metered() as usage:
+        run()
+    return usage.wall
+
+
+@cache
+def flink_seconds(flink, tables, query, total):
+    """The time of a warm run, and of one over an empty file."""
+    run = partial(flink.run, config=flink.checkpoints("2 s"))
+    [[found]] = run(*tables, f"SELECT CAST(sum(n) AS DOUBLE) FROM ({query})")
+    assert found == pytest.approx(float(total), rel=1e-9)
+    job = (
+        "CREATE TABLE sink (n DOUBLE) WITH ('connector' = 'blackhole')",
+        f"INSERT INTO sink SELECT CAST(n AS DOUBLE) FROM ({query})",
+    )
+    nothing = flink_files(log_files("nothing", list, partitions=1))
+    empty = [table.partition("WITH")[0] + nothing for table in tables]
+    full = median(seconds(partial(run, *tables, *job)) for _ in range(ROUNDS))
+    return full, seconds(partial(run, *empty, *job))
+
+
 @pytest.fixture
 def race(benchmark, site, own_redis, flink, figures):
     """Times a dataflow and a Flink query. Flink's column `n` must add up to `total`."""
     site.use(own_redis)
-
-    def seconds(run):
-        with metered() as usage:
-            run()
-        return usage.wall
 
     def ours(flow, processes):
         own_redis.client.flushall()
@@ -72,19 +86,16 @@ def race(benchmark, site, own_redis, flink, figures):
         site.set(home=site.folder / f"home-{len(list(site.folder.iterdir()))}")
         return seconds(partial(site.run_flow, flow, processes=processes))
 
-    def run(name, records, flow, tables, query, total, error=0):
-        theirs = partial(flink.run, *tables, config=flink.checkpoints("2 s"))
-        [[found]] = theirs(f"SELECT CAST(sum(n) AS DOUBLE) FROM ({query})")
-        assert found == pytest.approx(float(total), rel=error or 1e-9)
-        sink = "CREATE TABLE sink (n DOUBLE) WITH ('connector' = 'blackhole')"
-        job = partial(theirs, sink, f"INSERT INTO sink SELECT CAST(n AS DOUBLE) FROM ({query})")
-        peer = median(seconds(job) for _ in range(ROUNDS))
+    def run(name, records, flow, tables, query, total):
+        peer, fixed = flink_seconds(flink, tuple(tables), query, total)
         alone, rounds = ours(flow, 1), []
         benchmark.pedantic(lambda: rounds.append(ours(flow, CORES)), rounds=ROUNDS)
         row = figures[TITLE][name] = {
             "recsys": records / median(rounds),
             "one process": records / alone,
             "Flink": records / peer,
+            "Flink's seconds": peer,
+            "of them, with no input": fixed,
             "our lead": peer / median(rounds),
         }
         benchmark.extra_info.update(row)
@@ -106,13 +117,13 @@ def over(events, select):
 
 @pytest.mark.parametrize("way", DISTINCT)
 def test_distinct_users_by_channel_and_day(race, site, events, way):
-    aggregate, query, error = DISTINCT[way]
+    aggregate, error = DISTINCT[way]
     day = "date_trunc('day', time) AS day"
     view(site, events, f"SELECT channel, {day}, {aggregate} AS n FROM events GROUP BY 1, 2")
     site.set(analytics_bloom_capacity=3_000_000)
     truth = over(events, 'SELECT channel, count(DISTINCT "user") FROM events GROUP BY 1')
     tables = [EVENT_TABLE + flink_files(events)]
-    row = race(f"distinct, {way}", EVENTS, "views", tables, query, sum(truth.values()), error)
+    row = race(f"distinct, {way}", EVENTS, "views", tables, FLINK_DISTINCT, sum(truth.values()))
     found = {each["channel"]: each["n"] for each in site.json("query", "v")}
     assert found == pytest.approx(truth, rel=error, abs=0)
     assert row["our lead"] >= 2

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+import msgspec
 import pytest
 
 from bench.support.inputs import log_files
@@ -73,7 +74,8 @@ def test_working_state_levels_off_over_thirty_days(benchmark, site, figures):
     news = generate.News(readers=5_000, articles=6_000, seconds=30 * DAY)
     sql = """CREATE VIEW buyers AS SELECT seller_id, date_trunc('day', time) AS day,
         count(DISTINCT order_id) AS orders, sum(amount) AS gmv FROM paid_orders GROUP BY 1, 2"""
-    site.set(views=site.append("views.sql", [sql]))
+    # Small batches, as live traffic gives: state expires by the time at which its batch came.
+    site.set(views=site.append("views.sql", [sql]), stream_batch_records=4000)
     site.set(**{name: site.append(f"{name}.log", []) for name in ("events", "orders", "payments")})
     site.start_flow("all").wait_until(lambda: site.redis.exists("recsys:alive:hot"))
     days = {}
@@ -81,8 +83,8 @@ def test_working_state_levels_off_over_thirty_days(benchmark, site, figures):
     def month():
         for day in range(1, 31):
             start = news.start + (day - 1) * DAY
-            lines = generate.event_lines(news, 40_000, ids=True, period=(start, start + DAY))
-            site.append("events.log", lines)
+            events = generate.events(news, 40_000, ids=True, period=(start, start + DAY))
+            site.append("events.log", map(msgspec.json.encode, events))
             for name, log in zip(
                 ("orders", "payments"), generate.sales(5_000, start=start), strict=True
             ):
