@@ -83,16 +83,17 @@ def caller(api):
     return call
 
 
-def beside_bare(api, benchmark):
+def beside_bare(api, benchmark, figures, name):
     rounds = []
     benchmark.pedantic(lambda: rounds.append((wrk(api, "/bare/%d"), wrk(api, LIST))), rounds=3)
     bare, lists = map(median, zip(*rounds, strict=True))
     assert api.metrics()["recsys_exposures_dropped_total"] == 0
-    return {"requests/s": lists, "bare route": bare, "ratio": lists / bare}
+    figures["API throughput"][name] = {"requests/s": lists, "bare": bare, "ratio": lists / bare}
+    assert lists >= bare / 4
 
 
 def test_throughput_beside_a_bare_route(api, benchmark, figures):
-    figures["API throughput"]["recommendations"] = beside_bare(api, benchmark)
+    beside_bare(api, benchmark, figures, "recommendations")
 
 
 def test_throughput_of_the_other_routes(api, benchmark, figures):
@@ -113,6 +114,7 @@ def test_throughput_of_the_other_routes(api, benchmark, figures):
 def test_latency(api, benchmark, figures):
     _, seconds = benchmark.pedantic(under_load, (api, lambda: time.sleep(10)))
     figures[f"API at {RATE} requests/s"]["a list"] = spread(seconds)
+    assert np.quantile(seconds, 0.99) <= 0.01
 
 
 def test_from_a_click_to_a_changed_list(api, benchmark, figures):
@@ -130,6 +132,7 @@ def test_from_a_click_to_a_changed_list(api, benchmark, figures):
 
     seconds, _ = benchmark.pedantic(under_load, (api, clicks))
     figures[f"API at {RATE} requests/s"]["click to changed list"] = spread(seconds)
+    assert np.quantile(seconds, 0.99) <= 0.05
 
 
 def test_from_a_new_item_to_its_first_list(api, benchmark, figures):
@@ -145,6 +148,7 @@ def test_from_a_new_item_to_its_first_list(api, benchmark, figures):
 
     seconds, _ = benchmark.pedantic(under_load, (api, put))
     figures[f"API at {RATE} requests/s"]["new item to a user's list"] = spread(seconds)
+    assert np.quantile(seconds, 0.99) <= 1
 
 
 def test_posting(api, benchmark, figures):
@@ -198,4 +202,4 @@ def test_a_model_swap_under_load(api, benchmark, figures):
 
 def test_throughput_with_vectors_that_the_scorer_cannot_prune(api, benchmark, figures):
     publish(api, "random")
-    figures["API throughput"]["recommendations, random vectors"] = beside_bare(api, benchmark)
+    beside_bare(api, benchmark, figures, "recommendations, random vectors")

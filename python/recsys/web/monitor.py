@@ -6,7 +6,6 @@ from collections import deque
 
 from msgspec import Struct
 
-from recsys.errors import RecsysError
 from recsys.jobs import schedule
 from recsys.jobs.status import Status, status
 from recsys.logs.catalog import INPUTS
@@ -51,7 +50,7 @@ class Monitor:
             ends, problems = self._scan(feeds)
             try:
                 self._look(ends)
-            except RecsysError as error:
+            except Exception as error:  # If this thread ended, stale figures would pass for live.
                 problems.append(str(error))
             self.problems = problems
             if self._closed.wait(1):
@@ -69,7 +68,7 @@ class Monitor:
                 ends |= feeds[source.name].scan()
                 if problem := feeds[source.name].problem:
                     problems.append(str(problem))
-            except (RecsysError, OSError) as error:
+            except Exception as error:
                 problems.append(str(error))
         return ends, problems
 

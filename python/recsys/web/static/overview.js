@@ -8,13 +8,16 @@ import { showPanels } from "./panels.js";
 /** Sentences about what is wrong. */
 export function concerns({ problems, status }) {
   if (problems.length || status.jobs.some((job) => job.running)) return problems;
-  const start = ["Start everything with ", code("recsys up"), ", or run ", code("python -m bytewax.run dataflows.all"), " beside this server."];
-  return [["No dataflow is running, so new events wait in the log. ", ...start]];
+  return [[
+    "No dataflow is running, so new events wait in the log. Start everything with ", code("recsys up"),
+    ", or run ", code("python -m bytewax.run dataflows.all"), " beside this server.",
+  ]];
 }
 
 export function showOverview(overview) {
   const { events, channels, problems } = overview;
-  byId("welcome").hidden = Boolean(events || channels.shown.some((each) => each.hot.length) || problems.length);
+  const used = events > 0 || channels.shown.some((each) => each.hot.length);
+  byId("welcome").hidden = used || problems.length > 0;
   const key = hasKey() ? '  -H "Authorization: Bearer $RECSYS_API_KEY" \\\n' : "";
   const url = new URL("v1/events", location.href);
   fill("post-example", `curl ${url} \\\n${key}  -d '{"user": "ann", "item": "42"}'`);

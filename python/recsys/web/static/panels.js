@@ -6,7 +6,7 @@ import { bytes, change, money, percent, relative, short } from "./format.js";
 export function showPanels({ experiments, models, serving, tasks, sales, status, time }) {
   fill("experiments", experiments.length
     ? experiments.map(experiment)
-    : note("None yet. Add ", code("[experiments.NAME]"), " to ", code("recsys.toml"), " to compare rankings."));
+    : note("None yet. Add ", code("[experiments.NAME]"), " to ", code("recsys.toml"), "."));
   fill("models", models.length
     ? table(["Version", "Kind", "Items", "Made"], models.map((each) => model(each, serving, time)))
     : note("None yet: lists come from trends and tags. Run ", code("recsys train"), "."));
@@ -30,17 +30,20 @@ function experiment({ experiment, baseline, arms, warning }) {
   };
   const rate = ({ ctr }) => (ctr === null ? "–" : percent(ctr));
   const rows = arms.slice(0, 8).map((arm) => [arm.arm, short(arm.users), rate(arm), lift(arm)]);
-  return [table([experiment, "Users", "Click rate", "Lift, 95%"], rows), warning && h("p.note.warn", warning)];
+  const heads = [experiment, "Users", "Click rate", "Lift, 95%"];
+  return [table(heads, rows), warning && h("p.note.warn", warning)];
 }
 
 function model({ info, items, created }, serving, now) {
-  const version = info.version === serving ? h("b.dot.good", { title: "In use" }, info.version) : info.version;
+  const used = info.version === serving;
+  const version = used ? h("b.dot.good", { title: "In use" }, info.version) : info.version;
   return [version, info.kind, short(items), relative(created, now)];
 }
 
 function task({ task, state, next, finished, failed, message }, now) {
   const last = finished === null ? "has not run" : `${failed ? "failed" : "ran"} ${relative(finished, now)}`;
-  const coming = state === "running" ? "running now" : next < now - 60 ? "overdue" : `next ${relative(next, now)}`;
+  const due = next < now - 60 ? "overdue" : `next ${relative(next, now)}`;
+  const coming = state === "running" ? "running now" : due;
   return h("p", { className: `note ${failed ? "bad" : ""}` },
     h("b", task), ` ${last}, ${coming}`, failed && `: ${message}`);
 }

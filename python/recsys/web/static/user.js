@@ -32,14 +32,16 @@ export function showUser(user, lookup, now, refresh) {
   if (click?.user !== user) click = null;
   shown = { user, lookup, refresh };
   const { page, history } = lookup;
-  fill("served", note(click?.outcome ?? "Choose an item to post a real click for this user, and watch the list change."),
+  const hint = "Choose an item to post a real click for this user, and watch the list change.";
+  const titled = (id) => nameOf(history.items.find((step) => step.id === id) ?? { id });
+  fill("served", note(click?.outcome ?? hint),
     note([page.model ? `Model ${page.model}` : "No model yet", page.variant && `arm ${page.variant}`,
       page.degraded && "degraded"].filter(Boolean).join(" · ")));
   fill("picks", page.items.length ? page.items.map(pick) : note("There is nothing that they have not seen."));
   fill("removed", page.removed?.length > 0 && [
     h("h3", "Kept off this list"),
     h("div.chips", page.removed.slice(0, 12).map(({ id, reason }) =>
-      h("span.chip", h("span.name", nameOf(history.items.find((step) => step.id === id) ?? { id })), h("small", reason)))),
+      h("span.chip", h("span.name", titled(id)), h("small", reason)))),
   ]);
   const interests = Object.entries(history.interests).sort((a, b) => b[1] - a[1]).slice(0, 6);
   fill("interests", interests.length ? bars(interests, (weight) => weight.toFixed(2)) : note("None known."));
@@ -66,7 +68,7 @@ function pick(item, place) {
       h("span.title", h("span.name", { dir: "auto" }, nameOf(item)), moved && h("span.moved", moved)),
       h("span.why", h(`span.dot.${item.source}`, SOURCES[item.source] ?? item.source),
         h("small", parts.map(signed).join("  ")))),
-    h("span.parts", parts.map(([name, part]) => share(h("i", { className: name, title: name }), part, total)))));
+    h("span.parts", parts.map(([name, part]) => share(h(`i.${name}`, { title: name }), part, total)))));
 }
 
 const step = (each, now) =>
