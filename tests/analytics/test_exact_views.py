@@ -95,7 +95,8 @@ def test_views_are_exact_through_faults(tmp_path, store, kinds):
     (tmp_path / "views.sql").write_text(shop.VIEWS)
     job = Job(
         "all",
-        lambda seed, size: shop.logs(seed, size, days=1, shuffled=True),
+        # The logs grow by a few lines at a time, so they are shuffled within the allowed lateness.
+        lambda seed, size: shop.logs(seed, size, days=1 / 24, shuffled=True),
         right,
         lambda site: flows.found(site, shop.NAMES),
         settings={"views": tmp_path / "views.sql"},

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
+import pyarrow as pa
 from msgspec import Struct
 
 from recsys.analytics import built_in, summaries
@@ -81,7 +82,13 @@ def _views(settings: Settings) -> dict[str, "View"]:
 
 
 def _tidied(row: dict[str, Any]) -> dict[str, Any]:
-    return {name: _short(v) if isinstance(v, Decimal) else v for name, v in row.items()}
+    return {name: _plain(value) for name, value in row.items()}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, pa.MonthDayNano):  # DuckDB too takes a month for 30 days.
+        return timedelta(30 * value.months + value.days, microseconds=value.nanoseconds // 1000)
+    return _short(value) if isinstance(value, Decimal) else value
 
 
 def _short(number: Decimal) -> Decimal:
