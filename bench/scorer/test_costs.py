@@ -78,7 +78,8 @@ def limits(tmp_path_factory):
         tmp_path_factory.mktemp("limits") / "limits",
         Path(__file__).with_name("limits.rs"),
     )
-    subprocess.run(["rustc", "-O", "-Ctarget-cpu=native", source, "-o", program], check=True)
+    flags = ["--edition=2024", "-O", "-Ctarget-cpu=native"]
+    subprocess.run(["rustc", *flags, source, "-o", program], check=True)
     return json.loads(subprocess.check_output(program))
 
 

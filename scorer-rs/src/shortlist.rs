@@ -75,14 +75,14 @@ impl Shortlist {
         width: f32,
     ) {
         rows.each(|row| self.push(highs[row] - width, highs[row], (group * GROUP + row) as u32));
-        self.tend(index, query);
+        self.tend(index, query, width == 0.0);
     }
 
     pub fn add_unscored(&mut self, index: &Index, query: &[f32], group: usize, rows: Bits) {
         rows.each(|row| self.unscored.push((group * GROUP + row) as u32));
         if self.unscored.len() >= BATCH {
             self.score_unscored(index, query);
-            self.tend(index, query);
+            self.tend(index, query, false);
         }
     }
 
@@ -95,10 +95,11 @@ impl Shortlist {
 
     /// Now and then, raises the floor and drops the rows below it.
     #[inline(always)]
-    fn tend(&mut self, index: &Index, query: &[f32]) {
+    fn tend(&mut self, index: &Index, query: &[f32], exact: bool) {
         if self.slots.len() >= self.limit {
             self.tighten(index);
-            if self.slots.len() > 4 * self.k + 32 {
+            // A rising floor drops rows with wide bounds for nothing, but never exact ties.
+            if self.slots.len() > (self.k + 8) * if exact { 4 } else { 48 } {
                 self.settle(index, query);
             }
             self.limit = self.slots.len() + self.slots.len() / 2 + 8;
@@ -116,7 +117,12 @@ impl Shortlist {
     /// The best k rows, best first.
     pub fn finish(&mut self, index: &Index, query: &[f32]) -> Vec<Hit> {
         self.tighten(index);
-        self.score(index, query);
+        if self.slots.len() > 2 * self.k {
+            // The likeliest k come first: their scores lift the floor by the width of the bounds.
+            self.score(index, query, index.kernel.near_kth(&self.highs, self.k));
+            self.tighten(index);
+        }
+        self.score(index, query, f32::NEG_INFINITY);
         self.tighten(index);
         let mut keys = self.keys();
         keys.sort_unstable();
@@ -144,7 +150,7 @@ impl Shortlist {
 
     /// Keeps only k of many rows that their bounds cannot tell apart.
     fn settle(&mut self, index: &Index, query: &[f32]) {
-        self.score(index, query);
+        self.score(index, query, f32::NEG_INFINITY);
         let mut keys = self.keys();
         if keys.len() < self.k {
             return;
@@ -158,10 +164,19 @@ impl Shortlist {
         }
     }
 
-    /// Replaces all bounds by scores, and drops the rows below the floor.
-    fn score(&mut self, index: &Index, query: &[f32]) {
-        self.unscored.extend(&self.slots);
-        self.truncate(0);
+    /// Scores the rows whose upper bound is at least `least`, and drops those below the floor.
+    fn score(&mut self, index: &Index, query: &[f32], least: f32) {
+        let mut kept = 0;
+        for at in 0..self.slots.len() {
+            let (low, high, slot) = (self.lows[at], self.highs[at], self.slots[at]);
+            if low != high && high >= least {
+                self.unscored.push(slot);
+            } else {
+                (self.lows[kept], self.highs[kept], self.slots[kept]) = (low, high, slot);
+                kept += 1;
+            }
+        }
+        self.truncate(kept);
         self.score_unscored(index, query);
     }
 

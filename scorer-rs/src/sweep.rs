@@ -8,7 +8,9 @@ use crate::query::Query;
 use crate::shortlist::Shortlist;
 
 /// With more rows than this that the codes leave undecided, float32 for the group is cheaper.
-const CROWD: usize = 48;
+const CROWD: usize = 96;
+/// With fewer hits than this, adding them all is cheaper than looking at them.
+const HANDFUL: usize = 24;
 
 /// What stays the same while one query is answered.
 #[derive(Clone, Copy)]
@@ -172,7 +174,7 @@ impl Sweep {
             if sheet.has_hits {
                 let mut hits = sheet.hits.and(tasks[at].eligible[group]);
                 let width = query.width(about);
-                if hits.count() > CROWD / 2 {
+                if hits.count() > HANDFUL {
                     hits = thin(index, shortlist, hits, sheet, width);
                     let certain = index.kernel.reaching(&sheet.highs, shortlist.floor + width);
                     if hits.without(certain).count() > CROWD {
@@ -208,7 +210,7 @@ impl Sweep {
 
 /// Where one group has well over k hits, its own best rule out the others.
 fn thin(index: &Index, shortlist: &mut Shortlist, hits: Bits, sheet: &Sheet, width: f32) -> Bits {
-    if hits.count() < (2 * shortlist.k()).clamp(CROWD / 2, GROUP + 1) {
+    if hits.count() < (2 * shortlist.k()).clamp(HANDFUL, GROUP + 1) {
         return hits;
     }
     shortlist.raise(index, hits, &sheet.highs, width);

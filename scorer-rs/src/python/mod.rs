@@ -67,7 +67,15 @@ impl Index {
             matrix(vectors.as_slice()?, vectors.shape())?,
             axes.as_slice()?,
         );
-        Ok(Self(RwLock::new(py.detach(|| crate::Index::build(metric, &ids, matrix, axes))?)))
+        let index = py.detach(move || crate::Index::build(metric, &ids, matrix, axes))?;
+        // glibc would keep a large build's scratch space, about a tenth of the matrix.
+        #[cfg(target_env = "gnu")]
+        #[expect(unsafe_code)]
+        if index.len() >= 100_000 {
+            // Safety: it has no preconditions.
+            py.detach(|| unsafe { libc::malloc_trim(0) });
+        }
+        Ok(Self(RwLock::new(index)))
     }
 
     #[staticmethod]
