@@ -7,6 +7,8 @@ local ops = {}
 
 -- `unpack` takes about 8,000 values. This number is a multiple of every usual row width.
 local SLICE = 3600
+-- What this many lookups have touched is still in the processor's cache for the writes after them.
+local WARM = 200
 
 -- Run `command key [option] args...` in slices, and join the replies that are lists.
 local function bulk(command, key, args, option)

@@ -5,8 +5,6 @@ local JOIN_TYPES = { 'hash', 'zset', 'set', 'stream', 'string' }
 local CROWDED = 1024
 -- Past this many keys, a join that is not strict keeps no record that is later than it allows.
 local MOST_WITH_LATE = 1000000
--- What this many lookups have touched is still in the processor's cache for the writes after them.
-local WARM = 200
 
 local function stamp_of(value) return tonumber(value:sub(-9, -2)) end
 

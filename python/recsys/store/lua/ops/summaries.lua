@@ -2,7 +2,6 @@
 -- index:PERIOD:PART is a hash of results by group. Working state is in that name's BUCKETS, or in
 -- a key for each group, which the set index:PERIOD:work lists. It stays until the watermark is far
 -- enough past the period's score in index:open.
--- WARM is in joins.lua.
 local LIMB = 2 ^ 32
 local MOST_LEAST = 256
 local BUCKETS = { [0] = ':0', ':1', ':2', ':3', ':4', ':5', ':6', ':7', ':8', ':9', ':10', ':11',
@@ -261,8 +260,8 @@ ops.summary_expiry = {
       for _, key in ipairs(redis.call('SMEMBERS', work)) do redis.call('UNLINK', key) end
       redis.call('UNLINK', work)
       for _, part in ipairs(parts) do
-        local buckets = {}
-        for i = 0, #BUCKETS do buckets[i + 1] = index .. ':' .. period .. ':' .. part .. BUCKETS[i] end
+        local results, buckets = index .. ':' .. period .. ':' .. part, {}
+        for i = 0, #BUCKETS do buckets[i + 1] = results .. BUCKETS[i] end
         redis.call('UNLINK', unpack(buckets))
       end
       redis.call('ZREM', index .. ':open', period)
@@ -273,7 +272,9 @@ ops.summary_expiry = {
     end
     for _, period in ipairs(keep and before(index, batch.watermark - keep) or {}) do
       if redis.call('ZSCORE', index .. ':open', period) then close(period) end
-      for _, part in ipairs(parts) do redis.call('UNLINK', index .. ':' .. period .. ':' .. part) end
+      for _, part in ipairs(parts) do
+        redis.call('UNLINK', index .. ':' .. period .. ':' .. part)
+      end
       redis.call('ZREM', index, period)
       redis.call('ZREM', index .. ':closed', period)
     end
