@@ -71,7 +71,7 @@ def prepare(site, news):
 
 
 def drain(running, store, moving, samples):
-    """Sample memory until each job has read the backlog, and the joined rows that it led to."""
+    """Sample memory until each job has read the backlog."""
     processes = [running.part(name) for name in PARTS]
     with closing(Feed(EVENTS, load())) as feed:
         ends = {name: end for name, end in feed.scan().items() if ".file." in name}
@@ -131,6 +131,11 @@ def test_flood(benchmark, figures, site):
             zip(PARTS, peaks, strict=True)
         )
     with connect(load(), timeout=60) as store:
+        shown = sum(path.read_bytes().count(b'"exposure"') for path in backlog.glob("*.log"))
+        running.child.wait_until(
+            lambda: sum(arm.impressions for arm in report(load(), store)[0].arms) == shown,
+            "every exposure in the report",
+        )
         reporting = min(timeit.repeat(lambda: report(load(), store), number=1, repeat=5))
         [experiment] = report(load(), store)
         figures["Flood: afterwards"][""] = {

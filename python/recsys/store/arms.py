@@ -31,8 +31,8 @@ def adding(rows: Iterable[tuple[str, str, int, int]]) -> list[Write]:
     for variant, found in buckets.items():
         for experiment, arm in arms_of(variant).items():
             name, routes = f"{experiment},{arm}", list(map(str, found))
-            rows = zip(routes, found.values(), strict=True)
-            args = [arg for bucket, sums in rows for arg in (name, bucket, *sums)]
+            numbered = zip(routes, found.values(), strict=True)
+            args = [arg for bucket, sums in numbered for arg in (name, bucket, *sums)]
             keys = operations.arm_sums(experiment, arm), operations.arm_users(experiment, arm)
             writes.append(Write("arm", [operations.ARMS, *keys], args, routes))
     return writes
