@@ -69,7 +69,7 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[Rows]]]):
         self._feed = feed
         self._targets = targets
         self._index, self._count = index, count
-        self._pace = Pace(feed.settings.stream, count)
+        self._pace = Pace(feed.settings.stream, count, feed.settings.follow)
         self._lanes: deque[_Lane] = deque()
         self._span: Span | None = None
         self._active = self._synced = time.monotonic()
