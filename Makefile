@@ -27,7 +27,6 @@ lint: .venv/installed-dev
 	PYO3_PYTHON=$(CURDIR)/$(BIN)/python cargo clippy --quiet --all-targets $(CARGO) -- -D warnings
 
 bench: .venv/installed-dev
-	$(PIP) --requirement bench/scorer/requirements.txt
 	$(BIN)/pytest bench/
 
 $(BIN)/pip:
