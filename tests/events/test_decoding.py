@@ -181,6 +181,12 @@ def test_damaged_bytes_are_read_or_rejected(noise, at, cut):
     assert len(decode_items(chunk(line, messages=True), Settings()).rejects) <= 1
 
 
+def test_an_edit_is_no_later_than_its_arrival():
+    edits = {"id": 1, "time": RECEIVED + 600}, {"id": 1, "time": RECEIVED - 600}
+    times = [item.time for item in decode_items(chunk(*edits), Settings()).rows]
+    assert times == [RECEIVED, RECEIVED - 600]
+
+
 def test_a_far_expiry_survives_being_logged():
     (item,) = decode_items(chunk({"id": 1, "expires": "9999-12-31"}), Settings()).rows
     assert item.expires > time.time()

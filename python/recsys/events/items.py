@@ -1,5 +1,6 @@
 """Decoding the catalogue's log: `channel,item` lines and items as JSON."""
 
+import math
 import time
 from collections.abc import Callable
 from datetime import tzinfo
@@ -42,9 +43,11 @@ def parse_item(record: object, zone: tzinfo, received: Callable[[], float]) -> I
     def names(written: list[str | int] | None) -> tuple[str, ...] | None:
         return None if written is None else tuple(dict.fromkeys(map(str, written)))
 
+    # An edit dated ahead of its arrival would override the takedowns that follow it.
+    edited = math.inf if item.time is None else past_time("time", item.time, zone, time.time())
     return Item(
         str(item.id),
-        received() if item.time is None else past_time("time", item.time, zone, time.time()),
+        min(edited, received()),
         item.title,
         names(item.channels),
         names(item.tags),
