@@ -51,7 +51,10 @@ def decode_events(chunk: Chunk, settings: Settings) -> Decoded[Events]:
     if not fields and chunk.count:
         with suppress(*UNREADABLE):
             return _decode_regular(chunk, parse, zone, now)
-    each = decode_each(chunk, parse)
+    return _as_columns(decode_each(chunk, parse))
+
+
+def _as_columns(each: Decoded[list[Event]]) -> Decoded[Events]:
     return Decoded(Events(each.rows), each.offsets, each.time, each.rejects, each.blanks)
 
 
@@ -61,13 +64,13 @@ def _decode_regular(
     zone: tzinfo,
     now: float,
 ) -> Decoded[Events]:
-    """Raises ValueError unless each line is either regular or holds no event at all."""
+    """Raises ValueError if a line that looks regular is not."""
     head = chunk.data[:400] if isinstance(chunk.data, bytes) else chunk.data[0]
     traces = b'"param"' in head
     lines, failed = decode_lines(chunk, _TRACE if traces else _FLAT)
     others = decode_each(chunk, parse, failed)
-    if others.rows or not lines:
-        raise ValueError("the chunk mixes spellings")
+    if not lines:
+        return _as_columns(others)
     kept = np.delete(np.arange(chunk.count), failed) if failed else slice(None)
 
     times = [line.time for line in lines]
@@ -98,7 +101,17 @@ def _decode_regular(
     def offsets() -> Any:
         return events.per_row(np.asarray(chunk.offsets())[kept])
 
-    return Decoded(events, offsets, latest, others.rejects, others.blanks)
+    regular = Decoded(events, offsets, latest, others.rejects, others.blanks)
+    return _merged(regular, others) if others.rows else regular
+
+
+def _merged(regular: Decoded[Events], others: Decoded[list[Event]]) -> Decoded[Events]:
+    """Both in log order, as in a topic that holds click traces and the API's own events."""
+    offsets = np.concatenate([regular.offsets(), others.offsets()])
+    order, rows = offsets.argsort(kind="stable"), [*regular.rows, *others.rows]
+    events = Events([rows[place] for place in order.tolist()])
+    latest = max(regular.time, others.time)
+    return Decoded(events, offsets[order].tolist, latest, others.rejects, others.blanks)
 
 
 def decode_lines(chunk: Chunk, decoder: msgspec.json.Decoder[Any]) -> tuple[list[Any], list[int]]:
