@@ -6,6 +6,7 @@ import sys
 
 from recsys.errors import RecsysError
 
+_ABOUT = "A real-time recommender. Settings: recsys.toml, or RECSYS_NAME variables."
 _COMMANDS = {
     "demo": "See the whole system run on generated news traffic.",
     "up": "Run everything, supervised: Redis, dataflows, API, schedule.",
@@ -26,11 +27,16 @@ _COMMANDS = {
 
 
 def main() -> None:
+    if sys.argv[1:] in ([], ["-h"], ["--help"]):
+        # Loading the parser and its renderer would take several times as long.
+        commands = "".join(f"  {name:<13}{summary}\n" for name, summary in _COMMANDS.items())
+        print(f"Usage: recsys COMMAND [--help]\n\n{_ABOUT}\n\n{commands}", end="")
+        return
     from cyclopts import App, Parameter
 
     app = App(
         "recsys",
-        "A real-time recommender. Settings: recsys.toml, or RECSYS_NAME variables.",
+        _ABOUT,
         version=_version,
         default_parameter=Parameter(negative=()),
         result_action="return_none",
