@@ -22,7 +22,7 @@ class Pace:
         # Under a rate limit, a span holds a tenth of a second's records.
         self._most = math.ceil(min(limits.batch_records, self._rate / 10))
         self._longest = limits.batch_ms / 1000
-        self._seconds = min(self._longest, 2 * _SHORTEST_SECONDS) if follow else self._longest
+        self._seconds = min(self._longest, (2 if follow else 10) * _SHORTEST_SECONDS)
         self._timed_out: Span | None = None
         self._opened = 0.0
         #: No span may begin before this time.
@@ -31,7 +31,8 @@ class Pace:
     def begin(self, now: float) -> None:
         if self._timed_out:
             allowed = max(WRITE_SECONDS, self._share * self._seconds)
-            factor = 2 if self._timed_out.write_seconds < allowed else 0.7
+            taken = self._timed_out.write_seconds
+            factor = 2 if taken < allowed else min(0.7, allowed / taken)
             self._seconds = min(max(self._seconds * factor, _SHORTEST_SECONDS), self._longest)
         self._opened, self._timed_out = now, None
 
