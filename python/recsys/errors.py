@@ -27,3 +27,8 @@ class StoreError(RecsysError):
 
 class UnavailableError(RecsysError):
     """A server cannot be reached now; trying again later may work."""
+
+
+def plain_message(error: Exception) -> str:
+    """A decoding error's text, with msgspec's `$.field` as the user wrote it."""
+    return str(error).replace("`$.", "`")

@@ -12,7 +12,7 @@ from typing import Generic, Protocol, TypeVar
 import numpy as np
 from msgspec import DecodeError, Struct, json
 
-from recsys.errors import InputError
+from recsys.errors import InputError, plain_message
 
 MAX_LINE_BYTES = 1 << 20
 #: What a decoder raises for a bad record; deep nesting gives the last.
@@ -125,7 +125,7 @@ def decode_each(
             else:
                 blanks += 1
         except UNREADABLE as error:
-            refused.append((index, str(error).replace("`$.", "`")[:200]))
+            refused.append((index, plain_message(error)[:200]))
     offsets = chunk.offsets() if refused else ()
     return Decoded(
         rows,

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from recsys.errors import InputError
+from recsys.errors import InputError, plain_message
 from recsys.events.records import DEFAULT_CHANNEL, Event
 from recsys.events.times import past_time
 
@@ -96,7 +96,7 @@ def parse_event(
         records = _from_trace(record) if "param" in record and "user" not in record else [record]
         flats = [msgspec.convert({**each, "time": None}, Flat, strict=False) for each in records]
     except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(str(error).replace("`$.", "`")) from None
+        raise InputError(plain_message(error)) from None
     if not flats:
         return []
     written = records[0].get("time")

@@ -9,7 +9,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from recsys.errors import InputError
+from recsys.errors import InputError, plain_message
 from recsys.events.chunks import Chunk, Decoded, decode_each, json_values
 from recsys.events.forms import Id
 from recsys.events.records import Item
@@ -35,7 +35,7 @@ def parse_item(record: object, zone: tzinfo, received: Callable[[], float]) -> I
     try:
         item = msgspec.convert(record, Written)
     except msgspec.ValidationError as error:
-        raise InputError(str(error).replace("`$.", "`")) from None
+        raise InputError(plain_message(error)) from None
 
     def moment(name: str, written: str | float | None) -> float | None:
         return None if written is None or written == "" else field_time(name, written, zone)

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from recsys.errors import SettingsError
+from recsys.errors import SettingsError, plain_message
 from recsys.settings.core import Settings
 
 FILE = "recsys.toml"
@@ -32,7 +32,7 @@ def load(environment: Mapping[str, str] = os.environ, folder: Path = Path()) -> 
     try:
         settings = msgspec.convert(values, Settings, strict=False, dec_hook=lambda _, p: Path(p))
     except msgspec.ValidationError as error:
-        raise SettingsError(f"bad setting: {error}".replace("`$.", "`")) from None
+        raise SettingsError(f"bad setting: {plain_message(error)}") from None
     return msgspec.structs.replace(settings, home=(folder / settings.home.expanduser()).absolute())
 
 

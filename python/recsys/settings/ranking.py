@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 import msgspec
 from msgspec import Meta, Struct
 
-from recsys.errors import InputError
+from recsys.errors import InputError, plain_message
 
 HalfLife = Literal["5m", "30m", "3h", "1d", "7d", "60d", "10y"]
 Source = Literal["embedding", "rules", "trending", "tags", "hot", "new"]
@@ -38,4 +38,4 @@ class Ranking(Struct, frozen=True, forbid_unknown_fields=True, cache_hash=True):
         try:
             return msgspec.convert({**msgspec.structs.asdict(self), **changes}, type(self))
         except msgspec.ValidationError as error:
-            raise InputError(f"bad ranking: {error}".replace("`$.", "`")) from None
+            raise InputError(f"bad ranking: {plain_message(error)}") from None

@@ -2,7 +2,6 @@
 
 import time
 from contextlib import suppress
-from itertools import islice
 
 from redis.exceptions import ResponseError
 
@@ -20,9 +19,7 @@ def clear_built_in(store: Store) -> None:
     kept = tuple(n.encode() for k in [*own, streams.PAUSED, streams.JOBS] for n in store.names(k))
     with jobs.paused(store, "`recsys rebuild` is clearing; if it was stopped, run it again", None):
         for pattern in streams.PATTERNS:
-            names = (name for name in store.scan(pattern) if not name.startswith(kept))
-            while some := list(islice(names, 5000)):
-                store.client.unlink(*some)
+            store.unlink(name for name in store.scan(pattern) if not name.startswith(kept))
 
 
 def await_durable(store: Store) -> None:

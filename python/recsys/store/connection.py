@@ -121,6 +121,11 @@ class Store:
         for server in self.primaries():
             yield from server.scan_iter(("{*}" if self.tags[0] else "") + pattern, count=5000)
 
+    def unlink(self, names: Iterator[bytes]) -> None:
+        """Delete any number of keys, a few thousand to a command."""
+        while some := list(itertools.islice(names, 5000)):
+            self.client.unlink(*some)
+
     def close(self) -> None:
         if client := self.__dict__.pop("client", None):
             client.close()

@@ -81,8 +81,6 @@ def drop_view(store: Store, job: str) -> None:
     register_view(store, job, "")
     with reaching():
         for prefix in (analytics.summary(job), streams.job(job, "")):
-            names = store.scan(f"{prefix.name}*")
-            while some := list(islice(names, 5000)):
-                store.client.unlink(*some)
+            store.unlink(store.scan(f"{prefix.name}*"))
         store.client.hdel(store.name(streams.JOBS), job)
         store.client.hdel(store.name(analytics.VIEWS), job)

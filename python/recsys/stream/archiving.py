@@ -6,14 +6,13 @@ from typing import Any
 import bytewax.operators as op
 from bytewax.dataflow import Dataflow, Stream, operator
 
-from recsys.errors import UnavailableError
 from recsys.events.chunks import Decoded, Rows
 from recsys.logs.archiving import FLUSH_SECONDS, ArchiveWriter, to_table
 from recsys.logs.inputs import Input
 from recsys.settings import Settings
 from recsys.stream.batches import Batch, Span
 from recsys.stream.operators import fold, read_decoded, rows
-from recsys.stream.process import clear_errors, patiently
+from recsys.stream.process import archive_patiently, clear_errors
 from recsys.stream.targets import JobSink, Target
 
 
@@ -54,13 +53,7 @@ class _ArchiveTarget(Target[list[Any]]):
         return [self._writer.cursor.get(span.partition, 0)]
 
     def _flush(self, older_than: float) -> None:
-        def attempt() -> None:
-            try:
-                self._writer.flush(older_than)
-            except OSError as error:
-                raise UnavailableError(f"the archive cannot be written: {error}") from None
-
-        patiently(attempt, self._follow)
+        archive_patiently(lambda: self._writer.flush(older_than), self._follow)
 
     def close(self) -> None:
         with clear_errors():

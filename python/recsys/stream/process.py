@@ -82,3 +82,15 @@ def patiently(call: Callable[[], Result], forever: bool) -> Result:
             if pause and _said.pop("outage", 0):
                 log.info("carrying on after %.1f s", time.monotonic() - began)
             return result
+
+
+def archive_patiently(write: Callable[[], None], forever: bool) -> None:
+    """`patiently`, for a write to the archive, where a full disk or a lost mount is an outage."""
+
+    def attempt() -> None:
+        try:
+            write()
+        except OSError as error:
+            raise UnavailableError(f"the archive cannot be written: {error}") from None
+
+    patiently(attempt, forever)

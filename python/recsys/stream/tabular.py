@@ -15,14 +15,13 @@ from bytewax.dataflow import Stream, operator
 from recsys.analytics import joined_logs, joins, summing
 from recsys.analytics.joins import Join
 from recsys.analytics.summaries import Summary
-from recsys.errors import UnavailableError
 from recsys.events.columns import Events
 from recsys.logs.erasures import Erasures
 from recsys.settings import Settings, load
 from recsys.store import Store, Write, connect, reaching
 from recsys.stream.batches import Batch, Span
 from recsys.stream.operators import deduplicate, fold, transform
-from recsys.stream.process import clear_errors, patiently
+from recsys.stream.process import archive_patiently, clear_errors, patiently
 from recsys.stream.sink import RedisSink, Sweeps
 from recsys.stream.targets import JobSink, Target
 
@@ -197,13 +196,7 @@ class _Relay:
         joined_logs.unfinished.subtract([self._name])
 
     def _run(self) -> None:
-        def attempt() -> None:
-            try:
-                self._attempt()
-            except OSError as error:
-                raise UnavailableError(f"the archive cannot be written: {error}") from None
-
-        patiently(attempt, self._follow)
+        archive_patiently(self._attempt, self._follow)
 
 
 def _shards(store: Store) -> int:

@@ -13,7 +13,7 @@ from litestar.exceptions.http_exceptions import RequestEntityTooLarge
 from litestar.params import PathParameter
 from litestar.types import Receive
 
-from recsys.errors import InputError
+from recsys.errors import InputError, plain_message
 from recsys.events.chunks import UNREADABLE
 from recsys.events.forms import MAX_ID_LENGTH
 
@@ -77,4 +77,4 @@ def from_json(data: bytes | msgspec.Raw, type: type[_T]) -> _T:
     except RecursionError:
         raise InputError("the JSON is nested too deeply") from None
     except UNREADABLE as error:
-        raise InputError(str(error).replace("`$.", "`")) from None
+        raise InputError(plain_message(error)) from None
