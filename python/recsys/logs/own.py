@@ -115,6 +115,8 @@ class OwnLog(Log):
 
 
 class _OwnReader(Reader):
+    """Its file closes itself when dropped. A `__del__` would swallow a Ctrl-C that came then."""
+
     def __init__(self, log: OwnLog, offset: int) -> None:
         self._log = log
         self._offset = offset
@@ -181,5 +183,3 @@ class _OwnReader(Reader):
         if self._file:
             self._file.close()
         self._file = None
-
-    __del__ = close
