@@ -1,0 +1,73 @@
+"""Every command and dataflow, from start to exit."""
+
+import subprocess
+import sys
+import time
+
+import pytest
+
+from bench.support.inputs import into_memory
+from bench.wide.generated import item
+from recsys.events import generate
+
+pytestmark = pytest.mark.timeout(3600)
+
+FLOWS = "hot new catalogue profiles trends visitors attribution orders views archive all"
+
+
+def seconds(run, *arguments, **options):
+    began = time.perf_counter()
+    run(*arguments, **options)
+    return time.perf_counter() - began
+
+
+def test_commands(benchmark, shop):
+    commands = {
+        "import items, again": ["import", "items", "items.csv"],
+        "import events, again": ["import", "events", "events.csv"],
+        "recommend": ["recommend", shop.users[0]],
+        "similar": ["similar", item(0)],
+        "export": ["export", "lists.parquet"],
+        "query": ["query", "v"],
+        **{name: [name] for name in ("models", "experiments", "status", "verify", "rebuild")},
+    }
+    benchmark.pedantic(lambda: [shop.timed(name, *words) for name, words in commands.items()])
+
+
+def test_dataflows(benchmark, shop, size, site, own_redis, figures):
+    orders, payments = generate.sales(size.events // 10, seed=77)
+    site.use(own_redis)
+    site.set(
+        events=shop.folder / "events.log",
+        articles=shop.folder / "articles.log",
+        orders=site.append("orders.log", orders),
+        payments=site.append("payments.log", payments),
+        views=shop.folder / "views.sql",
+    )
+
+    def run():
+        for name in FLOWS.split():
+            site.redis.flushdb()
+            into_memory(shop.folder)
+            flow = site.start_flow(name, follow=False, home=site.folder / name)
+            row = figures["Dataflows, seconds"].setdefault(name, {})
+            row[str(size)] = seconds(flow.wait, 1800)
+
+    benchmark.pedantic(run)
+
+
+def test_start_up_takes_under_twice_numpys(benchmark, site, figures):
+    def python(code):
+        subprocess.run([sys.executable, "-c", code], check=True)
+
+    starts = {
+        "import numpy": lambda: python("import numpy"),
+        "import recsys.score": lambda: python("import recsys.score"),
+        "recsys --help": lambda: site.recsys("--help"),
+    }
+    best = benchmark.pedantic(
+        lambda: {name: min(seconds(run) for _ in range(7)) for name, run in starts.items()},
+        rounds=1,
+    )
+    figures["start-up"] = {name: {"ms": 1000 * taken} for name, taken in best.items()}
+    assert max(best.values()) < 2 * best["import numpy"]
