@@ -1,4 +1,4 @@
-"""Every job in one dataflow, which decodes each log once."""
+"""Every job in one dataflow, which decodes each log once for all but the views."""
 
 from bytewax.dataflow import Dataflow
 
@@ -13,7 +13,7 @@ from dataflows.trends import trends
 from dataflows.visitors import visitors
 from recsys import stream
 from recsys.stream.archiving import archived
-from recsys.stream.tabular import settings_or_exit
+from recsys.stream.process import settings_or_exit
 
 flow = Dataflow("recsys_all")
 events = archived("events", flow, stream.EVENTS)
@@ -27,12 +27,10 @@ visitors(events)
 
 attribution(events)
 paid_orders(archived("orders", flow, stream.ORDERS), archived("payments", flow, stream.PAYMENTS))
-attributions = stream.read("attributions", flow, stream.ATTRIBUTIONS)
-paid = stream.read("paid_orders", flow, stream.PAID_ORDERS)
-experiments(attributions)
-sales(paid)
+experiments(stream.read("attributions", flow, stream.ATTRIBUTIONS))
+sales(stream.read("paid_orders", flow, stream.PAID_ORDERS))
 
 if (settings := settings_or_exit()).views:
     from recsys.stream.views import add_views  # Loads DuckDB.
 
-    add_views(flow, settings, {"events": events, "attributions": attributions, "paid_orders": paid})
+    add_views(flow, settings)

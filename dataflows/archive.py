@@ -2,7 +2,7 @@
 
 from bytewax.dataflow import Dataflow
 
-from recsys.logs.catalog import INPUTS
+from recsys.logs.inputs import INPUTS
 from recsys.stream.archiving import archived
 
 flow = Dataflow("recsys_archive")

@@ -5,7 +5,7 @@ from bytewax.dataflow import Dataflow, Stream
 from recsys import stream
 from recsys.analytics import built_in
 from recsys.events.records import INTEREST
-from recsys.stream.tabular import settings_or_exit
+from recsys.stream.process import settings_or_exit
 
 
 def visitors(events: Stream[stream.Batch[stream.Events]]) -> None:

@@ -23,7 +23,8 @@ from recsys.events import generate
 from recsys.jobs.catch_up import catch_up
 from recsys.jobs.experiments import report
 from recsys.jobs.status import status
-from recsys.logs.inputs import EVENTS, Feed
+from recsys.logs.feed import Feed
+from recsys.logs.inputs import EVENTS
 from recsys.logs.own import OwnLog
 from recsys.settings import load
 from recsys.store import connect

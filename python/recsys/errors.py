@@ -29,6 +29,14 @@ class UnavailableError(RecsysError):
     """A server cannot be reached now; trying again later may work."""
 
 
+class MissingExtraError(RecsysError):
+    """An optional dependency is not installed."""
+
+    def __init__(self, what: str, extra: str) -> None:
+        fix = f'in the project\'s folder, run: pip install ".[{extra}]"'
+        super().__init__(f"{what} needs the {extra} extra; {fix}")
+
+
 def plain_message(error: Exception) -> str:
     """A decoding error's text, with msgspec's `$.field` as the user wrote it."""
     return str(error).replace("`$.", "`")

@@ -8,7 +8,8 @@ from recsys.events.records import Item
 from recsys.jobs import history
 from recsys.logs import archiving
 from recsys.logs.archiving import ArchiveWriter, archive_now, to_table
-from recsys.logs.inputs import ARTICLES, EVENTS, replay
+from recsys.logs.feed import replay
+from recsys.logs.inputs import ARTICLES, EVENTS
 from recsys.settings import load
 from tests.support.lists import TRACE, clicks
 

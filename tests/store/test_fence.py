@@ -25,10 +25,11 @@ def fence(store):
     return Fence(store, "job", DAY)
 
 
-def click(start, item="a", name=None, time=0.0, partition="p", ends=None):
+def click(start, item="a", name=None, time=0.0, partition="p", ends=None, live=False):
     guard = {"ids": [name], "times": [time]} if name else {}
     writes = [Write("zincr", [streams.hot("default")], [1, item], **guard)]
-    return Commit(partition, start, start + 1, 1, time, writes, ends or {partition: start + 1})
+    ends = ends or {partition: start + 1}
+    return Commit(partition, start, start + 1, 1, time, writes, ends, live)
 
 
 def test_a_write_sent_again_after_a_lost_reply_applies_once(site, fence):
@@ -77,9 +78,9 @@ def test_ids_are_kept_until_every_partition_has_passed_them(site, fence):
 
 
 def test_a_posted_id_outlasts_a_jump_of_the_watermark(site, fence):
-    fence.apply(click(0, name="dated"))
-    fence.apply(click(1, "b", name="now", time=900 * DAY))
-    fence.apply(click(2, name="dated"))
+    fence.apply(click(0, name="dated", live=True))
+    fence.apply(click(1, "b", name="now", time=900 * DAY, live=True))
+    fence.apply(click(2, name="dated", live=True))
     assert scores(site.redis) == {"a": 1, "b": 1}
 
 

@@ -4,8 +4,8 @@ import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from recsys.errors import UnavailableError
-from recsys.logs import inputs
-from recsys.logs.inputs import EVENTS, replay
+from recsys.logs.feed import replay
+from recsys.logs.inputs import EVENTS
 from recsys.settings import load
 from tests.support.lists import TRACE, clicks, scores
 from tests.support.processes import HOST, free_port, wait_until
@@ -111,7 +111,7 @@ def test_a_missing_topic_is_named(site, kafka):
 
 
 def test_a_dead_broker_is_named(site, monkeypatch):
-    monkeypatch.setattr(inputs, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("recsys.logs.feed.PATIENCE_SECONDS", 0)
     site.set(events=f"kafka://{HOST}:{free_port()}/clicks")
     with pytest.raises(UnavailableError, match=r"Kafka cannot be reached.*refused"):
         list(replay(EVENTS, load()))

@@ -25,7 +25,7 @@ class Up:
             return next((each for each in self.local_redis() if "server" in each.name()), None)
         for process in psutil.Process(self.child.pid).children():
             with suppress(psutil.Error):
-                if PARTS[name] in process.cmdline():
+                if PARTS[name] in (word.rpartition("/")[2] for word in process.cmdline()):
                     return process
         return None
 

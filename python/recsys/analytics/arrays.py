@@ -16,7 +16,11 @@ _MASKS = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
 
 def mixed(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """SplitMix64's step: one to one, and every bit depends on every other."""
-    values = values + np.uint64(0x9E3779B97F4A7C15)
+    return scrambled(values + np.uint64(0x9E3779B97F4A7C15))
+
+
+def scrambled(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """SplitMix64's finaliser, which leaves 0 as it is. It overwrites its argument."""
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         values ^= values >> np.uint64(shift)
         values *= np.uint64(factor)

@@ -21,7 +21,8 @@ from recsys.analytics.summaries import HOUR, Summary
 from recsys.settings import Settings
 from recsys.store import Write, binary
 from recsys.store.keys import analytics
-from recsys.store.packing import RECORD, as_bytes, constant, in_shard, joined
+from recsys.store.packing import RECORD, as_bytes, constant, joined
+from recsys.store.shards import in_shard
 
 
 class Cells:

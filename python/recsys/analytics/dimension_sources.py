@@ -16,6 +16,7 @@ from recsys.settings import Settings
 from recsys.settings.analytics import Dimension
 from recsys.tables import sql
 from recsys.tables.table import column
+from recsys.tables.urls import is_database
 from recsys.tables.whole import read_table
 
 #: Values as text.
@@ -41,7 +42,7 @@ def whole(name: str, settings: Settings) -> Any:
     """Every row."""
     dimension = declared(name, settings)
     source = dimension.source
-    if sql.is_database(source) and not re.search(r"[?&](table|query)=", source):
+    if is_database(source) and not re.search(r"[?&](table|query)=", source):
         source += f"{'&' if '?' in source else '?'}table={quote(dimension.table or name)}"
     return _tidied(read_table(source))
 
@@ -60,7 +61,7 @@ def _tidied(table: Any) -> Any:
 
 def typed(name: str, settings: Settings, table: Any) -> Any:
     """With the type that fits each column of text. A database sends only its decimals as text."""
-    from_database = sql.is_database(declared(name, settings).source)
+    from_database = is_database(declared(name, settings).source)
 
     def guessed(values: Any) -> Any:
         if values.type != pa.string():
@@ -80,7 +81,7 @@ def fetched(
 ) -> Any:
     """The rows of a database's table with these values in the column `key`, or else a sample."""
     dimension = declared(name, settings)
-    if not sql.is_database(dimension.source):
+    if not is_database(dimension.source):
         raise SettingsError(f"dimensions.{name}: on_demand needs a database URL as its source")
     with sql.connect(dimension.source) as connection:
         import sqlalchemy

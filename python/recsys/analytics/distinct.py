@@ -19,7 +19,7 @@ from recsys.settings import Settings
 from recsys.store import Write
 from recsys.store.packing import fixed, packed
 
-#: Part of the stored format, as in summaries.lua, and a multiple of the number of shards.
+#: Part of the stored format, as in summary.lua, and a multiple of the number of shards.
 BUCKETS = 16
 #: With this many members for each call, Redis may as well count each group's new ones itself.
 _LONG_RUN = 4

@@ -6,7 +6,7 @@ from recsys.logs.erasures import Erasures
 from recsys.logs.scrubbing import scrub_archive
 from recsys.settings import Settings
 from recsys.store import Store, jobs, joins, summaries
-from recsys.store.connection import CLUSTER_SHARDS
+from recsys.store.shards import CLUSTER_SHARDS
 
 
 def joined_ends(now: float) -> dict[str, int]:
@@ -21,5 +21,8 @@ def forget(settings: Settings, store: Store, user: str, token: str) -> None:
     scrub_archive(settings, user, joined_logs.archive_name(CLICK_JOIN))
     dimensions.rename_key(settings, user, token)
     for job in jobs.known(store):
-        if job.name.startswith("view-"):
+        if job.name.startswith(summaries.VIEW):
             summaries.rename(store, job.name, user, token)
+            # Only the log tells which value comes next.
+            if summaries.has_least(store, job.name, user):
+                summaries.restart_view(store, job.name)

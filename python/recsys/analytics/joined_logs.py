@@ -23,6 +23,7 @@ from recsys.analytics.joins import Join
 from recsys.analytics.rules import CLICK_JOIN, ORDER_JOIN
 from recsys.events.chunks import Chunk, Decoded
 from recsys.files import locked, private_folder
+from recsys.logs import partitions
 from recsys.logs.archive import Archive
 from recsys.logs.archiving import ArchiveWriter, anonymised
 from recsys.logs.erasures import Erasures
@@ -103,7 +104,7 @@ class _Rows(Chunk):
 class _JoinedLog(Log):
     def __init__(self, join: Join, name: str, settings: Settings) -> None:
         self._join = join
-        self._prefix = f"{name}.join."
+        self._prefix = partitions.named(name, "join", "")
         self.archive = Archive(archive_name(join), settings)
         self.extents: dict[str, Extent] = {}
 

@@ -21,7 +21,7 @@ from recsys.store import Write, binary
 from recsys.store.keys import analytics
 from recsys.store.packing import as_bytes, packed, single
 
-#: As MOST_LEAST in summaries.lua.
+#: As MOST_LEAST in summary_least.lua.
 _MOST_LEAST = 256
 
 

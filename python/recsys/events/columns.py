@@ -63,6 +63,12 @@ class Events:
             self._arrays[name] = self._convert(name)
         return self._arrays[name]
 
+    def table(self, names: Sequence[str]) -> Any:
+        """Some columns as an Arrow table."""
+        import pyarrow as pa
+
+        return pa.table([self.column(name) for name in names], names)
+
     def _convert(self, name: str) -> Any:
         import pyarrow as pa
 

@@ -24,7 +24,16 @@ from recsys.events.chunks import (
     json_values,
 )
 from recsys.events.columns import Events, TraceEvents
-from recsys.events.forms import SHOWN, Flat, Param, Trace, WrappedTrace, parse_event, plain_action
+from recsys.events.forms import (
+    MAX_ID_LENGTH,
+    SHOWN,
+    Flat,
+    Param,
+    Trace,
+    WrappedTrace,
+    parse_event,
+    plain_action,
+)
 from recsys.events.records import Event
 from recsys.events.times import FUTURE_SECONDS, latest_time
 from recsys.settings import Settings
@@ -33,7 +42,7 @@ _FLAT = msgspec.json.Decoder(Flat)
 _TRACE = msgspec.json.Decoder(WrappedTrace)
 _PARAM = msgspec.json.Decoder(Param)
 _ANY = msgspec.json.Decoder(msgspec.Raw)
-_MOST_DIGITS = 4300  # Of an int that Python will read.
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
 
 def decode_events(chunk: Chunk, settings: Settings) -> Decoded[Events]:
@@ -119,19 +128,30 @@ def decode_lines(chunk: Chunk, decoder: msgspec.json.Decoder[Any]) -> tuple[list
     with suppress(*UNREADABLE):
         if isinstance(chunk.data, bytes):
             # This call takes any whitespace for a line break, hence the count.
-            if len(chunk.data) <= MAX_LINE_BYTES:
+            if _ordinary(chunk.data):
                 lines = decoder.decode_lines(chunk.data)
                 if len(lines) == chunk.count:
                     return lines, []
-        elif max(map(len, chunk.data)) <= MAX_LINE_BYTES:
+        elif max(map(len, chunk.data)) <= MAX_ID_LENGTH or all(map(_ordinary, chunk.data)):
             return list(map(decoder.decode, chunk.data)), []
     lines, failed = [], []
     for index, line in enumerate(chunk.lines):
         try:
-            lines.append(decoder.decode(line if len(line) <= MAX_LINE_BYTES else b""))
+            lines.append(decoder.decode(line if _ordinary(line) else b""))
         except UNREADABLE:
             failed.append(index)
     return lines, failed
+
+
+def _ordinary(data: bytes) -> bool:
+    """False if it is too long, or may hold a number that is too long for an id."""
+    if len(data) < MAX_ID_LENGTH:
+        return True
+    # A sample settles nearly every case at a hundredth of the cost.
+    return len(data) <= MAX_LINE_BYTES and not (
+        b"0" * (MAX_ID_LENGTH // 31) in data[::31].translate(_DIGITS_AS_ZEROS)
+        and b"0" * MAX_ID_LENGTH in data.translate(_DIGITS_AS_ZEROS)
+    )
 
 
 def _check_exposures(lines: Sequence[Trace]) -> None:
@@ -139,6 +159,5 @@ def _check_exposures(lines: Sequence[Trace]) -> None:
     text = "\n".join([*lists, ""]).encode()
     # Lists of plain numbers need only be valid JSON, which is told without building them.
     plain = text.translate(None, b"0123456789, ") == b"[]\n" * len(lists)
-    decoder = _ANY if plain and max(map(len, lists), default=0) < _MOST_DIGITS else SHOWN
-    if len(decoder.decode_lines(text)) != len(lists):
+    if len((_ANY if plain else SHOWN).decode_lines(text)) != len(lists):
         raise ValueError("an exposure holds no list, or several")

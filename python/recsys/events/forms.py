@@ -1,21 +1,24 @@
 """The forms in which events are written, and the reading of one event in any of them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, tzinfo
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import astuple
 
 from recsys.errors import InputError, plain_message
 from recsys.events.records import DEFAULT_CHANNEL, Event
 from recsys.events.times import past_time
 
 MAX_ID_LENGTH = 512
+_TOO_LONG = 10**MAX_ID_LENGTH
 Text = Annotated[str, Meta(max_length=MAX_ID_LENGTH)]
 Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)] | int
-_LARGEST = 1e15
-Number = Annotated[float, Meta(ge=-_LARGEST, le=_LARGEST)]
+MAX_NUMBER = 1e15
+Number = Annotated[float, Meta(ge=-MAX_NUMBER, le=MAX_NUMBER)]
+Time = datetime | Annotated[float, Meta(gt=-62e9, lt=1e14)]
 
 
 class Flat(Struct, gc=False):
@@ -24,7 +27,7 @@ class Flat(Struct, gc=False):
     user: Id
     item: Id
     action: Text | None = None
-    time: datetime | Annotated[float, Meta(gt=-62e9, lt=1e14)] | None = None
+    time: Time | None = None
     channel: Text | int | None = None
     value: Number | None = None
     id: Text | int | None = None
@@ -64,7 +67,7 @@ def read_time(written: Any) -> float | None:
         value = float(written) if written else None
     except (TypeError, ValueError, OverflowError):
         return None
-    return value if value is not None and abs(value) <= _LARGEST else None
+    return value if value is not None and abs(value) <= MAX_NUMBER else None
 
 
 def plain_action(written: str | None) -> str:
@@ -73,6 +76,13 @@ def plain_action(written: str | None) -> str:
 
 def optional_text(value: str | int | None) -> str | None:
     return None if value is None or value == "" else str(value)
+
+
+def check_numbers(values: Iterable[object]) -> None:
+    """An id may be written as a number, which is then as limited as its text."""
+    for value in values:
+        if type(value) is int and not -_TOO_LONG < 10 * value < 10 * _TOO_LONG:
+            raise InputError(f"an id is longer than {MAX_ID_LENGTH} characters")
 
 
 def parse_event(
@@ -99,6 +109,8 @@ def parse_event(
         raise InputError(plain_message(error)) from None
     if not flats:
         return []
+    for flat in flats:
+        check_numbers(astuple(flat))
     written = records[0].get("time")
     if written is None or written == "":
         time = received() if received else now

@@ -11,18 +11,21 @@ from msgspec import Meta, Struct
 
 from recsys.errors import InputError, plain_message
 from recsys.events.chunks import Chunk, Decoded, decode_each, json_values
-from recsys.events.forms import Id
-from recsys.events.records import Item
+from recsys.events.forms import Id, check_numbers
+from recsys.events.records import NEVER, Item
 from recsys.events.times import field_time, past_time
 from recsys.settings import Settings
 
-_Ids = Annotated[list[Id], Meta(max_length=1000)]
+MAX_TITLE_LENGTH, MAX_LABELS = 10_000, 1000
+#: An edit cannot remove a field, so these values stand for none.
+CLEARED = {"title": "", "channels": (), "tags": (), "expires": NEVER, "hidden": False}
+_Ids = Annotated[list[Id], Meta(max_length=MAX_LABELS)]
 
 
 class Written(Struct):
     id: Id
     time: str | float | None = None
-    title: Annotated[str, Meta(max_length=10_000)] | None = None
+    title: Annotated[str, Meta(max_length=MAX_TITLE_LENGTH)] | None = None
     channels: _Ids | None = None
     tags: _Ids | None = None
     published: str | float | None = None
@@ -36,6 +39,8 @@ def parse_item(record: object, zone: tzinfo, received: Callable[[], float]) -> I
         item = msgspec.convert(record, Written)
     except msgspec.ValidationError as error:
         raise InputError(plain_message(error)) from None
+
+    check_numbers([item.id, *(item.channels or ()), *(item.tags or ())])
 
     def moment(name: str, written: str | float | None) -> float | None:
         return None if written is None or written == "" else field_time(name, written, zone)

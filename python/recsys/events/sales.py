@@ -3,25 +3,24 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from recsys.errors import InputError
 from recsys.events import debezium
 from recsys.events.chunks import UNREADABLE, Chunk, Decoded, decode_each
 from recsys.events.decoding import decode_lines
-from recsys.events.forms import Id, Text, optional_text
+from recsys.events.forms import Id, Text, Time, check_numbers, optional_text
 from recsys.events.times import FUTURE_SECONDS, parse_times, past_time
 from recsys.settings import Settings
 
 #: Amounts are exact with this many digits, so many of them after the point.
 DIGITS, PLACES = 24, 8
 _EXACT = msgspec.json.Decoder(float_hook=Decimal)
-_Time = datetime | Annotated[float, Meta(gt=-62e9, lt=1e14)]
 
 
 class Order(Struct, frozen=True, gc=False):
@@ -42,14 +41,14 @@ class Payment(Struct, frozen=True, gc=False):
 
 class _WrittenOrder(Struct, gc=False):
     order_id: Id
-    time: _Time
+    time: Time
     seller_id: Text | int | None = None
     item_id: Text | int | None = None
 
 
 class _WrittenPayment(Struct, gc=False):
     order_id: Id
-    time: _Time
+    time: Time
     amount: Decimal
     payment_id: Text | int | None = None
 
@@ -127,6 +126,7 @@ def _parse(
     if form is _WrittenPayment and "amount" in record:
         record["amount"] = _money(record["amount"])
     parsed = msgspec.convert(record | {"time": 0}, form)
+    check_numbers(msgspec.structs.astuple(parsed))
     written = record.get("time")
     written = float(written) if isinstance(written, Decimal) else written
     parsed.time = received() if written in (None, "") else past_time("time", written, zone, now)

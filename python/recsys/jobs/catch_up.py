@@ -1,16 +1,19 @@
 """Waiting until Redis reflects the logs."""
 
 import subprocess
-import sys
 import time
 from collections.abc import Mapping
 from contextlib import closing
+from pathlib import Path
 
 from msgspec import structs
 
+import recsys
 from recsys.errors import RecsysError
-from recsys.logs.catalog import INPUTS
-from recsys.logs.inputs import Feed
+from recsys.jobs.child import python
+from recsys.logs import partitions
+from recsys.logs.feed import Feed
+from recsys.logs.inputs import INPUTS
 from recsys.settings import Settings, environment
 from recsys.store import Store, connect, fence, jobs
 
@@ -19,7 +22,8 @@ _STALL_SECONDS = 15
 
 def dataflow_command(name: str) -> list[str]:
     """Run it with `environment(settings)`."""
-    return [sys.executable, "-m", "bytewax.run", f"dataflows.{name}"]
+    # Bytewax imports from the target's folder first, which for a bare name is the working one.
+    return python("bytewax.run", str(Path(recsys.__file__).parents[1] / f"dataflows.{name}"))
 
 
 def run_dataflow(name: str, settings: Settings) -> None:
@@ -39,7 +43,7 @@ def log_ends(settings: Settings) -> dict[str, int]:
 
 
 def ends_for(job: jobs.Job, ends: Mapping[str, int]) -> dict[str, int]:
-    return {name: end for name, end in ends.items() if name.partition(".")[0] in job.inputs}
+    return {name: end for name, end in ends.items() if partitions.input_of(name) in job.inputs}
 
 
 def backlog(store: Store, ends: Mapping[str, int]) -> int:

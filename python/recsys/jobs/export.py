@@ -13,13 +13,11 @@ from recsys.jobs.train import interactions
 from recsys.model.model import Model
 from recsys.settings import Settings
 from recsys.store import connect, exports
-from recsys.tables.sql import is_database, redact
+from recsys.tables.urls import is_database, is_redis, redact, with_sqlite_as_url
 from recsys.tables.write_database import check_database, write_database
 from recsys.tables.write_file import file_format, write_file, write_vector_files
 
 MAX_N = 1000
-_REDIS = ("redis://", "rediss://", "unix://", "redis+sentinel://")
-_SQLITE = (".db", ".sqlite", ".sqlite3")
 
 
 class Exported(Struct, frozen=True, omit_defaults=True):
@@ -39,9 +37,8 @@ def export_lists(
     """Write each user's top `n` unseen items to a file, a database URL or a Redis URL."""
     if not 1 <= n <= MAX_N:
         raise InputError(f"-n must be from 1 to {MAX_N}")
+    destination = with_sqlite_as_url(destination)
     path = _local(destination)
-    if path and path.suffix.lower() in _SQLITE:
-        destination, path = f"sqlite:///{path}", None
     with connect(structs.replace(settings, redis_url=destination)) as redis:  # Connects when used.
         # A destination that cannot work fails before the long part.
         if path:
@@ -50,11 +47,8 @@ def export_lists(
             check_database(destination)
         else:
             exports.check_redis(redis)
-        model, events, (listed, withdrawn) = (
-            _live(settings),
-            interactions(settings),
-            _items(settings),
-        )
+        model, events = _live(settings), interactions(settings)
+        listed, withdrawn = _items(settings)
         lists = top_lists(model, events, n, listed=listed, withdrawn=withdrawn, advance=advance)
         users = {*events.users, *model.users.ids}
         if path:
@@ -82,7 +76,7 @@ def export_vectors(settings: Settings, destination: str) -> Exported:
 
 def _local(destination: str) -> Path | None:
     """The path, or None for a server that we can write to."""
-    if destination.startswith(_REDIS) or is_database(destination):
+    if is_redis(destination) or is_database(destination):
         return None
     if "://" in destination:
         raise InputError(f"{redact(destination)} is not a file, a database URL or a Redis URL")

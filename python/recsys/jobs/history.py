@@ -31,16 +31,18 @@ def events(settings: Settings) -> duckdb.DuckDBPyRelation:
     columns = ", ".join(f'"{name}"' for name in Event.__struct_fields__)
     once = records(EVENTS, settings).query(
         "archived",
-        f"""SELECT {columns} FROM (
-            FROM archived WHERE id IS NULL
-            UNION ALL
-            FROM archived WHERE id IS NOT NULL QUALIFY coalesce(
-                time - lag(time) OVER (PARTITION BY id ORDER BY time, "offset")
-                    > {settings.stream.dedup_hours * 3600}, true)
-        ) WHERE NOT starts_with("user", '{ERASED}')""",
+        f"""SELECT {columns} FROM ({without_repeats("archived", settings, 'time, "offset"')})
+        WHERE NOT starts_with("user", '{ERASED}')""",
     )
     assert once is not None
     return once
+
+
+def without_repeats(table: str, settings: Settings, order: str = "time") -> str:
+    """SQL for a table's events, where those that share an `id` count once."""
+    return f"""FROM {table} WHERE id IS NULL UNION ALL FROM {table} WHERE id IS NOT NULL
+        QUALIFY coalesce(time - lag(time) OVER (PARTITION BY id ORDER BY {order})
+            > {settings.stream.dedup_seconds}, true)"""
 
 
 def items(settings: Settings) -> list[Item]:

@@ -4,8 +4,9 @@ from recsys.analytics import joined_logs
 from recsys.errors import LogError
 from recsys.jobs import models
 from recsys.jobs.catch_up import catch_up
+from recsys.logs import partitions
 from recsys.logs.archiving import archive_now
-from recsys.logs.catalog import INPUTS
+from recsys.logs.inputs import INPUTS
 from recsys.settings import Settings
 from recsys.store import Store, connect, fence, jobs
 from recsys.store.clearing import clear_built_in
@@ -35,6 +36,6 @@ def _furthest(store: Store) -> dict[str, int]:
     for job in jobs.known(store):
         for cursor in fence.cursors(store, job.name) if job.built_in else ():
             for partition, offset in cursor.items():
-                if partition.partition(".")[0] in outside:
+                if partitions.input_of(partition) in outside:
                     read[partition] = max(offset, read.get(partition, 0))
     return read

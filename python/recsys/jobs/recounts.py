@@ -8,7 +8,9 @@ from typing import Any
 from recsys.errors import LogError
 from recsys.events.chunks import Rows
 from recsys.events.records import UNCOUNTED
-from recsys.logs.inputs import ARTICLES, EVENTS, Input, replay
+from recsys.logs import partitions
+from recsys.logs.feed import replay
+from recsys.logs.inputs import ARTICLES, EVENTS, Input
 from recsys.settings import Settings
 from recsys.store import Store, lists
 from recsys.store.keys import streams
@@ -37,7 +39,7 @@ class Snapshot:
             shards = {shard for shard, stop in enumerate(stops[partition]) if chunk.end <= stop}
             found.update(dict.fromkeys(shards, chunk.count - decoded.blanks))
             reached[partition] = chunk.end
-            archived |= chunk.canonical and ".own." not in partition
+            archived |= chunk.canonical and not partitions.is_of("own", partition)
             yield decoded.rows, shards
         missing = max(count - found[shard] for shard, count in enumerate(self.records))
         # The archive holds rows, not records, so counts tell nothing once it has stood in.
@@ -62,7 +64,7 @@ def list_checks() -> list[Check]:
 def _hot(snapshot: Snapshot) -> Values:
     counts: Counter[tuple[str, str]] = Counter()
     seen: dict[str, list[float]] = {}
-    retention, shard = snapshot.settings.stream.dedup_hours * 3600, snapshot.store.shard
+    retention, shard = snapshot.settings.stream.dedup_seconds, snapshot.store.shard
     for rows, shards in snapshot.applied(EVENTS):
         events = rows.without(UNCOUNTED)
         if len(shards) < len(snapshot.cursors):

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from recsys.jobs.catch_up import ends_for
+from recsys.logs import partitions
 from recsys.store import Store, fence, jobs
 from recsys.store.jobs import DeadLetter
 
@@ -36,7 +37,7 @@ def status(store: Store, ends: Mapping[str, int], letters: int = 10) -> Status:
             partition: max(end - min(shard.get(partition, 0) for shard in shards), 0)
             for partition, end in ends_for(job, ends).items()
         }
-        in_files = sum(lag for name, lag in lags.items() if name.split(".")[1] == "file")
+        in_files = sum(lag for name, lag in lags.items() if partitions.is_of("file", name))
         counts = jobs.counts(store, job.name)
         running = jobs.following(store, job.name) is not None
         others = sum(lags.values()) - in_files

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 from duckdb import DuckDBPyRelation
 
-from recsys.errors import InputError, RecsysError
+from recsys.errors import InputError, MissingExtraError
 from recsys.jobs import history, models, tune
 from recsys.jobs.quality.log import COLUMNS, Log
 from recsys.logs.archiving import archive_now
@@ -58,8 +58,7 @@ def _fit_on_spark(settings: Settings) -> Model:
     if settings.training.model not in ("als", "als-explicit"):
         raise InputError(f"Spark trains als and als-explicit, not {settings.training.model}")
     if find_spec("pyspark") is None:
-        fix = 'in the project\'s folder, run: pip install ".[spark]"'
-        raise RecsysError(f"--engine spark needs the spark extra; {fix}")
+        raise MissingExtraError("--engine spark", "spark")
     from recsys.train import spark
 
     archive = archive_now(EVENTS, settings)

@@ -11,6 +11,7 @@ from recsys.analytics.sql import reading, rows, views
 from recsys.analytics.sql.plans import Plan
 from recsys.analytics.sql.tables import LOGS, database
 from recsys.errors import LogError
+from recsys.jobs.history import without_repeats
 from recsys.jobs.recounts import Check, Snapshot, Values
 from recsys.settings import Settings
 from recsys.store import Store, summaries
@@ -38,11 +39,8 @@ def _recount(plan: Plan, snapshot: Snapshot) -> Values:
     source, schema = LOGS[plan.log]
     tables = [each for each, _ in snapshot.applied(source)]
     if plan.log == "events":
-        names = rows.event_columns(plan)
-        tables = [pa.table([each.column(name) for name in names], names) for each in tables]
-        once = f"""FROM log WHERE id IS NULL UNION ALL FROM log WHERE id IS NOT NULL
-            QUALIFY coalesce(time - lag(time) OVER (PARTITION BY id ORDER BY time)
-                > {settings.stream.dedup_hours * 3600}, true)"""
+        tables = [each.table(rows.event_columns(plan)) for each in tables]
+        once = without_repeats("log", settings)
     else:
         once = """SELECT * EXCLUDE (n, range) FROM (
             SELECT * EXCLUDE weight, sum(weight)::BIGINT AS n FROM log GROUP BY ALL), range(n)"""

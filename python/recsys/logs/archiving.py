@@ -18,7 +18,8 @@ from recsys.events.columns import Events
 from recsys.events.records import Event
 from recsys.logs.archive import Archive
 from recsys.logs.erasures import Erasures
-from recsys.logs.inputs import Input, replay
+from recsys.logs.feed import replay
+from recsys.logs.inputs import Input
 from recsys.settings import Settings
 
 FLUSH_ROWS = 500_000

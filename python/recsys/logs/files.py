@@ -2,6 +2,7 @@
 
 import glob
 import io
+import logging
 import os
 import zlib
 from contextlib import suppress
@@ -16,6 +17,8 @@ from recsys.events.chunks import MAX_LINE_BYTES, UNREADABLE, Chunk
 from recsys.logs.identity import HEAD_BYTES, ROTATED, TAIL_BYTES, Seen, digest, identify, open_log
 from recsys.logs.ledger import Ledger
 from recsys.logs.log import CHUNK_BYTES, Extent, Log, Reader
+
+log = logging.getLogger("recsys")
 
 
 class FileLog(Log):
@@ -66,13 +69,8 @@ class FileLog(Log):
                 return old
             with open_log(path) as file:
                 end = file.seek(0, os.SEEK_END)
-                while path.suffix != ".gz" and end:
-                    start = file.seek(max(end - 2 * MAX_LINE_BYTES, 0))
-                    data = file.read(end - start)
-                    if whole := self.whole(data):
-                        end = start + whole
-                        break
-                    end = start
+                if path.suffix != ".gz":
+                    end = self._last_line_end(path, file, end)
             return Seen(path, status.st_ino, end, *stamp)
         except FileNotFoundError:
             return None
@@ -80,9 +78,21 @@ class FileLog(Log):
             self.problem = LogError(f"{path} cannot be read: {error}")
             return None
 
+    def _last_line_end(self, path: Path, file: io.BufferedIOBase, size: int) -> int:
+        start = file.seek(max(size - 2 * MAX_LINE_BYTES, 0))
+        end = start + self.whole(file.read(size - start))
+        while end == start > 0:
+            start = file.seek(max(end - MAX_LINE_BYTES, 0))
+            end = start + file.read(end - start).rfind(b"\n") + 1
+        if size - end > MAX_LINE_BYTES:
+            log.warning("%s ends in an unfinished line of over %d bytes", path, MAX_LINE_BYTES)
+        return end
+
     def whole(self, data: bytes) -> int:
         """How much of a file's last bytes is whole lines, as opposed to one still being written."""
         cut = data.rfind(b"\n") + 1
+        if len(data) - cut > MAX_LINE_BYTES:
+            return cut
         rest = data[cut:].removeprefix(b"\xef\xbb\xbf").lstrip()
         if not rest.startswith(b"{"):
             return cut if self._follow else len(data)
@@ -110,6 +120,8 @@ class _FileReader(Reader):
         self._seen: Seen | None = None
         self._file: io.BufferedIOBase | None = None
         self._head = self._tail = b""
+        #: The last read that found only an unfinished line, which may be very long.
+        self._fruitless: tuple[int, ...] = ()
 
     def read(self, stop: int) -> Chunk | None:
         chunk = self._next(stop)
@@ -147,7 +159,9 @@ class _FileReader(Reader):
         if not file or not self._seen:
             return None
         packed = self._seen.path.suffix == ".gz"
-        if not packed and os.fstat(file.fileno()).st_size <= start:
+        status = os.fstat(file.fileno())
+        attempt = start, stop, status.st_size, status.st_mtime_ns
+        if not packed and (status.st_size <= start or attempt == self._fruitless):
             return None
         if not packed:
             file.seek(0, os.SEEK_END)  # Drops the buffer, which may be from before a truncation.
@@ -160,6 +174,7 @@ class _FileReader(Reader):
             data = data[: self._log.whole(data)]
             size = len(data)
         if not data:
+            self._fruitless = attempt
             return None
         if not packed:
             before = os.pread(file.fileno(), len(self._tail), start - len(self._tail))

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from recsys.logs import partitions
 from recsys.logs.ledger import Known, Ledger
 
 HEAD_BYTES = 4096
@@ -95,7 +96,7 @@ def identify(name: str, files: Sequence[Seen], optional: set[Path], ledger: Ledg
                     continue
                 label = re.sub(r"[^A-Za-z0-9_-]", "_", file.path.name)[:60]
                 unique = digest(bytes(file.path) + f"{first}{len(known)}".encode())
-                taken[file] = Known(f"{name}.file.{label}.{unique}", first, "", "")
+                taken[file] = Known(partitions.named(name, "file", label, unique), first, "", "")
             for file, entry in taken.items():
                 found.partitions[entry.partition] = file
                 if (entry.path, entry.inode) != (str(file.path), str(file.inode)):

@@ -23,6 +23,7 @@ from confluent_kafka import (
 
 from recsys.errors import MissingLogError, SettingsError, UnavailableError
 from recsys.events.chunks import Chunk
+from recsys.logs import partitions
 from recsys.logs.log import CHUNK_RECORDS, Extent, Log, Reader
 from recsys.settings import Settings
 
@@ -132,9 +133,9 @@ class KafkaLog(Log):
             for spec in (_OFFSETS.earliest(), _OFFSETS.latest())
         )
         # A topic that is made again has a new id, and so new partitions with cursors at 0.
-        prefix = f"{self._name}.kafka.{self.topic[:150]}"
+        topic = self.topic[:150], f"{identity & 0xFFFFFFFFFFFF:012x}"
         return {
-            f"{prefix}.{identity & 0xFFFFFFFFFFFF:012x}.{part.partition}": Extent(
+            partitions.named(self._name, "kafka", *topic, part.partition): Extent(
                 firsts[part].result().offset, ends[part].result().offset
             )
             for part in parts

@@ -10,6 +10,8 @@ from recsys.events.chunks import Chunk
 CHUNK_BYTES = 1 << 18
 CHUNK_RECORDS = 3000
 NO_STOP = 1 << 53
+#: How a setting that names a topic starts.
+KAFKA = "kafka://"
 
 
 class Extent(NamedTuple):
@@ -34,9 +36,7 @@ class Reader(ABC):
 
 
 class Log(ABC):
-    """Partitions of records. A partition's name holds only letters, digits and `._-`, starts with
-    its input's name and a dot, and is never used again for other records. Offset 0 is its start.
-    """
+    """Partitions of records. A partition starts at offset 0, and its name is never used again."""
 
     #: Why the last `scan` may have missed something.
     problem: RecsysError | None = None

@@ -11,6 +11,7 @@ import msgspec
 
 from recsys.errors import RecsysError, UnavailableError
 from recsys.events.records import Event, Item
+from recsys.logs.log import KAFKA
 from recsys.logs.own import OwnLog
 from recsys.settings import Settings
 
@@ -42,7 +43,7 @@ class Outlet(ABC, Generic[Record]):
 
 
 def events_outlet(settings: Settings) -> Outlet[Event]:
-    if settings.events and settings.events.startswith("kafka://"):
+    if settings.events and settings.events.startswith(KAFKA):
         from recsys.logs.kafka_outlet import KafkaOutlet
 
         return KafkaOutlet(settings.events, settings)

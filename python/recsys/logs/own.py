@@ -18,6 +18,7 @@ import numpy as np
 from recsys.errors import LogError
 from recsys.events.chunks import Chunk
 from recsys.files import locked, private_folder, sync, write_atomically
+from recsys.logs import partitions
 from recsys.logs.log import CHUNK_BYTES, NO_STOP, Extent, Log, Reader
 
 FORMAT_VERSION = 1
@@ -49,7 +50,7 @@ class OwnLog(Log):
             return None
         if meta.version != FORMAT_VERSION:
             raise LogError(f"{self.folder} has format {meta.version}; upgrade recsys to read it")
-        return f"{self._name}.own.{meta.id}"
+        return partitions.named(self._name, "own", meta.id)
 
     def end(self) -> int:
         """The number of records."""

@@ -8,8 +8,8 @@ import numpy as np
 
 from recsys.model.vectors import Floats
 
+#: A share below this is not worth its row in the solve.
 NEGLIGIBLE = 1e-4
-"""A share below this is not worth its row in the solve."""
 
 
 def whitener(items: Floats, regularization: float) -> Floats:

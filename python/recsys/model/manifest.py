@@ -19,8 +19,8 @@ class Manifest(Struct, frozen=True):
     items: int
     users: int
     dimensions: int
+    #: CRC-32 of the items' binary form. The users have none, since erasure edits them in place.
     checksum: int
-    """CRC-32 of the items' binary form. The users have none, since erasure edits them in place."""
 
 
 def describe(model: Model, now: float) -> Manifest:

@@ -25,16 +25,16 @@ class Info(Struct, frozen=True):
 
     kind: Kind
     parameters: dict[str, int | float] = {}
+    #: For each action whose values were ratings, the top of its scale.
     scales: dict[str, float] = {}
-    """For each action whose values were ratings, the top of its scale."""
+    #: The times of the first and last events trained on.
     since: float | None = None
     until: float | None = None
-    """The times of the first and last events trained on."""
     metrics: dict[str, int | float] = {}
+    #: The half-lives and blend weights that were chosen for this model.
     ranking: dict[str, float] = {}
-    """The half-lives and blend weights that were chosen for this model."""
+    #: Given when the model is stored.
     version: str = ""
-    """Given when the model is stored."""
 
 
 class Model(Struct, frozen=True, dict=True, eq=False):

@@ -24,10 +24,10 @@ from recsys.model.model import Model
 
 class Live(Struct, frozen=True):
     version: str
+    #: Rises with every change, rollbacks included: of two records, the greater is the truth.
     since: float
-    """Rises with every change, rollbacks included: of two records, the greater is the truth."""
+    #: What rollbacks return to, latest first.
     earlier: tuple[str, ...] = ()
-    """What rollbacks return to, latest first."""
 
 
 class Shelf:
@@ -38,6 +38,7 @@ class Shelf:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        files.private_folder(self.folder.parent)
         with files.locked(files.private_folder(self.folder) / "lock"):
             shutil.rmtree(self._draft, ignore_errors=True)  # A crash's, maybe with erased users.
             yield

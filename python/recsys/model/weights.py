@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from recsys.events.records import INTEREST
 
+#: For each action whose values are ratings, the top of its scale.
 Scales = Mapping[str, float]
-"""For each action whose values are ratings, the top of its scale."""
 
 RATING_ACTIONS = frozenset({"rating", "rate", "rated", "review"})
 

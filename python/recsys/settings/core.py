@@ -31,6 +31,10 @@ class Streaming(Struct, frozen=True, forbid_unknown_fields=True):
     #: Carry on when Kafka has deleted records that nobody read, instead of stopping.
     skip_expired: bool = False
 
+    @property
+    def dedup_seconds(self) -> float:
+        return self.dedup_hours * 3600
+
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     home: Path = Path(".recsys")

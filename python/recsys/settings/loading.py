@@ -46,7 +46,7 @@ def _from_file(path: Path) -> dict[str, Any]:
         written = tomllib.loads(path.read_text("utf-8-sig"))
     except FileNotFoundError:
         return {}
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise SettingsError(f"{path}: {error}") from None
     values = {}
     for name, value in written.items():

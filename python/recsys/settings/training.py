@@ -19,5 +19,5 @@ class Training(Struct, frozen=True, forbid_unknown_fields=True):
     alpha: Annotated[float, Meta(gt=0, le=1e6)] | None = None
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
     spark_master: str = "local[*]"
+    #: Versions kept as files.
     keep: Annotated[int, Meta(ge=2)] = 5
-    """Versions kept as files."""

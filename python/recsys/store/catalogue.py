@@ -5,8 +5,6 @@ as large as the catalogue and never needs trimming. The head is the latest numbe
 """
 
 from collections.abc import Iterable, Iterator
-from functools import cache
-from pathlib import Path
 
 import msgspec
 from msgspec import Raw, Struct
@@ -14,6 +12,7 @@ from msgspec import Raw, Struct
 from recsys.events.records import Item
 from recsys.store.connection import Store, reaching
 from recsys.store.keys import ranking as keys
+from recsys.store.scripts import lua
 from recsys.store.writes import Write, binary
 
 _KEYS = (keys.CATALOGUE_HEAD, keys.CATALOGUE_ITEMS, keys.CATALOGUE_CHANGES)
@@ -53,17 +52,11 @@ def apply(store: Store, edits: Iterable[Item]) -> None:
     """Write logged edits ahead of the job, whose own write then changes nothing."""
     (write,) = writes(edits)
     if write.args:
+        script = lua("prelude", "ops/catalogue", "edit_catalogue")
         with reaching():
             store.client.eval(
-                _script(), 3, *map(store.name, _KEYS), msgspec.msgpack.encode(write.args)
+                script, 3, *map(store.name, _KEYS), msgspec.msgpack.encode(write.args)
             )
-
-
-@cache
-def _script() -> str:
-    lua = Path(__file__).with_name("lua")
-    parts = [(lua / name).read_text() for name in ("prelude.lua", "ops/catalogue.lua")]
-    return "\n".join([*parts, "ops.catalogue.apply(KEYS, cmsgpack.unpack(ARGV[1]))"])
 
 
 def edited(article: Article | None, edit: Item) -> Article:

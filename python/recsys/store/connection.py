@@ -1,26 +1,22 @@
-"""Connecting to a single server, Sentinel or Cluster, and finding a key's shard."""
+"""Connecting to a single server, Sentinel or Cluster."""
 
 import itertools
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, Self
 from urllib.parse import unquote, urlsplit
 
 import redis
 from redis import exceptions
 from redis.backoff import NoBackoff
-from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 from redis.retry import Retry
 
 from recsys.errors import SettingsError, StoreError, UnavailableError
 from recsys.settings import Settings
 from recsys.store import local
 from recsys.store.keys import Key
-
-#: Part of the stored format: another number would move every key.
-CLUSTER_SHARDS = 16
+from recsys.store.shards import cluster_tags, shard_of
 
 _REFUSALS = (exceptions.AuthenticationError, exceptions.NoPermissionError)
 _OUTAGES = (
@@ -49,10 +45,7 @@ def reaching() -> Iterator[None]:
 
 
 class Store:
-    """A Redis deployment, connected at first use. Safe to share between threads.
-
-    A shard is a set of keys that one script writes atomically. A single server has one.
-    """
+    """A Redis deployment, connected at first use. Safe to share between threads."""
 
     def __init__(self, settings: Settings, timeout: float) -> None:
         self._settings = settings
@@ -91,10 +84,10 @@ class Store:
     @cached_property
     def tags(self) -> tuple[str, ...]:
         """What stands before the key names of each shard."""
-        return _cluster_tags() if self._clustered else ("",)
+        return cluster_tags() if self._clustered else ("",)
 
     def shard(self, route: str) -> int:
-        return zlib.crc32(route.encode()) % len(self.tags)
+        return shard_of(route, len(self.tags))
 
     def name(self, key: Key) -> str:
         """The key's name in this deployment."""
@@ -154,15 +147,3 @@ def _sentinel(url: str, options: dict[str, Any]) -> Any:
     return sentinel(addresses, sentinel_kwargs=options, **options).master_for(
         service, db=int(db or 0), **login
     )
-
-
-@cache
-def _cluster_tags() -> tuple[str, ...]:
-    """One hash tag in each equal range of slots, so that shards spread evenly over the nodes."""
-    found: dict[int, str] = {}
-    for number in itertools.count():
-        tag = f"{{r{number}}}"
-        found.setdefault(key_slot(tag.encode()) * CLUSTER_SHARDS // REDIS_CLUSTER_HASH_SLOTS, tag)
-        if len(found) == CLUSTER_SHARDS:
-            break
-    return tuple(tag for _, tag in sorted(found.items()))

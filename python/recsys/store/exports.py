@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice, pairwise
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -11,6 +10,7 @@ import numpy as np
 from recsys.model.vectors import Vectors, as_text
 from recsys.store.connection import Store, reaching
 from recsys.store.keys import models as keys
+from recsys.store.scripts import lua
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -42,7 +42,7 @@ def write_vectors(store: Store, items: Vectors, users: Vectors, withdrawn: Itera
 
 
 def _list_commands(users: Iterable[str], lists: "pa.Table") -> Iterator[_Command]:
-    script = (Path(__file__).with_name("lua") / "replace_list.lua").read_text()
+    script = lua("replace_list")
     owners, items = (lists[name].combine_chunks() for name in ("user_id", "item_id"))
     names, codes = np.array(items.dictionary.to_pylist(), object), items.indices.to_numpy()
     scores, starts = lists["score"].to_numpy(), np.flatnonzero(lists["rank"].to_numpy() == 1)

@@ -18,7 +18,6 @@ import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -28,6 +27,7 @@ from redis.exceptions import NoScriptError
 from recsys.errors import StoreError, UnavailableError
 from recsys.store.connection import Store, reaching
 from recsys.store.keys import streams
+from recsys.store.scripts import lua
 from recsys.store.writes import Write, by_shard
 
 _PARTS = ("cursor", "clock", "state", "ids", "id-expiry")
@@ -45,20 +45,14 @@ class Commit(Struct, frozen=True):
     writes: Sequence[Write] = ()
     #: Where each of the job's partitions ends, for the watermark.
     ends: Mapping[str, int] = {}
-
-    @property
-    def live(self) -> bool:
-        """Whether the records may have just been posted, so that retries may follow."""
-        return ".file." not in self.partition and self.end >= self.ends.get(self.partition, 0)
+    #: Whether the records may have just been posted, so that retries may follow.
+    live: bool = False
 
 
 @cache
 def script() -> tuple[str, str]:
     """The script's text and its SHA-1."""
-    lua = Path(__file__).with_name("lua")
-    parts = [lua / "prelude.lua", *sorted(lua.glob("ops/*.lua"))]
-    parts += [lua / "watermark.lua", lua / "ids.lua", lua / "fence.lua"]
-    text = "\n".join(part.read_text() for part in parts)
+    text = lua("prelude", "ops/*", "watermark", "ids", "fence")
     return text, hashlib.sha1(text.encode()).hexdigest()
 
 

@@ -16,7 +16,8 @@ from msgspec import Struct
 
 from recsys.store.connection import Store, reaching
 from recsys.store.keys import Key, analytics
-from recsys.store.packing import FIELD, MARK, in_shard, packed
+from recsys.store.packing import FIELD, MARK, packed
+from recsys.store.shards import in_shard
 from recsys.store.writes import Write, binary
 
 _PARTS = ("pending", "due", "closed", "outbox", "head")

@@ -55,7 +55,7 @@ def start(home: Path, path: Path) -> None:
             time.sleep(0.02)
         if reply:
             return
-        command = [sys.executable, "-m", "recsys.store.keeper"]
+        command = [sys.executable, "-P", "-m", "recsys.store.keeper"]
         command += map(str, [server_binary(), folder, path])
         # The keeper's first process exits once the server answers, or has failed to start.
         if subprocess.run(command, stdin=subprocess.DEVNULL, start_new_session=True).returncode:

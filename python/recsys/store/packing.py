@@ -1,8 +1,5 @@
 """Arrow columns as arguments of writes, without a Python object for each value."""
 
-import itertools
-import zlib
-from functools import cache
 from typing import Any
 
 import msgspec
@@ -10,9 +7,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-
-from recsys.store.connection import CLUSTER_SHARDS
-from recsys.store.keys import Key
 
 #: These bytes never occur in UTF-8, so they can separate users' text without any escaping.
 FIELD, RECORD, GROUP, MARK = b"\xff", b"\xfe", b"\xfc", b"\xfb"
@@ -70,14 +64,3 @@ def packed(values: Any) -> msgspec.Raw:
     headers["type"], headers["length"] = 0xDB, np.diff(buffers(values)[0])
     offsets, data = buffers(joined([fixed(headers), values], b""))
     return msgspec.Raw(b"\xdd" + len(values).to_bytes(4) + data[: offsets[-1]].data)
-
-
-def in_shard(key: Key, shard: int) -> Key:
-    """One shard's copy of a key."""
-    return Key(key.name, _route(shard))
-
-
-@cache
-def _route(shard: int) -> str:
-    names = map(str, itertools.count())
-    return next(name for name in names if zlib.crc32(name.encode()) % CLUSTER_SHARDS == shard)

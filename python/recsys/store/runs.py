@@ -1,7 +1,6 @@
 """Each scheduled task's latest run. Every copy of the schedule reads and changes the one record."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Literal
 
 import msgspec
@@ -10,10 +9,10 @@ from msgspec import Struct
 from recsys.errors import StoreError
 from recsys.store.connection import Store, reaching
 from recsys.store.keys import operations
+from recsys.store.scripts import lua
 
 FORMAT_VERSION = 1
 State = Literal["waiting", "running", "ok", "skipped", "failed"]
-_SWAP = Path(__file__).with_name("lua").joinpath("swap.lua").read_text()
 
 
 class Run(Struct, frozen=True):
@@ -50,7 +49,7 @@ def change(store: Store, task: str, how: Callable[[Run | None], Run | None]) -> 
             stored = store.client.get(name)
             if (new := how(old := _decoded(stored))) is None:
                 return old
-            if store.client.eval(_SWAP, 1, name, stored or "", msgspec.json.encode(new)):
+            if store.client.eval(lua("swap"), 1, name, stored or "", msgspec.json.encode(new)):
                 return new
 
 

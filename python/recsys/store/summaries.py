@@ -10,11 +10,15 @@ shard counts the members of its own buckets.
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from recsys.store import jobs
 from recsys.store.connection import Store, reaching
 from recsys.store.keys import analytics, streams
-from recsys.store.packing import FIELD
+from recsys.store.packing import FIELD, RECORD
 
+#: How the name of a view's job and summary starts.
+VIEW = "view-"
 _PERIODS_AT_ONCE = 200
+_PAUSE_SECONDS = 60
 
 
 def results(
@@ -48,21 +52,51 @@ def rename(store: Store, name: str, old: str, new: str) -> None:
 
     client = store.client
     with reaching():
-        for key in list(store.scan(f"{analytics.summary(name).name}:*:*")):
-            *prefix, part, group = (key + b":").split(b":", 5)
-            group = group.removesuffix(b":")
+        for key, prefix, part, group in _keys(store, name):
             if not group and part != b"work" and client.type(key) == b"hash":
                 for field, value in client.hscan_iter(key, count=10_000):
                     if renamed(field) != field:
                         client.hset(key, renamed(field), value)
                         client.hdel(key, field)
             elif group.startswith(FIELD) and renamed(group) != group:
-                moved, work = (
-                    b":".join([*prefix, *end]) for end in ([part, renamed(group)], [b"work"])
-                )
+                moved, work = b":".join([prefix, part, renamed(group)]), prefix + b":work"
                 client.rename(key, moved)
                 client.sadd(work, moved)
                 client.srem(work, key)
+
+
+def has_least(store: Store, name: str, text: str) -> bool:
+    """Whether a view keeps this text as a `min` or a `max`, or as a candidate for one."""
+    client, ending = store.client, FIELD + text.encode()
+    with reaching():
+        for key, _, part, group in _keys(store, name):
+            kind = client.type(key) if part.startswith(b"m") else None
+            if kind == b"hash" and not group:
+                if any(value.endswith(ending) for _, value in client.hscan_iter(key, count=10_000)):
+                    return True
+            elif kind == b"zset" and any(ending + RECORD in m for m in client.zrange(key, 0, -1)):
+                return True
+    return False
+
+
+def _keys(store: Store, name: str) -> Iterator[tuple[bytes, bytes, bytes, bytes]]:
+    """Each key of a period: its name, that up to the period, its part, and its bucket or group."""
+    for key in list(store.scan(f"{analytics.summary(name).name}:*:*")):
+        *prefix, part, group = (key + b":").split(b":", 5)
+        yield key, b":".join(prefix), part, group.removesuffix(b":")
+
+
+def restart_view(store: Store, job: str) -> None:
+    """Delete a view's results with its cursors, so that it fills itself anew. It may be running."""
+    with jobs.paused(store, f"{job} is being cleared", _PAUSE_SECONDS):
+        # One command for each shard, which so loses all of them or none.
+        if names := list(_state(store, job)):
+            store.client.unlink(*names)
+
+
+def _state(store: Store, job: str) -> Iterator[bytes]:
+    for prefix in (analytics.summary(job), streams.job(job, "")):
+        yield from store.scan(f"{prefix.name}*")
 
 
 def registered_views(store: Store) -> dict[str, str]:
@@ -80,7 +114,6 @@ def drop_view(store: Store, job: str) -> None:
     """Delete a view's state. Until that is done, the view is registered with no file."""
     register_view(store, job, "")
     with reaching():
-        for prefix in (analytics.summary(job), streams.job(job, "")):
-            store.unlink(store.scan(f"{prefix.name}*"))
+        store.unlink(_state(store, job))
         store.client.hdel(store.name(streams.JOBS), job)
         store.client.hdel(store.name(analytics.VIEWS), job)

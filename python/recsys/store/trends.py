@@ -20,30 +20,12 @@ from recsys.model.weights import weight
 from recsys.store.connection import Store, reaching
 from recsys.store.keys import ranking as keys
 from recsys.store.profiles import believable
+from recsys.store.scripts import lua
 from recsys.store.writes import Write
 
 WINDOW = 500_000
 _SEGMENT = 2000
 _KEYS = (keys.TRENDS_HEAD, keys.TRENDS_OPEN, keys.TRENDS_SEALED, keys.TRENDS_AGES)
-
-# The head, then the text from a position on: to the end of its segment.
-_READ = """
-local head = redis.call('GET', KEYS[1])
-local segment, offset, open = tonumber(ARGV[1]), ARGV[2], head and cjson.decode(head)[2] or 0
-if segment >= open then return { head, redis.call('GETRANGE', KEYS[2], offset, -1) } end
-local text = redis.call('HGET', KEYS[3], segment) or ''
-return { head, text:sub(offset + 1) }
-"""
-# Overwrite the start of a segment, wherever it is by now, unless someone else has changed it.
-_OVERWRITE = """
-local segment, old, new = unpack(ARGV)
-local sealed = redis.call('HGET', KEYS[3], segment)
-local text = sealed or redis.call('GET', KEYS[2]) or ''
-if text:sub(1, #old) ~= old then return 0 end
-if sealed then redis.call('HSET', KEYS[3], segment, new .. text:sub(#old + 1))
-else redis.call('SETRANGE', KEYS[2], 0, new) end
-return 1
-"""
 
 
 class Actions(Struct, frozen=True, array_like=True):
@@ -135,7 +117,7 @@ def forget(store: Store, user: str) -> None:
     for segment, text, _ in _segments(store, None):
         if name in text:
             kept = b"".join(_without(user, text.splitlines()))
-            if kept != text and not _call(store, _OVERWRITE, segment, text, kept):
+            if kept != text and not _call(store, "overwrite_trends", segment, text, kept):
                 return forget(store, user)
     return None
 
@@ -163,11 +145,11 @@ def _segments(store: Store, start: Position | None) -> Iterator[tuple[int, bytes
             head = position(store.client.get(store.name(keys.TRENDS_HEAD)))
             sealed = store.client.hkeys(store.name(keys.TRENDS_SEALED))
         for number in sorted(n for n in map(int, sealed) if n < head.segment):
-            yield number, _call(store, _READ, number, 0)[1], head
+            yield number, _call(store, "read_trends", number, 0)[1], head
         start = Position(head.epoch, head.segment)
     segment, offset = start.segment, start.offset
     while True:
-        stored, text = _call(store, _READ, segment, offset)
+        stored, text = _call(store, "read_trends", segment, offset)
         head = position(stored)
         yield segment, text, head
         if segment >= head.segment:
@@ -177,5 +159,5 @@ def _segments(store: Store, start: Position | None) -> Iterator[tuple[int, bytes
 
 def _call(store: Store, script: str, *args: object) -> list[bytes]:
     with reaching():
-        reply: list[bytes] = store.client.eval(script, 3, *map(store.name, _KEYS[:3]), *args)
+        reply: list[bytes] = store.client.eval(lua(script), 3, *map(store.name, _KEYS[:3]), *args)
         return reply

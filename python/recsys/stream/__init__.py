@@ -4,8 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from recsys.events.columns import Events
-from recsys.logs.catalog import ORDERS, PAYMENTS
-from recsys.logs.inputs import ARTICLES, EVENTS
+from recsys.logs.inputs import ARTICLES, EVENTS, ORDERS, PAYMENTS
 from recsys.store import Write, key
 from recsys.stream.batches import Batch
 from recsys.stream.operators import count, deduplicate, fold, read, transform, write

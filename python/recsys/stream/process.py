@@ -12,7 +12,8 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from recsys.errors import RecsysError, UnavailableError
-from recsys.logs.inputs import PATIENCE_SECONDS
+from recsys.logs.feed import PATIENCE_SECONDS
+from recsys.settings import Settings, load
 
 log = logging.getLogger("recsys")
 Result = TypeVar("Result")
@@ -58,6 +59,12 @@ def clear_errors() -> Iterator[None]:
             raise
         print(f"error: {error}", file=sys.stderr, flush=True)
         os._exit(1)
+
+
+def settings_or_exit() -> Settings:
+    """The settings, for a dataflow whose steps depend on them."""
+    with clear_errors():
+        return load()
 
 
 def warn_now_and_then(topic: str, message: str) -> None:

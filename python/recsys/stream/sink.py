@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
+from recsys.logs import partitions
 from recsys.settings import Settings
 from recsys.store import Write, connect, fence, jobs
 from recsys.stream.batches import Span
@@ -31,7 +32,7 @@ class _RedisTarget(Target[Sequence[Write]]):
         self._settings = settings
         self._store = connect(settings)
         self._patiently = partial(patiently, forever=settings.follow)
-        retention = settings.stream.dedup_hours * 3600
+        retention = settings.stream.dedup_seconds
         self._fence = fence.Fence(self._store, job, retention, sweeps(settings) if sweeps else ())
         self._ends: dict[str, Mapping[str, int]] = {}
         self._announced = 0.0
@@ -49,8 +50,10 @@ class _RedisTarget(Target[Sequence[Write]]):
         if span.rejected:
             rows = [*rows, jobs.rejecting(self._job, span.partition, span.rejected, span.rejects)]
         ends = {name: end for each in self._ends.values() for name, end in each.items()}
+        at_end = span.end >= ends.get(span.partition, 0)
+        live = at_end and not partitions.is_of("file", span.partition)
         commit = fence.Commit(
-            span.partition, span.start, span.end, span.records, span.time, rows, ends
+            span.partition, span.start, span.end, span.records, span.time, rows, ends, live
         )
         began = time.monotonic()
         cursors = self._patiently(lambda: self._fence.apply(commit))

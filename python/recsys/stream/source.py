@@ -12,7 +12,8 @@ from bytewax.inputs import DynamicSource, StatelessSourcePartition
 
 from recsys.errors import SettingsError
 from recsys.events.chunks import Chunk, Decoded, Rows
-from recsys.logs.inputs import Feed, FeedReader, Input
+from recsys.logs.feed import Feed, FeedReader
+from recsys.logs.inputs import Input
 from recsys.logs.log import NO_STOP
 from recsys.settings import load
 from recsys.store.jobs import DEAD_LETTERS
@@ -113,7 +114,7 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[Rows]]]):
             lane = self._lanes[0]
             if chunk := lane.read(self._pace.room(None)):
                 self._pace.begin(now)
-                retention = self._feed.settings.stream.dedup_hours * 3600
+                retention = self._feed.settings.stream.dedup_seconds
                 self._span = Span(lane.partition, chunk.start, chunk.end, self._misplace, retention)
                 return [self._batch(self._span, chunk)]
         return []

@@ -1,7 +1,7 @@
 """The jobs of the SQL views: one for each view over a log, with cursors of its own."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
@@ -17,18 +17,22 @@ from recsys.stream.process import clear_errors, patiently
 from recsys.stream.tabular import summarise, table, whole
 
 
-def add_views(flow: Dataflow, settings: Settings, shared: Mapping[str, Stream[Batch[Any]]]) -> int:
-    """`shared` holds the logs that the flow reads already. Returns how many jobs were added."""
+def add_views(flow: Dataflow, settings: Settings) -> int:
+    """Returns how many jobs were added.
+
+    They read the logs for themselves: a new view starts from the beginning, and the jobs that share
+    its source wait for it.
+    """
     with clear_errors():
         plans = {name: v.plan for name, v in views.load(settings, fresh=True).items() if v.plan}
     current = [plan.summary.name for plan in plans.values()]
     tidy = cache(
         partial(patiently, partial(rows.drop_old_views, current, settings), settings.follow)
     )
-    logs = dict(shared)
+    logs: dict[str, Stream[Batch[Any]]] = {}
     for name, plan in plans.items():
         if plan.log not in logs:
-            logs[plan.log] = read(plan.log, flow, LOGS[plan.log][0])
+            logs[plan.log] = read(f"views_{plan.log}", flow, LOGS[plan.log][0])
         up = logs[plan.log]
         if plan.log == "events":
             up = table(f"view_{name}_table", up, rows.event_columns(plan))

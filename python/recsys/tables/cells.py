@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from recsys.errors import InputError
-from recsys.events.forms import MAX_ID_LENGTH
+from recsys.events.forms import MAX_ID_LENGTH, MAX_NUMBER
 from recsys.tables.table import Account, Table, column
 
 _NOTHING = pa.scalar(None, pa.string())
@@ -22,7 +22,6 @@ _NULLS = pa.array(["", "NULL", r"\N"])  # As database dumps write it.
 _FLAGS = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), True)
 _FLAGS |= dict.fromkeys(("0", "0.0", "false", "f", "no", "n"), False)
 _GROUPED = re.compile(r"([-+]?[1-9]\d{0,2}([ ,.'])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
-_MAX_NUMBER = 1e15
 
 
 class Cells:
@@ -33,7 +32,7 @@ class Cells:
         columns: dict[str, pa.Array],
         lines: NDArray[np.int64],
         account: Account,
-        memory: dict[str, Any],
+        memory: dict[object, Any],
     ) -> None:
         self.columns, self.lines, self._account = columns, lines, account
         self.keep = np.ones(len(lines), bool)
@@ -50,12 +49,12 @@ class Cells:
 
     def habit(self, field: str, judge: Callable[[pa.Array], Any]) -> Any:
         """How a column is written, judged once for the source from its first values."""
-        if field not in self._memory:
+        if (field, judge) not in self._memory:
             values = self.text(field).drop_null()
             if not len(values):
                 return None
-            self._memory[field] = judge(values)
-        return self._memory[field]
+            self._memory[field, judge] = judge(values)
+        return self._memory[field, judge]
 
     def text(self, field: str) -> pa.Array:
         """Trimmed, and null where empty or where the source has no such column."""
@@ -79,7 +78,7 @@ class Cells:
             rounded = np.abs(self.columns[field].to_numpy(zero_copy_only=False)) > exact
             self.reject(rounded, field, "is a floating-point number too large to be exact")
         # pandas writes whole numbers this way throughout a column that has a gap.
-        elif self.habit(field, lambda first: all_match(first, r"^\d+\.0$")):
+        elif self.habit(field, _end_in_point_zero):
             values = pc.replace_substring_regex(values, r"^(\d+)\.0$", r"\1")
         return values
 
@@ -90,9 +89,7 @@ class Cells:
         numbers = None if mark == "," else self.plain_numbers(field)
         if numbers is None:
             numbers = self.each(field, partial(_number, mark=mark), pa.float64())
-        self.reject(
-            pc.invert(pc.less_equal(pc.abs(numbers), _MAX_NUMBER)), field, "is not a number"
-        )
+        self.reject(pc.invert(pc.less_equal(pc.abs(numbers), MAX_NUMBER)), field, "is not a number")
         return numbers
 
     def plain_numbers(self, field: str) -> pa.Array | None:
@@ -131,7 +128,7 @@ def scan(table: Table, found: dict[str, int], account: Account) -> Iterator[Cell
     wanted = list(dict.fromkeys(found.values()))
     account.columns = {f: table.names[i] for f, i in found.items() if i < len(table.present)}
     account.unused = [name for i, name in enumerate(table.present[:50]) if name and i not in wanted]
-    memory: dict[str, Any] = {}
+    memory: dict[object, Any] = {}
     for batch in table.scan(wanted, account):
         if len(batch.lines):
             columns = {field: batch.columns[wanted.index(i)] for field, i in found.items()}
@@ -162,6 +159,10 @@ def _as_text(values: pa.Array) -> pa.Array:
         with suppress(pa.ArrowException):
             return values.cast(pa.int64()).cast(pa.string())
     return column(values.to_pylist(), typed=False)
+
+
+def _end_in_point_zero(values: pa.Array) -> bool:
+    return all_match(values, r"^\d+\.0$")
 
 
 def _decimal_mark(values: pa.Array) -> str:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
+from operator import length_hint
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
@@ -10,7 +12,7 @@ import numpy as np
 
 from recsys.errors import InputError
 from recsys.tables.sql import connect
-from recsys.tables.table import BATCH_ROWS, Account, Batch, Table, column
+from recsys.tables.table import PIECE_ROWS, Account, Batch, Table, column, gathered
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection, Select
@@ -68,10 +70,15 @@ def _scan(
     url: str, rows: Any, names: list[str], wanted: Sequence[int], account: Account
 ) -> Iterator[Batch]:
     with connect(url) as connection:
-        connection.execution_options(stream_results=True, max_row_buffer=BATCH_ROWS)
+        connection.execution_options(stream_results=True, max_row_buffer=4 * PIECE_ROWS)
         with connection.execute(_select(rows, [names[index] for index in wanted])) as result:
             number = 1
-            for batch in result.partitions(BATCH_ROWS):
+            for run in gathered(result.partitions(PIECE_ROWS), _size):
+                batch = list(chain.from_iterable(run))
                 columns = [column(values) for values in zip(*batch, strict=True)]
                 yield Batch(columns, np.arange(number, number + len(batch)))
                 number += len(batch)
+
+
+def _size(rows: Sequence[Any]) -> int:
+    return sum(map(length_hint, chain.from_iterable(rows)))

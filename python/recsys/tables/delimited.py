@@ -18,9 +18,8 @@ from recsys.events.chunks import MAX_LINE_BYTES
 from recsys.tables.layout import UNIT, Header, Layout, find_layout
 from recsys.tables.sources import Source
 from recsys.tables.table import Account, Batch, Table
-from recsys.tables.text import BAD_BYTES, blocks
+from recsys.tables.text import BAD_BYTES, blocks, has_bad_bytes
 
-_SURROGATE = re.compile("[\udc80-\udcff]")
 _UNCLOSED = "a quotation mark is never closed"
 
 
@@ -127,7 +126,7 @@ def _irregular(
             )
             continue
         cells = [cells[index] for index in wanted]
-        if not (joined := "".join(cells)).isascii() and _SURROGATE.search(joined):
+        if not (joined := "".join(cells)).isascii() and has_bad_bytes(joined):
             account.reject(BAD_BYTES, line + start, _shown(lines[start]))
             continue
         rows.append(cells)

@@ -12,11 +12,12 @@ import pyarrow.compute as pc
 
 from recsys.events.chunks import Chunk
 from recsys.events.decoding import decode_events
+from recsys.events.forms import MAX_ID_LENGTH
 from recsys.events.records import DEFAULT_CHANNEL, Event
 from recsys.events.times import FUTURE_SECONDS
 from recsys.settings import Settings
 from recsys.tables import names
-from recsys.tables.cells import Cells, scan
+from recsys.tables.cells import Cells, all_match, scan
 from recsys.tables.dates import TimeColumn
 from recsys.tables.reading import open_for
 from recsys.tables.sources import Source
@@ -42,10 +43,11 @@ def event_batches(
             found["rating"] = found.pop("value")
         times = TimeColumn(table, "time", found.get("time"), settings.zone, hints)
         for cells in scan(table, found, account):
-            if "id" not in hints.mapping and _numbers_rows(table, found, cells):
+            numbered = "id" not in hints.mapping and _numbers_rows(table, found, cells)
+            if numbered and table.form == "typed":
                 del cells.columns["id"]
                 account.columns.pop("id", None)
-            yield _from_cells(cells, times)
+            yield _from_cells(cells, times, numbered)
 
 
 def _is_log(table: Table) -> bool:
@@ -57,13 +59,22 @@ def _is_log(table: Table) -> bool:
 
 def _numbers_rows(table: Table, found: dict[str, int], cells: Cells) -> bool:
     """A table's own `id` is no event's: another table has the same numbers for other events."""
-    own = table.form == "typed" and "id" in found and names.plain(table.names[found["id"]]) == "id"
-    return own and pa.types.is_integer(cells.columns["id"].type)
+    if table.form == "json" or "id" not in found or names.plain(table.names[found["id"]]) != "id":
+        return False
+    return bool(cells.habit("id", _are_whole))
 
 
-def _from_cells(cells: Cells, times: TimeColumn) -> pa.RecordBatch:
+def _are_whole(values: pa.Array) -> bool:
+    return all_match(values, r"^\d+$")
+
+
+def _from_cells(cells: Cells, times: TimeColumn, numbered: bool) -> pa.RecordBatch:
     columns = {name: cells.ids(name, required=True) for name in ("user", "item")}
     columns |= {name: cells.ids(name) for name in ("channel", "id", "request_id", "variant")}
+    if numbered:
+        # A row that is written twice is still a repeat.
+        body = pc.binary_join_element_wise(*(columns[n] for n in ("id", "user", "item")), ":")
+        columns["id"] = pc.utf8_slice_codeunits(body, 0, MAX_ID_LENGTH)
     columns["channel"] = columns["channel"].fill_null(DEFAULT_CHANNEL)
     columns["time"] = times.read(cells)
     late = pc.greater(columns["time"], time.time() + FUTURE_SECONDS)

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from recsys.errors import InputError
 from recsys.events.forms import MAX_ID_LENGTH
+from recsys.events.items import MAX_LABELS, MAX_TITLE_LENGTH
 from recsys.events.records import Item
 from recsys.settings import Settings
 from recsys.tables import names
@@ -21,7 +22,6 @@ from recsys.tables.reading import open_for
 from recsys.tables.sources import Source
 from recsys.tables.table import Account, Hints, UnsuitableError
 
-MAX_TITLE_LENGTH, MAX_LABELS = 10_000, 1000
 _NO_LABELS = {"(no genres listed)", ""}
 _JSON_LIST = msgspec.json.Decoder(list[str | int | None])
 

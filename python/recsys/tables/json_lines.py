@@ -18,8 +18,8 @@ _OBJECT = msgspec.json.Decoder(dict[str, Any])
 _MAX_DEPTH = 4
 
 Keys = tuple[str, ...]
+#: Given the keys of the first records, those to look for in later ones as well.
 Late = Callable[[list[str]], list[str]]
-"""Given the keys of the first records, those to look for in later ones as well."""
 
 
 def open_json(source: Source, opening: str, encoding: str, late: Late) -> Table:

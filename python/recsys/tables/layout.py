@@ -11,8 +11,8 @@ from msgspec import Struct
 from recsys.errors import InputError
 
 MAX_COLUMNS = 10_000
+#: Stands in for MovieLens's `::`, since parsers take one character.
 UNIT = "\x1f"
-"""Stands in for MovieLens's `::`, since parsers take one character."""
 
 _SEPARATORS = (UNIT, "\t", ";", ",", "|")
 _SAMPLE_LINES = 50
@@ -22,17 +22,17 @@ _NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 class Header(Struct, frozen=True):
     """What the caller expects of a header."""
 
+    #: Counts the names in a row that it knows as columns.
     known: Callable[[Sequence[str]], int]
-    """Counts the names in a row that it knows as columns."""
+    #: Columns are asked for by number, so a row with no known name is data.
     optional: bool = False
-    """Columns are asked for by number, so a row with no known name is data."""
 
 
 class Layout(Struct, frozen=True):
     separator: str
     names: list[str]
+    #: Where the rows start.
     first_line: int
-    """Where the rows start."""
 
 
 def find_layout(text: str, header: Header) -> Layout:

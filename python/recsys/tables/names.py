@@ -26,8 +26,8 @@ RATING = "rating ratings stars overall bookrating starrating score"
 
 
 class Schema(Struct, frozen=True):
+    #: For each field, the usual names of its column, likeliest first, as `plain` spells them.
     fields: dict[str, str]
-    """For each field, the usual names of its column, likeliest first, as `plain` spells them."""
     required: tuple[str, ...]
 
 

@@ -15,7 +15,7 @@ from recsys.tables.json_lines import Late, open_json
 from recsys.tables.layout import Header
 from recsys.tables.names import Schema, check_mapping, find
 from recsys.tables.sources import Source, open_bytes
-from recsys.tables.table import BATCH_ROWS, Account, Batch, Hints, Table
+from recsys.tables.table import PIECE_ROWS, Account, Batch, Hints, Table, gathered
 from recsys.tables.text import opening
 
 # A comment or a code fence may stand above the first record.
@@ -71,7 +71,9 @@ def _scan_parquet(source: Source, wanted: Sequence[int], account: Account) -> It
     with _parquet(source) as file:
         names = [file.schema_arrow.names[index] for index in wanted]
         row = 0
-        for batch in file.iter_batches(BATCH_ROWS, columns=names, use_threads=False):
+        pieces = file.iter_batches(PIECE_ROWS, columns=names, use_threads=False)
+        for run in gathered(pieces, pa.RecordBatch.get_total_buffer_size):
+            batch = run[0] if len(run) == 1 else pa.concat_batches(run)
             columns = [batch[name] for name in names]
             columns = [
                 c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in columns

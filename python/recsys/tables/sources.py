@@ -18,41 +18,37 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from recsys.errors import InputError, RecsysError
-from recsys.tables.sql import is_database, redact
+from recsys.tables.urls import is_database, is_redis, redact, with_sqlite_as_url
 
 _DATA = re.compile(r"(|\.(csv|tsv|tab|txt|dat|data|log|(nd)?jsonl?|parquet|pq|npy|vec))")
 _PACKED = re.compile(r"\.(gz|bz2|xz|zst)$")
 _NOT_DATA = ("readme", "license", "licence", "_", ".")
-_REDIS = re.compile(r"(rediss?|redis\+sentinel|unix)://")
-_SQLITE = (".db", ".sqlite", ".sqlite3")
 
 
 class Source(Struct, frozen=True):
     """One file, one table of a database, or a Redis."""
 
+    #: For messages.
     name: str
-    """For messages."""
+    #: The same from any working folder. Like `name`, it holds no password.
     place: str
-    """The same from any working folder. Like `name`, it holds no password."""
+    #: A path in `filesystem`, or a server's URL.
     path: str
-    """A path in `filesystem`, or a server's URL."""
     filesystem: Any = None
+    #: False for a file that was only found in a folder.
     named: bool = True
-    """False for a file that was only found in a folder."""
+    #: The temporary file that `path` lies in, which lasts as long as this does.
     copy: object = None
-    """The temporary file that `path` lies in, which lasts as long as this does."""
 
     @property
     def is_redis(self) -> bool:
-        return self.filesystem is None and _REDIS.match(self.path) is not None
+        return self.filesystem is None and is_redis(self.path)
 
 
 def expand(text: str, *, table: str | None = None, query: str | None = None) -> list[Source]:
     """The sources that one argument names, in the order of their names."""
-    path, mark, options = text.partition("?")
-    if "://" not in text and path.lower().endswith(_SQLITE):
-        text = f"sqlite:///{Path(path).expanduser().resolve()}{mark}{options}"
-    if is_database(text) or _REDIS.match(text):
+    text = with_sqlite_as_url(text)
+    if is_database(text) or is_redis(text):
         for option, value in (("table", table), ("query", query)):
             if value:
                 text += f"{'&' if '?' in text else '?'}{option}={quote(value)}"

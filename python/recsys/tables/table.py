@@ -1,8 +1,8 @@
 """What every format is read as: named columns in batches, and an account of the bad rows."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from datetime import date, datetime
-from typing import Literal
+from typing import Literal, TypeVar
 
 import msgspec
 import numpy as np
@@ -13,7 +13,12 @@ from numpy.typing import NDArray
 from recsys.errors import InputError
 
 BATCH_ROWS = 50_000
+#: Where a cell may be of any size, rows are read this many at a time, and gathered into batches.
+PIECE_ROWS = 64
+_BATCH_BYTES = 32 << 20
 _MAX_REASONS = 20
+
+Piece = TypeVar("Piece", bound=Sized)
 
 
 class UnsuitableError(InputError):
@@ -23,8 +28,8 @@ class UnsuitableError(InputError):
 class Hints(Struct, frozen=True):
     """What a user tells us where a source is unusual or ambiguous."""
 
+    #: For a field of ours, its column's name, or its number from 1, or "" for no column.
     mapping: Mapping[str, str] = {}
-    """For a field of ours, its column's name, or its number from 1, or "" for no column."""
     encoding: str = "utf-8"
     dates: Literal["day-first", "month-first"] | None = None
 
@@ -48,13 +53,13 @@ class Account:
     """What became of one source's rows. It fills as they are read."""
 
     def __init__(self) -> None:
+        #: For each of our fields, the column that it was read from.
         self.columns: dict[str, str] = {}
-        """For each of our fields, the column that it was read from."""
         self.unused: list[str] = []
+        #: Whether a row may leave out a field that it has nothing to say about, as JSON's do.
         self.partial = False
-        """Whether a row may leave out a field that it has nothing to say about, as JSON's do."""
+        #: The share of the source read so far, where that is known.
         self.done = 0.0
-        """The share of the source read so far, where that is known."""
         self._rejected: dict[str, Rejected] = {}
 
     def reject(self, reason: str, line: int, text: object, rows: int = 1) -> None:
@@ -72,22 +77,38 @@ class Account:
 
 class Batch(Struct, frozen=True):
     columns: list[pa.Array]
+    #: Each row's line in a text file, or else its number, from 1.
     lines: NDArray[np.int64]
-    """Each row's line in a text file, or else its number, from 1."""
 
 
 class Table(Struct, frozen=True):
+    #: Without a header, these are "1", "2" and so on.
     names: list[str]
-    """Without a header, these are "1", "2" and so on."""
+    #: Reads the columns at these indices, from the first row at each call.
     scan: Callable[[Sequence[int], Account], Iterator[Batch]]
-    """Reads the columns at these indices, from the first row at each call."""
     form: Literal["delimited", "json", "typed"]
+    #: How many of the last names are JSON keys that only later records may have.
     late: int = 0
-    """How many of the last names are JSON keys that only later records may have."""
 
     @property
     def present(self) -> list[str]:
         return self.names[: len(self.names) - self.late]
+
+
+def gathered(
+    pieces: Iterable[Piece], size: Callable[[Piece], int], rows: int = BATCH_ROWS
+) -> Iterator[list[Piece]]:
+    """Runs of pieces, each closed once it has this many rows, or a batch's bytes."""
+    run: list[Piece] = []
+    count = held = 0
+    for piece in pieces:
+        run.append(piece)
+        count, held = count + len(piece), held + size(piece)
+        if count >= rows or held >= _BATCH_BYTES:
+            yield run
+            run, count, held = [], 0, 0
+    if run:
+        yield run
 
 
 def column(values: Sequence[object], typed: bool = True) -> pa.Array:

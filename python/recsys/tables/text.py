@@ -1,6 +1,7 @@
 """A text file as blocks of whole lines."""
 
 import io
+import re
 from collections.abc import Callable, Iterator
 
 from recsys.errors import InputError
@@ -10,6 +11,8 @@ from recsys.tables.table import Account
 
 TOO_LONG = f"the line is longer than {MAX_LINE_BYTES:,} characters"
 BAD_BYTES = "the text is in another encoding: name it, as in --encoding cp1252"
+#: Finds what `blocks` makes of bytes that do not fit the encoding.
+has_bad_bytes = re.compile("[\udc80-\udcff]").search
 
 
 def blocks(source: Source, encoding: str, account: Account) -> Iterator[tuple[int, str]]:

@@ -17,7 +17,7 @@ from recsys.tables.cells import Cells, all_match, listed, scan
 from recsys.tables.reading import open_for, signature
 from recsys.tables.sources import Source, open_bytes
 from recsys.tables.table import Account, Batch, Hints, Table, UnsuitableError
-from recsys.tables.text import BAD_BYTES, blocks, opening
+from recsys.tables.text import BAD_BYTES, blocks, has_bad_bytes, opening
 
 _NUMBER = r"[-+]?(?:\d++(?:[.,]\d++)?|\.\d++)(?:[eE][-+]?\d++)?"
 _NUMBERS = rf"{_NUMBER}(?: ++{_NUMBER})++[ \t,;\"]*+$"
@@ -143,7 +143,7 @@ def _lines(
         for number, line in enumerate(text.split("\n"), first):
             line = line.strip(' \t,;"')
             id, _, vector = line.rpartition(mark) if mark == ":" else line.partition(mark)
-            if not line.isascii() and re.search("[\udc80-\udcff]", line):
+            if not line.isascii() and has_bad_bytes(line):
                 account.reject(BAD_BYTES, number, line)
             elif line and not (number == 1 and re.fullmatch(r"\d+ \d+", line)):
                 rows.append((id, vector))
@@ -164,7 +164,7 @@ def _read_ids(source: Source, hints: Hints) -> list[str]:
     if signature(source).startswith(_ARRAY):
         return [str(id) for id in _load(source).astype(str).ravel().tolist()]
     text = "".join(text for _, text in blocks(source, hints.encoding, Account()))
-    if re.search("[\udc80-\udcff]", text):
+    if has_bad_bytes(text):
         raise InputError(f"{source.name}: {BAD_BYTES}")
     return [line.strip() for line in text.rstrip().split("\n")]
 

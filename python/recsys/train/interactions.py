@@ -28,8 +28,8 @@ class Interactions(Struct, frozen=True, eq=False):
     item: Codes
     time: NDArray[np.float64]
     weight: Floats
+    #: NaN where the event is not a rating.
     rating: Floats
-    """NaN where the event is not a rating."""
 
     def __len__(self) -> int:
         return len(self.user)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from recsys.errors import InputError, RecsysError
+from recsys.errors import InputError, MissingExtraError
 from recsys.model.vectors import Vectors
 from recsys.train.interactions import Interactions
 
@@ -19,8 +19,7 @@ def embed(likes: Interactions, parameters: Mapping[str, float]) -> Vectors:
     try:
         from gensim.models import Word2Vec
     except ImportError as error:
-        fix = 'in the project\'s folder, run: pip install ".[item2vec]"'
-        raise RecsysError(f"item2vec needs the item2vec extra; {fix}") from error
+        raise MissingExtraError("item2vec", "item2vec") from error
 
     likes = likes.take(np.bincount(likes.user)[likes.user] > 1)
     if not len(likes):

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from recsys.jobs import schedule
 from recsys.jobs.status import Status, status
-from recsys.logs.catalog import INPUTS
-from recsys.logs.inputs import Feed
+from recsys.logs.feed import Feed
+from recsys.logs.inputs import INPUTS
 from recsys.model.manifest import Manifest
 from recsys.settings import Settings
 from recsys.store import Store, jobs, models

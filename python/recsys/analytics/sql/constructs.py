@@ -40,7 +40,8 @@ def refuse(construct: str) -> NoReturn:
 
 def function_name(node: exp.Expr) -> str | None:
     """As DuckDB spells it."""
-    if not isinstance(node, exp.Func):
+    # Writing out each link of a long chain of ORs would take quadratic time.
+    if not isinstance(node, exp.Func) or isinstance(node, exp.Connector):
         return None
     found = re.fullmatch(r"(\w+)(\(.*\))?", node.sql("duckdb"), re.DOTALL)
     return found[1].lower() if found else None

@@ -11,6 +11,7 @@ from recsys.analytics.sql.constructs import AGGREGATES, function_name, refuse
 from recsys.analytics.sql.flattening import Flat
 from recsys.analytics.summaries import DAY, HOUR, Distinct, Measure, Summary
 from recsys.settings import Settings
+from recsys.store.summaries import VIEW
 
 #: The most seconds in each.
 _UNITS = {"second": 1, "minute": 60, "hour": HOUR, "day": DAY, "week": 7 * DAY}
@@ -109,7 +110,7 @@ def plan(
     if groups and not listing:
         direct += f" GROUP BY {', '.join(_grouping(each, flat) for each in groups)}"
     summary = Summary(
-        f"view-{name}-{_fingerprint(log + projection, flat, measures, settings)}",
+        f"{VIEW}{name}-{_fingerprint(log + projection, flat, measures, settings)}",
         tuple(by),
         {label: each for each, label in measures.items()},
         lengths[period] if period else None,

@@ -60,7 +60,8 @@ def drop_old_views(current: list[str], settings: Settings) -> None:
     names = {job.rpartition("-")[0] for job in current}
     with locked(private_folder(settings.home) / "views.lock"), connect(settings) as store:
         files = summaries.registered_views(store)
-        for job in {*files, *(j.name for j in jobs.known(store) if j.name.startswith("view-"))}:
+        known = {job.name for job in jobs.known(store) if job.name.startswith(summaries.VIEW)}
+        for job in files.keys() | known:
             ours = files.get(job, file) == file or job.rpartition("-")[0] in names
             if files.get(job) == "" or (
                 ours and job not in current and not jobs.following(store, job)

@@ -18,8 +18,8 @@ from recsys.events.records import Event
 Period = tuple[float, float] | None
 
 EQUAL_ARMS = MappingProxyType({"C1": 1.0, "C2": 1.0})
+#: The click-trace form numbers its channels, and shows lists on channel 0.
 CHANNEL_NUMBERS = {channel: number for number, channel in enumerate(CHANNELS, start=13)}
-"""The click-trace form numbers its channels, and shows lists on channel 0."""
 
 
 def events(

@@ -13,8 +13,8 @@ EXPOSURE = 0
 _AFTER_A_CLICK = np.array([0.7, 0.06, 0.04])  # The chances of a read, a collect and a share.
 _MOST_VISITS_AT_ONCE = 20_000
 
+#: What stands for a list that was shown: a row for each item, one row, or nothing.
 Exposures = Literal["each", "lists", "none"]
-"""What stands for a list that was shown: a row for each item, one row, or nothing."""
 
 Rows = NDArray[np.void]
 _ROW = np.dtype(

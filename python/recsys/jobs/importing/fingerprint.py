@@ -4,6 +4,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from recsys.analytics.arrays import scrambled
+
 Hashes = NDArray[np.int64]
 _Words = NDArray[np.uint64]
 
@@ -14,13 +16,13 @@ def fingerprints(batch: pa.RecordBatch) -> Hashes:
     for number, values in enumerate(batch.columns, 1):
         if values.null_count < len(values):
             words = _texts(values) if values.type == pa.string() else _floats(values)
-            words = _mix(words + _mix(np.array([number], np.uint64)))
+            words = scrambled(words + scrambled(np.array([number], np.uint64)))
             total += words * np.asarray(values.is_valid()) if values.null_count else words
     return total.view(np.int64)
 
 
 def _floats(values: pa.Array) -> _Words:
-    return _mix(np.asarray(values.fill_null(0.0)).view(np.uint64))
+    return scrambled(np.array(values.fill_null(0.0)).view(np.uint64))
 
 
 def _texts(values: pa.Array) -> _Words:
@@ -29,13 +31,6 @@ def _texts(values: pa.Array) -> _Words:
     _, offsets, data = encoded.dictionary.buffers()
     ends = np.frombuffer(offsets, np.int32, len(encoded.dictionary) + 1)
     positions = np.arange(1, ends[-1] + 1) - np.repeat(ends[:-1], np.diff(ends))
-    words = _mix((positions << 8 | np.frombuffer(data, np.uint8, ends[-1])).view(np.uint64))
+    words = scrambled((positions << 8 | np.frombuffer(data, np.uint8, ends[-1])).view(np.uint64))
     sums = np.concatenate([np.zeros(1, np.uint64), words.cumsum()])
     return np.diff(sums[ends]).take(np.asarray(encoded.indices.fill_null(0)))
-
-
-def _mix(words: _Words) -> _Words:
-    """The finaliser of SplitMix64."""
-    words = (words ^ words >> 30) * np.uint64(0xBF58476D1CE4E5B9)
-    words = (words ^ words >> 27) * np.uint64(0x94D049BB133111EB)
-    return (words ^ words >> 31).view(np.uint64)

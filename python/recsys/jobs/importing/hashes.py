@@ -11,7 +11,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from recsys.errors import InputError
-from recsys.events.forms import MAX_ID_LENGTH
+from recsys.events.forms import MAX_ID_LENGTH, MAX_NUMBER
+from recsys.events.items import MAX_LABELS, MAX_TITLE_LENGTH
 from recsys.events.records import INTEREST, Event, Item
 from recsys.jobs.importing.changes import append_changes
 from recsys.jobs.importing.items import append_items
@@ -19,7 +20,7 @@ from recsys.jobs.importing.ledger import open_ledger
 from recsys.jobs.importing.report import Progress, Report, each_source, quiet
 from recsys.settings import Settings
 from recsys.store import foreign
-from recsys.tables.items import MAX_LABELS, MAX_TITLE_LENGTH, split_labels
+from recsys.tables.items import split_labels
 from recsys.tables.sources import Source
 from recsys.tables.table import Account
 
@@ -111,6 +112,6 @@ def _weights(fields: dict[bytes, bytes], label: str) -> Weights:
 def _weight(value: bytes) -> float:
     with suppress(ValueError):
         weight = float({b"": 1, b"true": 1, b"false": 0}.get(value.lower(), value))
-        if math.fabs(weight) <= 1e15:
+        if math.fabs(weight) <= MAX_NUMBER:
             return weight
     raise InputError("a weight is not a number")

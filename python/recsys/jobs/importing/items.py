@@ -12,12 +12,13 @@ from operator import itemgetter
 import msgspec
 from msgspec.structs import asdict, replace
 
-from recsys.events.records import NEVER, Item
+from recsys.events.items import CLEARED, MAX_LABELS
+from recsys.events.records import Item
 from recsys.jobs.importing.changes import append_changes, known_keys
 from recsys.jobs.importing.ledger import Ledger, open_ledger
 from recsys.jobs.importing.report import Progress, Report, each_source, quiet
 from recsys.settings import Settings
-from recsys.tables.items import MAX_LABELS, item_batches
+from recsys.tables.items import item_batches
 from recsys.tables.names import plain
 from recsys.tables.reading import naming
 from recsys.tables.sources import Source, expand
@@ -26,7 +27,6 @@ from recsys.tables.table import Account, Hints
 log = logging.getLogger(__name__)
 
 _ITEM = msgspec.json.Decoder(Item)
-_CLEARED = {"title": "", "channels": (), "tags": (), "expires": NEVER, "hidden": False}
 
 
 def import_items(
@@ -96,7 +96,7 @@ def _edit(id: str, item: Item, last: bytes | None, fields: list[str], now: float
         return replace(item, time=now)
     new, old = asdict(item), asdict(_ITEM.decode(last)) if last else {}
     changed = {name: value for name, value in new.items() if name not in old or old[name] != value}
-    cleared = {name: _CLEARED.get(name) for name in fields if changed.get(name, 0) is None}
+    cleared = {name: CLEARED.get(name) for name in fields if changed.get(name, 0) is None}
     return replace(Item(id, now), **(changed | cleared | {"time": now}))
 
 

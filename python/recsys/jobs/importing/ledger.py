@@ -45,11 +45,11 @@ class Import(Struct, frozen=True):
 
     id: int
     place: str
+    #: The hash of the source's first row.
     opening: int
-    """The hash of the source's first row."""
+    #: The hashes of the first and last rows that were added.
     first: int
     last: int
-    """The hashes of the first and last rows that were added."""
 
 
 class Ledger:

@@ -8,8 +8,8 @@ from recsys.errors import RecsysError
 from recsys.tables.sources import Source
 from recsys.tables.table import Account, Rejected, UnsuitableError
 
+#: Is told what is going on, the rows so far, and the share that is done (0 if unknown).
 Progress = Callable[[str, int, float], None]
-"""Is told what is going on, the rows so far, and the share that is done (0 if unknown)."""
 
 
 def quiet(step: str, rows: int, done: float) -> None:
@@ -18,14 +18,14 @@ def quiet(step: str, rows: int, done: float) -> None:
 
 class Outcome(Struct, frozen=True, omit_defaults=True):
     source: str
+    #: The rows that could be read. Those of them that were not `added` were known already.
     read: int
-    """The rows that could be read. Those of them that were not `added` were known already."""
     added: int
     columns: dict[str, str] = {}
     unused: list[str] = []
     rejections: list[Rejected] = []
+    #: Why a file in a folder was passed over.
     skipped: str | None = None
-    """Why a file in a folder was passed over."""
     error: str | None = None
 
 
@@ -34,8 +34,8 @@ class Report(Struct, frozen=True, omit_defaults=True):
     added: int
     rejected: int
     sources: list[Outcome]
+    #: The version that an import of vectors published.
     model: str | None = None
-    """The version that an import of vectors published."""
     note: str | None = None
 
     @property

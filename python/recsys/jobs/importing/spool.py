@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from recsys.jobs.importing.fingerprint import Hashes, fingerprints
 from recsys.tables.events import SCHEMA
+from recsys.tables.table import gathered
 
 RUN_ROWS = 200_000
 PIECE_ROWS = 2000
@@ -24,10 +25,10 @@ class Spool:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.rows = self._timeless = 0
+        #: The first row's hash.
         self.opening = 0
-        """The first row's hash."""
+        #: The time and the row with which each piece starts.
         self._starts: list[tuple[float, int]] = []
-        """The time and the row with which each piece starts."""
 
     @property
     def timed(self) -> bool:
@@ -84,14 +85,8 @@ class Spool:
 
 
 def _runs(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    run: list[pa.RecordBatch] = []
-    for batch in filter(len, batches):
-        run.append(batch.append_column("hash", pa.array(fingerprints(batch))))
-        if sum(map(len, run)) >= RUN_ROWS or sum(each.nbytes for each in run) > 200 * RUN_ROWS:
-            yield pa.concat_batches(run)
-            run = []
-    if run:
-        yield pa.concat_batches(run)
+    hashed = (b.append_column("hash", pa.array(fingerprints(b))) for b in filter(len, batches))
+    return map(pa.concat_batches, gathered(hashed, lambda batch: batch.nbytes, RUN_ROWS))
 
 
 def _times(rows: pa.RecordBatch) -> NDArray[np.float64]:

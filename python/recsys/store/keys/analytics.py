@@ -13,5 +13,5 @@ def join(name: str, part: str) -> Key:
 
 
 def summary(name: str) -> Key:
-    """A summary's periods. Its other keys start with this name; see lua/ops/summaries.lua."""
+    """A summary's periods. Its other keys start with this name; see lua/ops/summary.lua."""
     return key("recsys:summary:{}", name)

@@ -10,16 +10,11 @@ local SLICE = 3600
 -- What this many lookups have touched is still in the processor's cache for the writes after them.
 local WARM = 200
 
--- Run `command key [option] args...` in slices, and join the replies that are lists.
-local function bulk(command, key, args, option)
+-- Run `command key args...` in slices, and join the replies that are lists.
+local function bulk(command, key, args)
   local replies, n = {}, 0
   for first = 1, #args, SLICE do
-    local last, reply = math.min(first + SLICE - 1, #args), nil
-    if option then
-      reply = redis.call(command, key, option, unpack(args, first, last))
-    else
-      reply = redis.call(command, key, unpack(args, first, last))
-    end
+    local reply = redis.call(command, key, unpack(args, first, math.min(first + SLICE - 1, #args)))
     if type(reply) == 'table' then
       for i = 1, #reply do replies[n + i] = reply[i] end
       n = n + #reply

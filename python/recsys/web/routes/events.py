@@ -13,6 +13,7 @@ from msgspec import Raw, Struct
 from recsys.errors import InputError
 from recsys.events.forms import parse_event
 from recsys.events.records import Event
+from recsys.logs.outlets import Receipt
 from recsys.settings import Settings
 from recsys.web import bodies
 from recsys.web.problems import documented
@@ -26,6 +27,8 @@ MAX_RECORD_BYTES = 64 << 10
 MAX_EVENTS = 100_000
 #: A larger body is parsed in a thread, so that lists are served meanwhile.
 _INLINE_BYTES = 8 << 10
+#: Further large bodies wait unread, so that no number of clients can fill the memory.
+_LARGE_AT_ONCE = 16
 
 Wait = Annotated[bool, QueryParameter(description="Reply once lists reflect them, or after 5 s.")]
 
@@ -37,6 +40,12 @@ class Accepted(Struct, frozen=True):
 
 def routes(service: Service) -> list[HTTPRouteHandler]:
     applied = ResponseSpec(Accepted, description="Applied.", generate_examples=False)
+    large, parsing = asyncio.Semaphore(_LARGE_AT_ONCE), asyncio.Lock()
+
+    async def log(events: list[Event]) -> tuple[int, Receipt]:
+        receipt = await service.events.append(events) if events else {}
+        service.metrics.posted += len(events)
+        return len(events), receipt
 
     @post(
         "/v1/events",
@@ -47,17 +56,16 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
     )
     async def post_events(request: AnyRequest, wait: Wait = False) -> Response[Accepted]:
         """Log one event or a list. If one is bad, none is taken."""
-        body = await body_of(request)
-        if len(body) <= _INLINE_BYTES:
-            events = parse(body, service.settings)
+        if request.content_length is not None and request.content_length <= _INLINE_BYTES:
+            count, receipt = await log(parse(await body_of(request), service.settings))
         else:
-            events = await asyncio.to_thread(parse, body, service.settings)
-        done = wait
-        if events:
-            receipt = await service.events.append(events)
-            service.metrics.posted += len(events)
-            done = wait and await service.events.applied(receipt, WAIT_SECONDS)
-        return Response(Accepted(len(events), done), status_code=200 if done else 202)
+            async with large:
+                body = await body_of(request)
+                async with parsing:
+                    events = await asyncio.to_thread(parse, body, service.settings)
+                count, receipt = await log(events)
+        done = wait and (not count or await service.events.applied(receipt, WAIT_SECONDS))
+        return Response(Accepted(count, done), status_code=200 if done else 202)
 
     return [post_events]
 

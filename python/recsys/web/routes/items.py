@@ -12,7 +12,7 @@ from litestar.openapi import ResponseSpec
 from msgspec import Struct
 
 from recsys.errors import InputError
-from recsys.events.items import parse_item
+from recsys.events.items import CLEARED, parse_item
 from recsys.events.records import NEVER, Item
 from recsys.store.catalogue import Article
 from recsys.web import bodies
@@ -26,7 +26,6 @@ _PATH = "/v1/items/{id:str}"
 #: A deleted item must stay in the catalogue, or its clicks would bring it back. It is hidden, with
 #: this for its expiry.
 _DELETED = NEVER - 1
-_BLANK = {"title": "", "channels": [], "tags": [], "expires": NEVER, "hidden": False}
 #: How long an edit waits for a running `new` job to list it.
 _LISTING_SECONDS = 0.5
 
@@ -79,7 +78,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
     async def put_item(request: AnyRequest, id: PathId) -> Response[Entry]:
         """Add or replace an item. A field that is left out is cleared, but for `published`."""
         id = decoded(id)
-        return await change(id, _BLANK | _fields(await body_of(request), id))
+        return await change(id, CLEARED | _fields(await body_of(request), id))
 
     @patch(_PATH, **editing)
     async def patch_item(request: AnyRequest, id: PathId) -> Response[Entry]:
@@ -111,7 +110,7 @@ def _fields(body: bytes, id: str) -> dict[str, Any]:
     if str(fields.get("id", id)) != id:
         raise InputError("`id` in the body differs from the id in the path")
     return {
-        name: _BLANK.get(name) if value is None or (name, value) == ("expires", "") else value
+        name: CLEARED.get(name) if value is None or (name, value) == ("expires", "") else value
         for name, value in fields.items()
     }
 

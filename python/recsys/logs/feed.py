@@ -1,0 +1,179 @@
+"""Reading an input: from its live logs, and from the archive what those have lost."""
+
+import logging
+import time
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from typing import Any, Generic
+
+from recsys.errors import LogError, MissingLogError, RecsysError, UnavailableError
+from recsys.events.chunks import Chunk, Decoded, Rows
+from recsys.events.records import Event
+from recsys.logs import partitions
+from recsys.logs.archive import Archive
+from recsys.logs.erasures import Erasures
+from recsys.logs.inputs import Input
+from recsys.logs.log import NO_STOP, Extent, Log, Reader
+from recsys.settings import Settings
+
+log = logging.getLogger("recsys")
+
+#: How long a run that is meant to end waits for a server.
+PATIENCE_SECONDS = 30
+
+
+class Feed(Generic[Rows]):
+    """An open input. What a live log has lost, it reads from the archive."""
+
+    def __init__(self, source: Input[Rows], settings: Settings, group: str = "reader") -> None:
+        self.source = source
+        self.settings = settings
+        self.archive = Archive(source.name, settings)
+        self.archived: dict[str, Extent] = {}
+        self.live: dict[str, tuple[Log, Extent]] = {}
+        self._logs = source.logs(source.name, settings, group)
+        self._erasures = Erasures(settings.home) if source.record is Event else None
+        self._scanned = False
+
+    def scan(self) -> dict[str, int]:
+        """Where each partition ends now."""
+        live = {name: (each, extent) for each in self._logs for name, extent in each.scan().items()}
+        if not self._scanned or self.live.keys() - live.keys():
+            self.archived, self._scanned = self.archive.scan(), True
+        self.live = live
+        ends = {name: extent.end for name, extent in self.archived.items()}
+        return ends | {name: max(e.end, ends.get(name, 0)) for name, (_, e) in live.items()}
+
+    @property
+    def problem(self) -> RecsysError | None:
+        """Why the last scan may have missed something."""
+        return next((each.problem for each in self._logs if each.problem), None)
+
+    def scan_whole(self) -> dict[str, int]:
+        """`scan`, for a reader that must miss nothing: waits for a server, or raises."""
+        deadline, told = time.monotonic() + PATIENCE_SECONDS, False
+        while True:
+            ends, problem = self.scan(), self.problem
+            if isinstance(problem, UnavailableError) and time.monotonic() < deadline:
+                if not told:
+                    log.warning("%s; waiting up to %d s", problem, PATIENCE_SECONDS)
+                told = True
+                time.sleep(0.1)
+            elif isinstance(problem, MissingLogError) and self._archive_stands_in():
+                log.warning("%s; reading its archive", problem)
+                return ends
+            elif problem:
+                raise problem
+            else:
+                return ends
+
+    def settled(self) -> bool:
+        return all(each.settled() for each in self._logs)
+
+    def _archive_stands_in(self) -> bool:
+        gone = self.archived.keys() - self.live.keys()
+        return not all(partitions.is_of("own", name) for name in gone)
+
+    def open(self, partition: str, offset: int) -> "FeedReader":
+        return FeedReader(self, partition, offset)
+
+    def decode(self, partition: str, chunk: Chunk) -> Decoded[Rows]:
+        decoded: Decoded[Any] = self.source.decode(chunk, self.settings)
+        if self._erasures:
+            decoded = self._erasures.apply(partition, decoded)
+        return decoded
+
+    def close(self) -> None:
+        for each in self._logs:
+            each.close()
+
+
+class FeedReader(Reader):
+    def __init__(self, feed: Feed[Any], partition: str, offset: int) -> None:
+        self._feed = feed
+        self._partition = partition
+        self.offset = offset
+        #: Whether the last read gave records.
+        self.flowing = False
+        self._held: Chunk | None = None
+        self._log: Log | None = None
+        self._reader: Reader | None = None
+
+    def read(self, stop: int, most: int = NO_STOP) -> Chunk | None:
+        """As `Reader.read`, with no more than `most` records unless they share an offset."""
+        if self.offset >= stop:
+            return None
+        if not self._held or self._held.end <= self.offset:
+            self._held = (self._reader and self._reader.read(stop)) or self._read_elsewhere(stop)
+        chunk, self.flowing = self._held, self._held is not None
+        if chunk and (chunk.count > most or chunk.start < self.offset or chunk.end > stop):
+            offsets = chunk.offsets()
+            first = bisect_left(offsets, self.offset)
+            cut = max(first + most, bisect_right(offsets, self.offset))
+            chunk = chunk.between(self.offset, int(min(stop, chunk.end, *offsets[cut : cut + 1])))
+        if chunk:
+            self.offset = chunk.end
+        return chunk
+
+    def _read_elsewhere(self, stop: int) -> Chunk | None:
+        feed, offset = self._feed, self.offset
+        tier, extent = feed.live.get(self._partition, (None, Extent(0, 0)))
+        if offset < extent.first:
+            feed.archived = feed.archive.scan()
+        archived = feed.archived.get(self._partition, Extent(0, 0)).end
+        if offset < archived and not extent.first <= offset < extent.end:
+            tier = feed.archive
+        elif 0 < offset < extent.first:
+            return self._expired(min(extent.first, stop))
+        if tier is None or tier is self._log:
+            return None
+        self.close()
+        self._log, self._reader = tier, tier.open(self._partition, offset)
+        return self._reader.read(stop)
+
+    def _expired(self, end: int) -> Chunk:
+        lost = f"Kafka deleted offsets {self.offset} to {end - 1} of {self._partition} unread"
+        if not self._feed.settings.stream.skip_expired:
+            raise LogError(f"{lost}; set RECSYS_STREAM_SKIP_EXPIRED=true to carry on without them")
+        log.warning("%s; carrying on without them", lost)
+        self.close()
+        return Chunk(self.offset, end, [], list)
+
+    def acknowledge(self, offset: int) -> None:
+        if self._reader:
+            self._reader.acknowledge(offset)
+
+    def close(self) -> None:
+        if self._reader:
+            self._reader.close()
+        self._log = self._reader = None
+
+
+def replay(
+    source: Input[Rows],
+    settings: Settings,
+    starts: Mapping[str, int] | None = None,
+    stops: Mapping[str, list[int]] | None = None,
+) -> Iterator[tuple[str, Chunk, Decoded[Rows]]]:
+    """Read an input once, outside any dataflow, up to its present end.
+
+    With `stops`, read only those partitions, ending a chunk at each offset, up to the last one.
+    """
+    with closing(Feed(source, settings)) as feed:
+        for partition, end in sorted(feed.scan_whole().items()):
+            with closing(feed.open(partition, (starts or {}).get(partition, 0))) as reader:
+                for stop in [end] if stops is None else sorted(stops.get(partition, ())):
+                    for chunk in _chunks(feed, partition, reader, stop):
+                        yield partition, chunk, feed.decode(partition, chunk)
+
+
+def _chunks(feed: Feed[Any], partition: str, reader: FeedReader, stop: int) -> Iterator[Chunk]:
+    while reader.offset < stop:
+        waited = 0
+        while not (chunk := reader.read(stop)):
+            waited += 1
+            time.sleep(0.002)
+            if waited % 500 == 0 and feed.scan_whole().get(partition, 0) <= reader.offset:
+                return
+        yield chunk
