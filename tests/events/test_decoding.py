@@ -109,6 +109,8 @@ def test_a_field_mapping_reads_another_schema():
         ('{"user": 1, "item": 1, "x": ' + "[" * 100_000 + "]" * 100_000 + "}", "recursion"),
         ('{"user": 1, "item": 1, "x": "' + "a" * MAX_LINE_BYTES + '"}', "longer than"),
         ("[1]", "JSON object"),
+        (f'{{"user": {"9" * 513}, "item": 1}}', "512 characters"),
+        (trace("exposure", f"[1, {'9' * 513}]"), "512 characters"),
     ],
     ids=lambda value: str(value)[:20],
 )

@@ -97,3 +97,17 @@ def test_the_manual_s_commands_run(site):
     for_ann, for_zoe = shell.output.split("4 item and 1 user")
     assert for_ann.index("Shrek") < for_ann.index("Heat")
     assert for_zoe.index("Heat") < for_zoe.index("Up") < for_zoe.index("Toy Story")
+
+
+def test_files_that_each_number_their_rows_from_one_lose_no_event(site):
+    for name, rows in {"a.csv": ["1,ann,x", "2,bob,x", "2,bob,x"], "b.csv": ["1,eve,x"]}.items():
+        site.append(name, ["id,user,item,time", *(f"{row},1700000000" for row in rows)])
+    site.recsys("import", "events", "a.csv", "b.csv")
+    assert site.redis.zscore("ch:default:hot", "x") == 3
+
+
+def test_python_files_in_the_working_folder_are_not_run(site):
+    for name in ("dataflows/__init__.py", "redis.py", "random.py"):
+        site.append(name, ["raise SystemExit('not ours')"])
+    site.recsys("import", "events", site.append("a.csv", ["user,item", "ann,x"]))
+    assert site.redis.zscore("ch:default:hot", "x") == 1

@@ -4,7 +4,7 @@ import time
 import pyarrow.parquet
 import pytest
 
-from recsys.jobs import history
+from recsys.jobs import figures, history
 from recsys.jobs.catch_up import catch_up
 from recsys.jobs.erase import erase
 from recsys.jobs.rebuild import rebuild
@@ -65,3 +65,21 @@ def test_an_erased_user_stays_gone_through_a_rebuild_and_the_counts_stay(site, s
     post(site, user=USER, item="later")
     remaining = history.events(load()).select('"user", item').fetchall()
     assert sorted(remaining) == [(USER, "later"), ("stays", "b")]
+
+
+@pytest.mark.parametrize("log", ["events", "attributions"])
+def test_a_view_that_kept_the_id_as_its_least_finds_the_next(site, store, log):
+    view = f"CREATE VIEW v AS SELECT item, min(user) AS first, count(*) AS n FROM {log} GROUP BY 1"
+    site.set(views=site.append("views.sql", [view]))
+    for user, item in ((USER, "a"), ("erase-not", "a"), ("ann", "b"), (USER, "b")):
+        post(site, user=user, item=item, action="exposure")
+    catch_up(load())
+    assert figures.view_rows(load(), store, "v").rows[0]["first"] == USER
+
+    erase(load(), store, USER)
+    assert traces(site, store) == []
+    catch_up(load())
+    assert figures.view_rows(load(), store, "v").rows == [
+        {"item": "a", "first": "erase-not", "n": 2},
+        {"item": "b", "first": "ann", "n": 2},
+    ]

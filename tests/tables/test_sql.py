@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from recsys.errors import InputError, RecsysError, UnavailableError
-from recsys.tables.sql import is_database, redact
+from recsys.tables.urls import is_database, redact
 from tests.support.databases import PASSWORD, execute
 
 
