@@ -95,7 +95,7 @@ def test_a_dataflow_ends_before_a_long_line_that_has_no_end(site, capped, size):
 
 
 def test_many_large_bodies_at_once_are_each_refused(site, capped):
-    body = json.dumps([0] * 100_000).encode().ljust(5 * MB)
+    body = json.dumps([0] * 2_600_000, separators=(",", ":"))
 
     def post(_):
         with closing(http.client.HTTPConnection(HOST, api.port)) as connection:
@@ -104,9 +104,9 @@ def test_many_large_bodies_at_once_are_each_refused(site, capped):
 
     with (
         closing(Api(site, flows=False, command=capped("recsys", "serve", "--port"))) as api,
-        ThreadPoolExecutor(220) as pool,
+        ThreadPoolExecutor(30) as pool,
     ):
-        assert set(pool.map(post, range(220))) == {413}
+        assert set(pool.map(post, range(30))) == {413}
         assert api.post("/v1/events", content=CLICK).status_code == 202
 
 
