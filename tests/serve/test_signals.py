@@ -84,7 +84,7 @@ def test_the_leaders_stay_exact_as_batches_arrive():
     site = site_of(*(log[start : start + 40] for start in range(0, len(log), 40)))
     logs = site.popularity.logs(np.arange(len(site.items.ids)))
     for column in range(len(SECONDS)):
-        leaders = site.popularity.leaders_at(column)
+        leaders = site.leaders.at(column)
         assert sorted(logs[leaders, column]) == sorted(logs[:, column])[-len(leaders) :]
 
 

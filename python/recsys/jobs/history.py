@@ -1,15 +1,17 @@
 """All history, from the archive, for training and reports."""
 
+from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 import duckdb
 import pyarrow.dataset
-from msgspec import convert, structs
 
 from recsys.events.records import ERASED, Event, Item
 from recsys.logs.archiving import archive_now, schema
 from recsys.logs.inputs import ARTICLES, EVENTS, Input
 from recsys.settings import Settings
+from recsys.tables.cells import listed
 
 
 def records(source: Input[Any], settings: Settings) -> duckdb.DuckDBPyRelation:
@@ -47,12 +49,22 @@ def without_repeats(table: str, settings: Settings, order: str = "time") -> str:
 
 def items(settings: Settings) -> list[Item]:
     """The catalogue: for each item, the latest value of each field, and its first record's time."""
-    merged: dict[str, Item] = {}
-    edits = records(ARTICLES, settings).order('time, "offset"')
-    for row in edits.select(*Item.__struct_fields__).fetchall():
-        edit = convert(dict(zip(Item.__struct_fields__, row, strict=True)), Item)
-        if old := merged.get(edit.id):
-            changes = {k: v for k, v in structs.asdict(edit).items() if v is not None}
-            edit = structs.replace(old, **changes | {"time": old.time})
-        merged[edit.id] = edit
-    return list(merged.values())
+    latest = ", ".join(
+        f'arg_max({name}, (time, "offset")) AS {name}' for name in Item.__struct_fields__[2:]
+    )
+    edits = records(ARTICLES, settings)
+    merged = edits.aggregate(f'id, min(time) AS time, {latest}, min((time, "offset")) AS place')
+    columns = merged.order("place, id").select(*Item.__struct_fields__).to_arrow_table().columns
+    return list(map(Item, *map(_values, columns)))
+
+
+def _values(column: Any) -> Iterable[Any]:
+    values = column.combine_chunks()
+    if not pyarrow.types.is_list(values.type):
+        return listed(values)
+    names, ends = listed(values.flatten()), values.offsets.to_numpy().tolist()
+    present = listed(values.is_valid())
+    return (
+        tuple(names[start:end]) if valid else None
+        for valid, (start, end) in zip(present, pairwise(ends), strict=True)
+    )

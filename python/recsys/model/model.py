@@ -68,9 +68,15 @@ class Model(Struct, frozen=True, dict=True, eq=False):
 
         return self.index if self.metric == "cosine" else Index(self.items.matrix, metric="cosine")
 
+    @cached_property
+    def inverse_norms(self) -> Floats:
+        matrix = self.items.matrix
+        return np.asarray(1 / np.sqrt(np.vecdot(matrix, matrix)).clip(1e-30))
+
     def prepare(self) -> None:
         """Build now what the first request would otherwise wait for."""
-        _ = self.index, self.neighbours, self.items.rows, self.info.kind == "als" and self._whitener
+        _ = self.index, self.neighbours, self.metric == "cosine" and self.inverse_norms
+        _ = self.info.kind == "als" and self._whitener
 
     def strength(self, action: str, value: float | None) -> float:
         """What `fold_in` takes for one event: its weight, or for explicit ALS its rating."""

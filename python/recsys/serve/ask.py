@@ -10,7 +10,8 @@ from msgspec import Struct
 from recsys.serve import history
 from recsys.serve.history import Recent, Visitor
 from recsys.serve.items import Mask, Rows
-from recsys.serve.site import Filters, Site
+from recsys.serve.scope import Filters
+from recsys.serve.site import Site
 from recsys.settings.ranking import Ranking
 from recsys.store.serving import ListName
 
@@ -65,6 +66,11 @@ class Ask:
             self.blocked = np.concatenate([self.blocked, served])
         self.open = self.scope.eligible.copy()
         self.open[self.blocked] = False
+
+    def open_rows(self) -> Rows:
+        if (rows := self.scope.rows) is None:
+            return np.flatnonzero(self.open[: len(self.site.items.ids)])
+        return rows[self.open.take(rows)]
 
     @cached_property
     def recent(self) -> Recent:

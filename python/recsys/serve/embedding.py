@@ -1,19 +1,26 @@
 """A model, addressed by the site's rows."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from recsys.model.model import Model
 from recsys.model.vectors import Floats
 from recsys.serve.history import Recent
-from recsys.serve.items import Items, Mask, Numbers, Rows, grown
+from recsys.serve.items import Items, Numbers, Rows, grown
 
 if TYPE_CHECKING:
     from recsys.score import Filter
 
 #: An item this many half-lives back is not worth its place in the solve.
 _HALF_LIVES = 6
+
+
+class Limit(NamedTuple):
+    """Which of a model's items a search may give."""
+
+    barred: "Filter | None" = None
+    allowed: "Filter | None" = None
 
 
 class Embedding:
@@ -25,8 +32,6 @@ class Embedding:
         #: For each of the site's rows, the model's row or -1.
         self.places: Rows = np.full(len(items.luck), -1, np.intp)
         self.places[rows] = np.arange(len(rows))
-        matrix = model.items.matrix
-        self._inverse_norms = 1 / np.sqrt(np.vecdot(matrix, matrix)).clip(1e-30)
 
     def grow(self) -> None:
         self.places = grown(self.places, len(self._items.luck), -1)
@@ -42,21 +47,21 @@ class Embedding:
             [0.5 ** ((at - usable[0]) / half_life) for at in usable],
         )
 
-    def barred(self, eligible: Mask) -> "Filter | None":
-        """The model's items that are not eligible, in a form that is free to search with."""
+    def filter(self, rows: Rows) -> "Filter":
+        """Those of these items that the model has, in a form that is free to search with."""
         from recsys.score import Filter
 
-        places = np.flatnonzero(~eligible.take(self._rows))
-        return Filter(places) if len(places) else None
+        places = self.places.take(rows)
+        return Filter(places[places >= 0])
 
     def search(
-        self, vector: Floats, count: int, barred: "Filter | None", blocked: Rows, cosine: bool
+        self, vector: Floats, count: int, limit: Limit, blocked: Rows, cosine: bool
     ) -> tuple[Rows, Numbers]:
         """The best rows and their scores, by the model's metric or else by cosine."""
         index = self.model.neighbours if cosine else self.model.index
         places = self.places.take(blocked)
-        exclude = places if barred is None else (barred, places)
-        found, scores = index.search(vector, count, exclude=exclude, threads=1)
+        exclude = places if limit.barred is None else (limit.barred, places)
+        found, scores = index.search(vector, count, exclude, limit.allowed, threads=1)
         return self._rows.take(found), scores.astype(np.float64)
 
     def scores(self, vector: Floats, rows: Rows) -> Numbers:
@@ -64,5 +69,5 @@ class Embedding:
         places = self.places.take(rows)
         scores = np.vecdot(self.model.items.matrix.take(places, axis=0), vector)
         if self.model.metric == "cosine":
-            scores *= self._inverse_norms.take(places)
+            scores *= self.model.inverse_norms.take(places)
         return np.multiply(scores, places >= 0, dtype=np.float64)

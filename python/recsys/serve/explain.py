@@ -9,14 +9,14 @@ from recsys.serve.ask import Ask
 from recsys.serve.items import NO_ROWS
 from recsys.serve.pipeline import Route
 from recsys.serve.replies import Removal
-from recsys.serve.site import Filters, Scope
+from recsys.serve.scope import Filters, Scope
 
 
 class _Unfiltered(Ask):
     def refilter(self) -> None:
         self.open, self.blocked = np.ones(len(self.site.items.luck), bool), NO_ROWS
         self.open[0] = False
-        self.scope = Scope(self.open, np.inf, None)
+        self.scope = Scope(self.open, None, np.inf, self.site.popularity, self.site.embedding)
 
 
 def removed(ask: Ask, route: Route) -> list[Removal]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from hashlib import blake2b
+from itertools import compress
 from typing import TypeVar
 
 import numpy as np
@@ -34,7 +35,10 @@ class Items:
 
     def add(self, ids: Sequence[str]) -> Rows:
         """Like `find`, but gives a row to each id that has none."""
-        if new := [id for id in dict.fromkeys(ids) if id not in self.rows]:
+        found = self.find(ids)
+        if not found.all():
+            unknown = list(compress(ids, (found == 0).tolist()))
+            new = list(dict.fromkeys(unknown))
             rows, marks = range(len(self.ids), len(self.ids) + len(new)), list(map(mark, new))
             self.ids += new
             self.marks += marks
@@ -43,7 +47,8 @@ class Items:
             if rows.stop > len(self.luck):
                 self.luck = grown(self.luck, rows.stop * 5 // 4, 0)
             self.luck[rows.start : rows.stop] = np.array(marks) * (1e-7 / 256**MARK_BYTES)
-        return self.find(ids)
+            found[found == 0] = rows if len(new) == len(unknown) else self.find(unknown)
+        return found
 
     def best(self, rows: Rows, scores: Numbers, count: int, ordered: bool = True) -> Rows:
         """The places of the `count` highest scores, best first if `ordered`."""

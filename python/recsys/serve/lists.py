@@ -8,7 +8,7 @@ from recsys.serve.ask import Ask
 from recsys.serve.blending import Entry
 from recsys.serve.items import Numbers, Rows
 from recsys.serve.popularity import HALF_LIVES
-from recsys.serve.sources.trending import everything
+from recsys.serve.sources.trending import everything, leading
 from recsys.settings.ranking import HalfLife
 from recsys.store.serving import ListName
 
@@ -70,9 +70,7 @@ def entries(rows: Rows, scores: Numbers, source: str) -> Iterator[Entry]:
 
 def _most_counted(ask: Ask, half_life: HalfLife, source: str) -> Iterator[Entry]:
     popularity, column = ask.site.popularity, HALF_LIVES.index(half_life)
-    rows = popularity.leaders_at(column)
-    rows = rows[ask.open.take(rows)]
-    if len(rows) < ask.need:
+    if (rows := leading(ask, lambda leaders: leaders.at(column))) is None:
         rows = everything(ask)
     logs = popularity.logs(rows)[:, column]
     best = ask.site.items.best(rows, logs, ask.need + _spare(ask))
@@ -80,8 +78,7 @@ def _most_counted(ask: Ask, half_life: HalfLife, source: str) -> Iterator[Entry]
 
 
 def _newest(ask: Ask) -> Iterator[Entry]:
-    rows = np.flatnonzero(ask.open[: len(ask.site.items.ids)])
-    rows = ask.site.catalogue.latest(rows, ask.need + _spare(ask))
+    rows = ask.site.catalogue.latest(ask.open_rows(), ask.need + _spare(ask))
     return entries(rows, ask.site.catalogue.published.take(rows).clip(0), "new")
 
 

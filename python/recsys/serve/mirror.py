@@ -123,8 +123,9 @@ class Mirror:
                 self._reload()
             self._sync()
             if (model := self._live.refresh()) is not self.site.model:
+                found = self.site.items.find(model.items.ids if model else ())
                 with self.lock:
-                    self.site.use(model)
+                    self.site.use(model, found)
         except RecsysError as error:
             self._fail(error)
         else:

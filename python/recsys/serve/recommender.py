@@ -20,8 +20,8 @@ from recsys.serve.ask import Ask, Request
 from recsys.serve.history import Visitor, visitor
 from recsys.serve.mirror import Mirror
 from recsys.serve.replies import History, Page, Pick, Step
+from recsys.serve.scope import Filters
 from recsys.serve.similar import similar
-from recsys.serve.site import Filters
 from recsys.serve.sources import tags
 from recsys.settings import Settings, load
 from recsys.store import models, profiles, trends
@@ -164,8 +164,9 @@ class Recommender:
         self._mirror.sync()
         with self._mirror.lock:
             site = self._mirror.site
-            both = (*site.visited.items(), *site.catalogue.listed.items())
-            return sorted({channel for channel, rows in both if rows})
+            labels = site.catalogue.channels
+            listed = (name for name in labels.numbers if len(labels.rows(name)))
+            return sorted({*listed, *site.visited})
 
     def history(self, user: str | int, n: int = 100) -> History:
         """The user's last `n` items, and their interests."""
@@ -179,7 +180,7 @@ class Recommender:
                 for a in actions
             ]
             numbers, strengths = tags.interests(Ask(site, who, Request(1, time.time())))
-            names = [site.catalogue.tags[number] for number in numbers]
+            names = [site.catalogue.tags.names[number] for number in numbers]
         return History(steps, dict(zip(names, strengths.round(4).tolist(), strict=True)))
 
     def recent_users(self, n: int = 10) -> list[str]:

@@ -23,7 +23,7 @@ def _neighbours(ask: Ask) -> list[Entry]:
         return []
     model, count = site.embedding.model, max(ask.need, _NEIGHBOURS)
     vector = model.items.matrix[place]
-    rows, cosines = site.embedding.search(vector, count, ask.scope.barred, ask.blocked, cosine=True)
+    rows, cosines = site.embedding.search(vector, count, ask.scope.limit, ask.blocked, cosine=True)
     if model.info.kind in ("imported", "tags"):
         return list(lists.entries(rows, cosines, "embedding"))
     # Learnt vectors also put together what was merely popular at one time. Shared tags tell.

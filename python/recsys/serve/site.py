@@ -1,27 +1,24 @@
 """All that ranking knows apart from the user. A server fills it from Redis, a replay from a log."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 from itertools import compress
 from math import inf
-from typing import TYPE_CHECKING
 
 import numpy as np
-from msgspec import Struct
+from msgspec import structs
 
 from recsys.model.model import Model
 from recsys.serve.blend import Blend
 from recsys.serve.catalogue import Catalogue
 from recsys.serve.embedding import Embedding
-from recsys.serve.items import Items, Mask, Rows
+from recsys.serve.items import Items, Rows, distinct
+from recsys.serve.leaders import Leaders
 from recsys.serve.popularity import Popularity
 from recsys.serve.rules import Rules
+from recsys.serve.scope import Filters, Scope
 from recsys.store.catalogue import Article
 from recsys.store.trends import Actions
-
-if TYPE_CHECKING:
-    from recsys.score import Filter
 
 _SCOPES = 128
 #: With this many users, an item has had its chance.
@@ -30,26 +27,8 @@ _PROOF = 10
 _STEP = 100_000
 #: Seconds. Partitions and clocks differ by less than this in the normal course of things.
 _LATE = 300
-
-
-class Filters(Struct, frozen=True):
-    channel: str | None = None
-    tag: str | None = None
-    #: An item is in the channels that the catalogue gives it, or else in those where it was acted
-    #: on. A channel's own lists take both.
-    own_list: bool = False
-
-
-class Scope(Struct, frozen=True, dict=True):
-    """The items that pass some filters, and are neither hidden nor expired before `until`."""
-
-    eligible: Mask
-    until: float
-    embedding: Embedding | None
-
-    @cached_property
-    def barred(self) -> "Filter | None":
-        return self.embedding.barred(self.eligible) if self.embedding else None
+#: The most actions that a request may have to look through for new leaders.
+_UNSETTLED = 2000
 
 
 class Site:
@@ -59,6 +38,7 @@ class Site:
         self.items = Items()
         self.catalogue = Catalogue(self.items)
         self.popularity = Popularity(self.items)
+        self.leaders = Leaders(self.popularity)
         self.rules = Rules()
         self.embedding: Embedding | None = None
         self.blend = Blend()
@@ -108,22 +88,30 @@ class Site:
                 self.late += int(times.take(part).searchsorted(self.popularity.now - _LATE))
                 self.popularity.observe(rows.take(part), times.take(part))
                 self.rules.observe(list(compress(users, first)), rows.take(part), times.take(part))
+        self.leaders.settle(beyond=_UNSETTLED)
 
     def note(self, channel: str, row: int) -> None:
         """Remember that the item was acted on in the channel."""
         if row not in self.visited[channel]:
             self.visited[channel].add(row)
-            for stale in [each for each in self._scopes if each.channel == channel]:
-                del self._scopes[stale]
+            for filters, scope in list(self._scopes.items()):
+                if filters.channel == channel and not scope.eligible[row]:
+                    del self._scopes[filters]
 
     def edit(self, articles: Sequence[Article]) -> None:
-        if articles:
-            self.catalogue.edit(self.add([article.id for article in articles]), articles)
+        if latest := {article.id: article for article in articles}:
+            self.catalogue.edit(self.add(list(latest)), list(latest.values()))
             self._unproven = None
             self._scopes.clear()
 
-    def use(self, model: Model | None) -> None:
-        self.embedding = Embedding(model, self.items, self.add(model.items.ids)) if model else None
+    def use(self, model: Model | None, found: Rows | None = None) -> None:
+        """`found` is `items.find` of the model's ids, which needs no lock and takes the longest."""
+        self.embedding = None
+        if model:
+            rows = self.items.find(model.items.ids) if found is None else found
+            unknown = np.flatnonzero(rows == 0)
+            rows[unknown] = self.add([model.items.ids[place] for place in unknown.tolist()])
+            self.embedding = Embedding(model, self.items, rows)
         self.blend = Blend.of(model.info.ranking if model else {})
         self._scopes.clear()
 
@@ -136,30 +124,30 @@ class Site:
         return self._unproven
 
     def scope(self, filters: Filters, now: float) -> Scope:
-        scope = self._scopes.get(filters)
+        scope = self._scopes.pop(filters, None)
         if scope is None or now >= scope.until:
+            scope = self._scope(filters, now)
             if len(self._scopes) >= _SCOPES:
                 del self._scopes[next(iter(self._scopes))]
-            scope = self._scopes[filters] = self._scope(filters, now)
+        self._scopes[filters] = scope  # The last used goes last.
         return scope
 
     def _scope(self, filters: Filters, now: float) -> Scope:
         catalogue = self.catalogue
-        eligible = catalogue.until > now
-        eligible[0] = False
         if filters.tag is not None:
-            eligible &= self._mask(catalogue.tagged.get(filters.tag, ()))
+            wider = self.scope(structs.replace(filters, tag=None), now)
+            return wider.within(catalogue.tags.rows(filters.tag))
         if filters.channel is not None:
-            visited = self._mask(self.visited.get(filters.channel, ()))
+            visited = np.fromiter(self.visited.get(filters.channel, ()), np.intp)
             if not filters.own_list:
-                visited &= ~catalogue.in_a_channel
-            eligible &= visited | self._mask(catalogue.listed.get(filters.channel, ()))
-        return Scope(eligible, catalogue.until[eligible].min(initial=inf), self.embedding)
-
-    def _mask(self, rows: Iterable[int]) -> Mask:
-        mask = np.zeros(len(self.items.luck), bool)
-        mask[np.fromiter(rows, np.intp)] = True
-        return mask
+                visited = visited[~catalogue.in_a_channel.take(visited)]
+            rows = distinct(np.append(visited, catalogue.channels.rows(filters.channel)))
+            return self.scope(Filters(), now).within(rows)
+        limited = np.flatnonzero(catalogue.until < inf)
+        ends, eligible = catalogue.until.take(limited), np.ones(len(catalogue.until), bool)
+        eligible[0] = eligible[limited[ends <= now]] = False
+        until = ends[ends > now].min(initial=inf)
+        return Scope(eligible, None, until, self.popularity, self.embedding)
 
     def _first(self, pair: tuple[str, int]) -> bool:
         # Hashes take less memory than the pairs, and at 64 bits they do not collide in a window.

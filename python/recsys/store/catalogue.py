@@ -7,7 +7,7 @@ as large as the catalogue and never needs trimming. The head is the latest numbe
 from collections.abc import Iterable, Iterator
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Struct
 
 from recsys.events.records import Item
 from recsys.store.connection import Store, reaching
@@ -17,7 +17,8 @@ from recsys.store.writes import Write, binary
 
 _KEYS = (keys.CATALOGUE_HEAD, keys.CATALOGUE_ITEMS, keys.CATALOGUE_CHANGES)
 _FIELDS = ("title", "channels", "tags", "published", "expires", "hidden")
-_PAGE = 2000
+#: Redis gives this many items at a time, and a server takes in this many at once.
+_PAGE, _BATCH = 2000, 100_000
 
 
 class Article(Struct, frozen=True, gc=False):
@@ -34,7 +35,13 @@ class Article(Struct, frozen=True, gc=False):
     added: float = 0.0
 
 
-_decode = msgspec.msgpack.Decoder(tuple[Article, Raw]).decode
+class _Entry(Struct, array_like=True, gc=False):
+    """The times of its fields follow, and are not read."""
+
+    article: Article
+
+
+_decode = msgspec.msgpack.Decoder(list[_Entry]).decode
 
 
 def writes(edits: Iterable[Item]) -> list[Write]:
@@ -69,15 +76,15 @@ def _values(edit: Item) -> dict[str, object]:
 
 
 def changes(store: Store, after: int) -> Iterator[tuple[list[Article], int]]:
-    """Pages of the items that changed after that number, each with its last number."""
-    _, items, feed = map(store.name, _KEYS)
-    while True:
-        with reaching():
-            page = store.client.zrangebyscore(feed, f"({after}", "+inf", 0, _PAGE, withscores=True)
-            if not page:
-                return
-            stored = store.client.hmget(items, [id for id, _ in page])
-        after = int(page[-1][1])
-        yield [_decode(each)[0] for each in stored if each], after
-        if len(page) < _PAGE:
-            return
+    """Batches of the items that changed after that number, each with its last number."""
+    names, count = list(map(store.name, _KEYS[1:])), _PAGE
+    while count == _PAGE:
+        articles: list[Article] = []
+        while count == _PAGE and len(articles) < _BATCH:
+            with reaching():
+                count, last, packed = store.client.eval(
+                    lua("read_catalogue"), 2, *names, after, _PAGE
+                )
+            articles += [each.article for each in _decode(packed)]
+            after = int(float(last))
+        yield articles, after

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from recsys.events.records import DEFAULT_CHANNEL, Item
 from recsys.model.weights import weight
 from recsys.serve.history import Visitor, visitor
+from recsys.store.catalogue import Article
 from recsys.store.profiles import SEEN, Action
 from recsys.store.trends import Actions
 from recsys.train.interactions import from_columns
@@ -42,9 +44,8 @@ class Log:
         self.catalogue = catalogue
         self.events = from_columns(*(table[name] for name in COLUMNS))
         self._names = pc.unique(table["action"]).to_pylist()
-        self._action = np.asarray(pc.index_in(table["action"], pa.array(self._names, pa.string())))[
-            order
-        ]
+        codes = pc.index_in(table["action"], pa.array(self._names, pa.string()))
+        self._action = np.asarray(codes)[order]
         self._value = np.asarray(table["value"], np.float64)[order]
 
     def __len__(self) -> int:
@@ -54,16 +55,23 @@ class Log:
     def timed(self) -> bool:
         return are_times(self.events.time)
 
+    @cached_property
+    def articles(self) -> list[Article]:
+        """By time of publication. No takedowns: the catalogue says how things are, not were."""
+        articles = [
+            Article(item.id, None, item.channels or (), item.tags or (), _out(item.published))
+            for item in self.catalogue
+        ]
+        return sorted(articles, key=attrgetter("published"))
+
     def place(self, time: float) -> int:
         """How many actions are earlier."""
         return int(self.events.time.searchsorted(time))
 
     def actions(self, start: int, stop: int) -> Actions:
         """What the trends job would make of these places."""
-        events, counted = (
-            self.events,
-            np.array([weight(name, None, {}) > 0 for name in self._names]),
-        )
+        events = self.events
+        counted = np.array([weight(name, None, {}) > 0 for name in self._names])
         places = start + np.flatnonzero(counted.take(self._action[start:stop]))
         users = [events.users[code] for code in events.user.take(places).tolist()]
         items = [events.items[code] for code in events.item.take(places).tolist()]
@@ -103,3 +111,7 @@ class Log:
         ):
             value = None if value != value else value
             histories[user].append(Action(events.items[item], time, self._names[action], value))
+
+
+def _out(published: float | None) -> float:
+    return -np.inf if published is None else published

@@ -16,7 +16,7 @@ def opinion(ask: Ask, _: Numbers) -> Opinion | None:
     if embedding is None or (vector := _vector(ask, embedding)) is None:
         return None
     count = max(ask.need, _RECALLED)
-    rows, _ = embedding.search(vector, count, ask.scope.barred, ask.blocked, cosine=False)
+    rows, _ = embedding.search(vector, count, ask.scope.limit, ask.blocked, cosine=False)
 
     def signals(each: Rows) -> Numbers:
         # As a share of the best, so that one weight suits every user and every version.
@@ -32,7 +32,7 @@ def alone(ask: Ask) -> tuple[Rows, Numbers]:
     embedding = ask.site.embedding
     if embedding is None or (vector := _vector(ask, embedding)) is None:
         return NO_ROWS, np.zeros(0)
-    return embedding.search(vector, ask.need, ask.scope.barred, ask.blocked, cosine=False)
+    return embedding.search(vector, ask.need, ask.scope.limit, ask.blocked, cosine=False)
 
 
 def _vector(ask: Ask, embedding: Embedding) -> Floats | None:

@@ -1,7 +1,5 @@
 """What carries the tags of the user's latest items. It needs no clicks on an item."""
 
-from itertools import islice
-
 import numpy as np
 
 from recsys.serve.ask import Ask
@@ -19,14 +17,13 @@ def opinion(ask: Ask, _: Numbers) -> Opinion | None:
     numbers, strengths = interests(ask)
     if not len(numbers):
         return None
-    by_number = np.zeros(len(catalogue.tags))
+    by_number = np.zeros(len(catalogue.tags.names))
     by_number[numbers] = strengths
-    alone, is_open = ask.request.ranking.source == "tags", ask.open
-    rows: list[int] = []
+    alone, most = ask.request.ranking.source == "tags", max(_RECALLED, ask.request.n // _TAGS)
+    rows = []
     for number in numbers[: None if alone else _TAGS].tolist():
-        members = reversed(catalogue.tagged[catalogue.tags[number]])
-        candidates = filter(is_open.item, islice(members, None if alone else _SEARCHED))
-        rows += islice(candidates, None if alone else max(_RECALLED, ask.request.n // _TAGS))
+        members = catalogue.tags.members[number][::-1][: None if alone else _SEARCHED]
+        rows.append(members[ask.open.take(members)][: None if alone else most])
 
     def signals(each: Rows) -> Numbers:
         table = catalogue.tag_table.take(each, axis=0)
@@ -34,21 +31,21 @@ def opinion(ask: Ask, _: Numbers) -> Opinion | None:
         result: Numbers = (sums * catalogue.tag_norms.take(each))[:, None]
         return result
 
-    return Opinion(np.array(rows, np.intp), signals)
+    return Opinion(np.concatenate(rows), signals)
 
 
 def interests(ask: Ask) -> tuple[Rows, Numbers]:
     """The user's tags by number, strongest first, as a vector of length 1. Rare tags count more."""
     catalogue = ask.site.catalogue
-    if len(catalogue.tags) == 1:
+    if len(catalogue.tags.names) == 1:
         return np.zeros(0, np.intp), np.zeros(0)
     rows = ask.recent.rows[: len(_SHARES)]
     table = catalogue.tag_table.take(rows, axis=0)
     shares = _SHARES[: len(rows)] * catalogue.tag_norms.take(rows)
-    sums = np.bincount(table.ravel(), shares.repeat(table.shape[1]), len(catalogue.tags))
+    sums = np.bincount(table.ravel(), shares.repeat(table.shape[1]), len(catalogue.tags.names))
     sums = sums.astype(np.float64, copy=False)  # An empty count comes back as integers.
     for tag, strength in ask.user.interests.items():
-        sums[catalogue.tag_numbers.get(tag, 0)] += strength
+        sums[catalogue.tags.numbers.get(tag, 0)] += strength
     numbers = (sums > 0).nonzero()[0]
     strengths = sums.take(numbers) * catalogue.tag_rarity.take(numbers)
     order = (-strengths).argsort(kind="stable")[: np.count_nonzero(strengths)]
