@@ -28,7 +28,7 @@ class Event(Struct, frozen=True, omit_defaults=True, gc=False):
     variant: str | None = None
 
 
-class Item(Struct, frozen=True, omit_defaults=True):
+class Item(Struct, frozen=True, omit_defaults=True, gc=False):
     """An edit of the catalogue, made at `time`. A field that is None keeps its value."""
 
     id: str

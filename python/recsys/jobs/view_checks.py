@@ -37,11 +37,12 @@ def _recount(plan: Plan, snapshot: Snapshot) -> Values:
     if summaries.late_members(snapshot.store, plan.summary.name):
         raise LogError("some rows came after their period's working state had expired")
     source, schema = LOGS[plan.log]
-    tables = [each for each, _ in snapshot.applied(source)]
+    applied = (each for each, _ in snapshot.applied(source))
     if plan.log == "events":
-        tables = [each.table(rows.event_columns(plan)) for each in tables]
+        tables = [each.table(rows.event_columns(plan)) for each in applied]
         once = without_repeats("log", settings)
     else:
+        tables = list(applied)
         once = """SELECT * EXCLUDE (n, range) FROM (
             SELECT * EXCLUDE weight, sum(weight)::BIGINT AS n FROM log GROUP BY ALL), range(n)"""
     records = schema.empty_table()
