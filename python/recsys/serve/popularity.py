@@ -51,7 +51,7 @@ class Popularity:
 
     def counted(self, rows: Rows) -> Rows:
         """Those that anyone has acted on."""
-        return rows[self._levels[rows, -1] > -np.inf]
+        return rows.compress(self._levels[rows, -1] > -np.inf)
 
     def best(self, rows: Rows, weights: Numbers, count: int) -> Rows:
         """Those with the highest weighted signals, best first."""

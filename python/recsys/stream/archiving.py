@@ -46,11 +46,11 @@ class _ArchiveTarget(Target[list[Any]]):
     def cursors(self) -> Sequence[Mapping[str, int]]:
         return [self._writer.cursor]
 
-    def apply(self, span: Span, rows: list[Any]) -> Sequence[int]:
+    def apply(self, span: Span, rows: list[Any]) -> None:
         if span.partition:
             self._writer.add(span.partition, span.start, span.end, rows)
         self._flush(0 if self._writer.full else FLUSH_SECONDS)
-        return [self._writer.cursor.get(span.partition, 0)]
+        span.applied([self._writer.cursor.get(span.partition, 0)])
 
     def _flush(self, older_than: float) -> None:
         archive_patiently(lambda: self._writer.flush(older_than), self._follow)

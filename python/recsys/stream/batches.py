@@ -1,7 +1,7 @@
 """What flows between operators."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
@@ -35,6 +35,11 @@ class Span:
     write_seconds: float = 0
     #: What each operator has gathered from the span's batches so far, by step id.
     states: dict[str, Any] = field(default_factory=dict)
+
+    def applied(self, cursors: Iterable[int]) -> None:
+        """Hear where a job's cursors stand, now that it has been given this span."""
+        if any(cursor != self.end for cursor in cursors):
+            self.misplaced()
 
 
 @dataclass(frozen=True, slots=True)

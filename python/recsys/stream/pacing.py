@@ -1,16 +1,19 @@
-"""How long a span stays open, and when the next one may begin."""
+"""How large a span grows, and when the next one may begin."""
 
 import math
+from collections import deque
 
 from recsys.settings.core import Streaming
 from recsys.stream.batches import Span
 
 #: Redis answers no request while it applies a span, so spans shrink until it takes about this long.
 WRITE_SECONDS = 0.025
+#: A shorter span would spend most of its time on what every span costs.
 _SHORTEST_SECONDS = 0.02
-#: In a run that ends, a span also stays long while Redis takes less than this share of its time:
-#: its rows combine well, and a shorter one would cost Redis nearly as much.
+#: In a run that ends, a span also stays large while Redis takes less than this share of its time:
+#: its rows combine well, and a smaller one would cost Redis nearly as much.
 _FINITE_SHARE = 0.3
+_MOST_GROWTH = 4
 
 
 class Pace:
@@ -22,19 +25,20 @@ class Pace:
         # Under a rate limit, a span holds a tenth of a second's records.
         self._most = math.ceil(min(limits.batch_records, self._rate / 10))
         self._longest = limits.batch_ms / 1000
-        self._seconds = min(self._longest, (2 if follow else 10) * _SHORTEST_SECONDS)
-        self._timed_out: Span | None = None
+        self._wanted = 0.0
+        #: Spans that were full, each with its age, and how many of them may still be unwritten.
+        self._full: deque[tuple[Span, float]] = deque()
+        self._unwritten = 0 if follow else 1
         self._opened = 0.0
         #: No span may begin before this time.
         self.allowed = 0.0
 
     def begin(self, now: float) -> None:
-        if self._timed_out:
-            allowed = max(WRITE_SECONDS, self._share * self._seconds)
-            taken = self._timed_out.write_seconds
-            factor = 2 if taken < allowed else min(0.7, allowed / taken)
-            self._seconds = min(max(self._seconds * factor, _SHORTEST_SECONDS), self._longest)
-        self._opened, self._timed_out = now, None
+        if len(self._full) > self._unwritten:
+            span, seconds = self._full.popleft()
+            allowed = max(WRITE_SECONDS, self._share * seconds)
+            self._wanted = span.records * allowed / max(span.write_seconds, allowed / _MOST_GROWTH)
+        self._opened = now
 
     def room(self, span: Span | None) -> int:
         """How many more records the span may take."""
@@ -43,6 +47,8 @@ class Pace:
     def closes(self, span: Span, added: int, now: float) -> bool:
         """Whether the span, which has just taken `added` records, is large or old enough."""
         self.allowed = max(self.allowed, now - 0.1) + added / self._rate
-        if now - self._opened >= self._seconds:
-            self._timed_out = span
-        return span is self._timed_out or span.records >= self._most
+        age = now - self._opened
+        full = age >= self._longest or (age >= _SHORTEST_SECONDS and span.records >= self._wanted)
+        if full:
+            self._full.append((span, age))
+        return full or span.records >= self._most

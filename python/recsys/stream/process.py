@@ -38,6 +38,8 @@ def take_charge() -> None:
         # Rows die by reference count; looking for cycles among them took an eighth of the time.
         gc.freeze()
         gc.set_threshold(200_000)
+        # The thread that writes to Redis waits this long for the GIL at each step, with Redis idle.
+        sys.setswitchinterval(0.0002)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: _stop())
 

@@ -2,18 +2,22 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
 from recsys.logs import partitions
 from recsys.settings import Settings
 from recsys.store import Write, connect, fence, jobs
 from recsys.stream.batches import Span
-from recsys.stream.process import patiently
+from recsys.stream.process import clear_errors, patiently
 from recsys.stream.targets import JobSink, Target
 
 #: The ids of our own dataflows start with this.
 BUILT_IN = "recsys_"
 Sweeps = Callable[[Settings], Sequence[Write]]
+#: A run that ends decodes its next span while Redis applies the last. One that follows its logs
+#: does not, since Redis answers the API's requests in those pauses.
+_WRITER = ThreadPoolExecutor(1, "writer")
 
 
 class RedisSink(JobSink[Sequence[Write]]):
@@ -36,17 +40,18 @@ class _RedisTarget(Target[Sequence[Write]]):
         self._fence = fence.Fence(self._store, job, retention, sweeps(settings) if sweeps else ())
         self._ends: dict[str, Mapping[str, int]] = {}
         self._announced = 0.0
+        self._writing: Future[None] | None = None
         self._patiently(lambda: jobs.check_safe(self._store))
 
     def hear(self, source: str, ends: Mapping[str, int]) -> None:
         self._ends[source] = ends
 
     def cursors(self) -> Sequence[Mapping[str, int]]:
+        self._finish()
         return self._patiently(lambda: fence.cursors(self._store, self._job))
 
-    def apply(self, span: Span, rows: Sequence[Write]) -> Sequence[int]:
-        if time.monotonic() - self._announced >= 1:
-            self._announce()
+    def apply(self, span: Span, rows: Sequence[Write]) -> None:
+        self._finish()
         if span.rejected:
             rows = [*rows, jobs.rejecting(self._job, span.partition, span.rejected, span.rejects)]
         ends = {name: end for each in self._ends.values() for name, end in each.items()}
@@ -55,10 +60,22 @@ class _RedisTarget(Target[Sequence[Write]]):
         commit = fence.Commit(
             span.partition, span.start, span.end, span.records, span.time, rows, ends, live
         )
+        if self._settings.follow:
+            self._write(span, commit)
+        else:
+            self._writing = _WRITER.submit(self._write, span, commit)
+
+    def _write(self, span: Span, commit: fence.Commit) -> None:
+        if time.monotonic() - self._announced >= 1:
+            self._announce()
         began = time.monotonic()
         cursors = self._patiently(lambda: self._fence.apply(commit))
         span.write_seconds = max(span.write_seconds, (time.monotonic() - began) / len(cursors))
-        return cursors
+        span.applied(cursors)
+
+    def _finish(self) -> None:
+        if self._writing:
+            self._writing.result()
 
     def _announce(self) -> None:
         job = jobs.Job(self._job, tuple(sorted(self._ends)), self._flow.startswith(BUILT_IN))
@@ -67,4 +84,5 @@ class _RedisTarget(Target[Sequence[Write]]):
         self._announced = time.monotonic()
 
     def close(self) -> None:
-        self._store.close()
+        with clear_errors(), self._store:
+            self._finish()

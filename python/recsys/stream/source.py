@@ -98,12 +98,9 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[Rows]]]):
         return None if now - self._active < _BUSY_SECONDS else datetime.now(UTC) + _REST
 
     def _begin(self) -> list[Batch[Decoded[Rows]]]:
-        now, finite = time.monotonic(), not self._feed.settings.follow
-        read_all = finite and all(lane.reader.offset >= lane.stops[-1] for lane in self._lanes)
-        if (
-            now - self._synced >= (_RECHECK_SECONDS if read_all else SYNC_SECONDS)
-            or stopping.is_set()
-        ):
+        now = time.monotonic()
+        pause = _RECHECK_SECONDS if self._may_end() else SYNC_SECONDS
+        if now - self._synced >= pause or stopping.is_set():
             self._rescan()
             self._ended = (self._align() and self._final) or stopping.is_set()
             return [Batch(Span("", 0, 0, self._misplace), self._nothing, last=True)]
@@ -118,6 +115,12 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[Rows]]]):
                 self._span = Span(lane.partition, chunk.start, chunk.end, self._misplace, retention)
                 return [self._batch(self._span, chunk)]
         return []
+
+    def _may_end(self) -> bool:
+        return not self._feed.settings.follow and self._at_ends() and self._feed.settled()
+
+    def _at_ends(self) -> bool:
+        return all(lane.reader.offset >= lane.stops[-1] for lane in self._lanes)
 
     def _continue(self, span: Span) -> list[Batch[Decoded[Rows]]]:
         if chunk := self._lanes[0].read(self._pace.room(span)):
@@ -186,7 +189,7 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[Rows]]]):
             lane.reader.acknowledge(offsets[0])
             end = NO_STOP if self._feed.settings.follow or orphan else self._ends[lane.partition]
             lane.stops = [*(offset for offset in offsets if offset < end), end]
-        return all(lane.reader.offset >= lane.stops[-1] for lane in self._lanes)
+        return self._at_ends()
 
     def close(self) -> None:
         for lane in self._lanes:

@@ -54,17 +54,16 @@ class _TableTarget(Target[Any]):
     def hear(self, source: str, ends: Mapping[str, int]) -> None:
         self._inner.hear(source, ends)
 
-    def apply(self, span: Span, rows: Any) -> Sequence[int]:
-        cursors = self._inner.apply(span, self._writer(rows, self._settings, self._shards))
+    def apply(self, span: Span, rows: Any) -> None:
+        self._inner.apply(span, self._writer(rows, self._settings, self._shards))
         if self._relay:
             self._relay.keep_up(len(rows))
-        return cursors
 
     def close(self) -> None:
         with clear_errors(), self._store:
+            self._inner.close()
             if self._relay:
                 self._relay.finish()
-            self._inner.close()
 
 
 class _Relay:

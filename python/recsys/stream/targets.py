@@ -21,8 +21,11 @@ class Target(StatelessSinkPartition[Batch[Rows]]):
         """For each shard, the next offset of each partition."""
 
     @abstractmethod
-    def apply(self, span: Span, rows: Rows) -> Sequence[int]:
-        """Apply the span in each shard whose cursor is at its start. Gives the cursors after."""
+    def apply(self, span: Span, rows: Rows) -> None:
+        """Apply the span in each shard whose cursor is at its start, and call `span.applied`.
+
+        That may go on after this returns, until the next call of any method but `hear`.
+        """
 
     def hear(self, source: str, ends: Mapping[str, int]) -> None:
         """Learn where the partitions of one of the job's inputs end."""
@@ -30,8 +33,7 @@ class Target(StatelessSinkPartition[Batch[Rows]]):
     def write_batch(self, items: list[Batch[Rows]]) -> None:
         with clear_errors():
             for batch in items:
-                if any(at != batch.span.end for at in self.apply(batch.span, batch.rows)):
-                    batch.span.misplaced()
+                self.apply(batch.span, batch.rows)
 
 
 class JobSink(DynamicSink[Batch[Rows]], Generic[Rows]):
