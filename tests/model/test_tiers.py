@@ -47,7 +47,7 @@ def served(holder, user="7"):
     """The marks of the items and of a user's vector."""
     model = holder.refresh()
     with connect(configuration.load()) as store:
-        vector = redis_models.user_vector(store, model.info.version, user)
+        vector = redis_models.user_vectors(store, model.info.version, [user])[user]
     return model.items.matrix[0, 0], None if vector is None else vector[0]
 
 
@@ -122,7 +122,7 @@ def test_the_same_vectors_published_at_hour_23_are_there_at_hour_25(site):
     version = publish(1)
     let_time_pass(site.redis, 2 * HOUR)
     with connect(configuration.load()) as store:
-        assert redis_models.user_vector(store, version, "7")[0] == 1
+        assert redis_models.user_vectors(store, version, ["7"])["7"][0] == 1
 
 
 def test_the_last_model_is_served_after_two_days_without_training(site, server):
@@ -198,7 +198,7 @@ def test_a_forgotten_user_is_gone_from_every_tier_and_version(site, server):
     site.redis.zadd(f"user:{gone}:recs", {"i1": 1})
     models.forget(configuration.load(), gone)
     with connect(configuration.load()) as store:
-        assert [redis_models.user_vector(store, each, gone) for each in versions] == [None, None]
+        assert [redis_models.user_vectors(store, v, [gone]) for v in versions] == [{gone: None}] * 2
     assert not site.redis.exists(f"user:{gone}:recs")
     assert not any(gone.encode() in path.read_bytes() for path in site.home.glob("models/*/*"))
     site.redis.flushdb()

@@ -1,5 +1,6 @@
 """In-process recommendations: what the API gives over HTTP."""
 
+import copy
 import logging
 import os
 import time
@@ -12,7 +13,6 @@ from typing import Self
 from recsys.errors import InputError, UnavailableError
 from recsys.events.records import Item
 from recsys.experiments import assign
-from recsys.model.vectors import Floats
 from recsys.serve import cursor as cursors
 from recsys.serve import explain as explaining
 from recsys.serve import lists, pipeline
@@ -23,8 +23,9 @@ from recsys.serve.replies import History, Page, Pick, Step
 from recsys.serve.scope import Filters
 from recsys.serve.similar import similar
 from recsys.serve.sources import tags
+from recsys.serve.trip import Trip
 from recsys.settings import Settings, load
-from recsys.store import models, profiles, trends
+from recsys.store import trends
 from recsys.store.catalogue import Article
 from recsys.store.profiles import Action
 
@@ -33,8 +34,6 @@ _log = logging.getLogger(__name__)
 MAX_N = cursors.DEPTH
 MAX_EXCLUDED = 10_000
 _NOBODY = visitor("", ())
-#: Whether Redis answered, and the user's profile.
-Fetched = tuple[bool, bytes | None]
 
 
 class Recommender:
@@ -52,6 +51,7 @@ class Recommender:
         settings = settings or load()
         self._ranking, self._experiments = settings.ranking, settings.experiments
         self._mirror = Mirror(settings)
+        self._shared: Trip | None = None
         #: How many requests each source, or `redis`, has failed.
         self.failures: Counter[str] = Counter()
 
@@ -68,12 +68,11 @@ class Recommender:
         explain: bool = False,
         ranking: Mapping[str, object] | None = None,
         variant: str | None = None,
-        fetched: Fetched | None = None,
     ) -> Page:
         """The user's best unseen items.
 
         `ranking` overrides settings of that section. Without it, `source` and `variant`, the
-        user's experiment arms apply. `fetched` is their part of a `fetch` of a moment ago.
+        user's experiment arms apply.
         """
         user = _id(user)
         if self._experiments and ranking is None and source is None and variant is None:
@@ -82,12 +81,16 @@ class Recommender:
             ranking = {**(ranking or {}), "source": source}
         filters = Filters(_text(channel), _text(tag))
         request = self._request(n, filters, exclude, cursor, explain, ranking)
-        return self._page(pipeline.personal, request, user, variant, fetched)
+        return self._page(pipeline.personal, request, user, variant)
 
-    def fetch(self, users: Sequence[str]) -> list[Fetched]:
-        """One trip to Redis for several calls of `recommend`."""
-        live, found = self._mirror.sync(*map(_id, users))
-        return [(live, profile) for profile in found]
+    def together(self, users: Sequence[str]) -> Self:
+        """A view that answers for these users, and for items and channels, as of now.
+
+        Its calls share their trips to Redis. Use it at once, and do not close it.
+        """
+        view = copy.copy(self)
+        view._shared = Trip(self._mirror, list(map(_id, users)))
+        return view
 
     def similar(
         self,
@@ -148,7 +151,7 @@ class Recommender:
 
     def item(self, id: str | int) -> Article | None:
         """The catalogue's entry, even if it is hidden or has expired."""
-        self._mirror.sync()
+        self._trip()
         with self._mirror.lock:
             return self._mirror.site.article(_id(id))
 
@@ -161,7 +164,7 @@ class Recommender:
 
     def channels(self) -> list[str]:
         """The channels that have items."""
-        self._mirror.sync()
+        self._trip()
         with self._mirror.lock:
             site = self._mirror.site
             labels = site.catalogue.channels
@@ -170,7 +173,7 @@ class Recommender:
 
     def history(self, user: str | int, n: int = 100) -> History:
         """The user's last `n` items, and their interests."""
-        who = visitor(_id(user), profiles.decode(self._mirror.sync(_id(user))[1][0]))
+        who = self._trip(_id(user)).visitor(_id(user))
         latest = {action.item: action for action in reversed(who.actions)}
         with self._mirror.lock:
             site = self._mirror.site
@@ -234,17 +237,13 @@ class Recommender:
         request: Request,
         user: str | Visitor = _NOBODY,
         variant: str | None = None,
-        fetched: Fetched | None = None,
     ) -> Page:
         mirror = self._mirror
-        if isinstance(user, str):
-            live, profile = fetched or self.fetch([user])[0]
-            user = visitor(user, profiles.decode(profile), partial(self._stored, user))
-        else:
-            live, _ = mirror.sync()
+        trip = self._trip(user) if isinstance(user, str) else self._trip()
+        user = trip.visitor(user) if isinstance(user, str) else user
         with mirror.lock:
             site = mirror.site
-            ask = Ask(site, user, request, mirror.reader.top if live else None)
+            ask = Ask(site, user, request, trip.lists)
             cut = pipeline.cut(ask, route)
             removed = explaining.removed(ask, route) + cut.capped if request.explain else None
             ids, model = site.items.ids, self.model
@@ -257,16 +256,15 @@ class Recommender:
                 if source not in self.failures:
                     _log.warning("the source %s failed", source, exc_info=error)
                 self.failures[source] += 1
-            if not live:
+            if not trip.live:
                 self.failures["redis"] += 1
-        degraded = not live or bool(ask.errors)
+        degraded = not trip.live or bool(ask.errors)
         cursor = cursors.encode(served) if cut.more and len(served) < cursors.DEPTH else None
         return Page(items, cursor, os.urandom(12).hex(), model, variant, degraded, removed)
 
-    def _stored(self, user: str) -> Floats | None:
-        if self.degraded or (version := self.model) is None:
-            return None
-        return models.user_vector(self._mirror.store, version, user)
+    def _trip(self, *users: str) -> Trip:
+        shared = self._shared
+        return shared if shared and shared.covers(users) else Trip(self._mirror, users)
 
 
 def _id(value: str | int) -> str:

@@ -8,6 +8,7 @@ Publishing is atomic because a version has keys of its own, and one SET makes it
 4. Make the items permanent, and set the lease. Without a lease, `sync` does all this again.
 """
 
+from collections.abc import Collection
 from itertools import islice
 
 import msgspec
@@ -56,10 +57,13 @@ def download(store: Store, described: Manifest) -> Model:
 
 
 @reaching()
-def user_vector(store: Store, version: str, user: str) -> Floats | None:
-    """The user's stored vector, which is never zero, and fits that version's items alone."""
-    data = store.client.hget(store.name(keys.users(version, keys.bucket(user))), user)
-    return None if data is None else np.frombuffer(data, "<f4")
+def user_vectors(store: Store, version: str, users: Collection[str]) -> dict[str, Floats | None]:
+    """The users' stored vectors, which are never zero, and fit that version's items alone."""
+    pipeline = store.client.pipeline(transaction=False)
+    for user in users:
+        pipeline.hget(store.name(keys.users(version, keys.bucket(user))), user)
+    found = (None if data is None else np.frombuffer(data, "<f4") for data in pipeline.execute())
+    return dict(zip(users, found, strict=True))
 
 
 @reaching()

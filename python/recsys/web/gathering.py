@@ -2,10 +2,10 @@
 
 import asyncio
 
-from recsys.serve.recommender import Fetched, Recommender
+from recsys.serve.recommender import Recommender
 
-#: A longer MGET would save nothing more.
-_MOST = 64
+#: Bounds the profiles that are held at once.
+_MOST = 256
 
 
 class Gatherer:
@@ -14,17 +14,18 @@ class Gatherer:
     def __init__(self, recommender: Recommender) -> None:
         self._recommender = recommender
         self._users: list[str] = []
-        self._found: list[Fetched] = []
+        self._view: list[Recommender] = []
 
-    async def fetch(self, user: str) -> Fetched:
-        if len(self._users) == _MOST:
-            self._users, self._found = [], []
-        users, found, place = self._users, self._found, len(self._users)
-        users.append(user)
+    async def recommender(self, *users: str) -> Recommender:
+        """One that is ready for these users. Use it before the next `await`."""
+        if len(self._users) >= _MOST:
+            self._users, self._view = [], []
+        group, view = self._users, self._view
+        group += users
         await asyncio.sleep(0)
-        if users is self._users:
-            self._users, self._found = [], []
+        if group is self._users:
+            self._users, self._view = [], []
         # If the trip fails, the next request of the group meets the same error by itself.
-        if not found:
-            found += self._recommender.fetch(users)
-        return found[place]
+        if not view:
+            view.append(self._recommender.together(group))
+        return view[0]

@@ -8,6 +8,7 @@ from recsys.serve.recommender import Recommender
 from recsys.settings import Settings
 from recsys.store import connect
 from recsys.web.exposures import Exposures
+from recsys.web.gathering import Gatherer
 from recsys.web.metrics import Metrics
 from recsys.web.monitor import Monitor
 from recsys.web.posting import Poster
@@ -23,6 +24,7 @@ class Service:
         with ExitStack() as stack:
             self.store = stack.enter_context(connect(settings, _REDIS_SECONDS))
             self.recommender = stack.enter_context(Recommender(settings))
+            self.gatherer = Gatherer(self.recommender)
             outlet = stack.enter_context(closing(events_outlet(settings)))
             self.events: Poster[Event] = Poster("events", outlet, self.store)
             articles: OwnOutlet[Item] = OwnOutlet(settings.home, "articles")

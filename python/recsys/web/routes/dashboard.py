@@ -46,7 +46,7 @@ class Lookup(Struct, frozen=True):
 
 def routes(service: Service) -> list[HTTPRouteHandler]:
     files = {path.name: path.read_bytes() for path in _STATIC.iterdir() if path.suffix in _TYPES}
-    recommender, overviews = service.recommender, _Overviews(service)
+    overviews = _Overviews(service)
 
     def file(name: str) -> Response[bytes]:
         if name not in files:
@@ -69,6 +69,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
     async def lookup(id: PathId) -> Lookup:
         """Logs no exposure: the user did not see this list."""
         user = decoded(id)
+        recommender = await service.gatherer.recommender(user)
         page = recommender.recommend(user, explain=True)
         articles = filter(None, [recommender.item(pick.id) for pick in page.items])
         channels = {article.id: article.channels[0] for article in articles if article.channels}

@@ -69,7 +69,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
     @get(_PATH, responses=documented(503))
     async def get_item(id: PathId) -> Entry:
         """The catalogue's entry, even if it is hidden or has expired."""
-        article = recommender.item(decoded(id))
+        article = (await service.gatherer.recommender()).item(decoded(id))
         if article is None or (article.hidden and article.expires == _DELETED):
             raise NotFoundException("the catalogue has no such item")
         return _entry(article)

@@ -7,10 +7,9 @@ from litestar.handlers import HTTPRouteHandler
 from litestar.params import QueryParameter
 
 from recsys.events.forms import MAX_ID_LENGTH
-from recsys.serve.recommender import MAX_N
+from recsys.serve.recommender import MAX_N, Recommender
 from recsys.serve.replies import Page
 from recsys.settings.ranking import Source
-from recsys.web.gathering import Gatherer
 from recsys.web.problems import documented
 from recsys.web.reading import PathId, decoded
 from recsys.web.service import Service
@@ -29,8 +28,7 @@ Explain = Annotated[
 
 
 def routes(service: Service) -> list[HTTPRouteHandler]:
-    recommender, metrics = service.recommender, service.metrics
-    gatherer = Gatherer(recommender)
+    gatherer, metrics = service.gatherer, service.metrics
 
     @get("/v1/users/{id:str}/recommendations", responses=documented(503))
     async def recommendations(
@@ -45,6 +43,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
     ) -> Page:
         """A user's best unseen items. They are logged as exposures, unless `explain` is set."""
         user = decoded(id)
+        recommender = await gatherer.recommender(user)
         page = recommender.recommend(
             user,
             n,
@@ -54,7 +53,6 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
             cursor=cursor or None,
             source=source,
             explain=explain,
-            fetched=await gatherer.fetch(user),
         )
         metrics.served(page)
         if not explain:
@@ -72,6 +70,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
         explain: Explain = False,
     ) -> Page:
         """The items most like this one."""
+        recommender = await gatherer.recommender()
         page = recommender.similar(
             decoded(id),
             n,
@@ -91,7 +90,7 @@ CHANNEL_LISTS = ("hot", "trending", "new")
 
 
 def _of_a_channel(service: Service, name: str) -> HTTPRouteHandler:
-    method = getattr(service.recommender, name)
+    method = getattr(Recommender, name)
 
     @get(
         f"/v1/channels/{{id:str}}/{name}",
@@ -103,8 +102,14 @@ def _of_a_channel(service: Service, name: str) -> HTTPRouteHandler:
     async def of_a_channel(
         id: PathId, n: N = 10, tag: Tag = None, exclude: Exclude = None, cursor: Cursor = None
     ) -> Page:
+        recommender = await service.gatherer.recommender()
         page: Page = method(
-            decoded(id), n, tag=tag or None, exclude=_ids(exclude), cursor=cursor or None
+            recommender,
+            decoded(id),
+            n,
+            tag=tag or None,
+            exclude=_ids(exclude),
+            cursor=cursor or None,
         )
         service.metrics.served(page)
         return page
