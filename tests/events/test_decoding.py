@@ -148,23 +148,26 @@ TRACES = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=600, derandomize=True, deadline=None)
+@settings(max_examples=1000, derandomize=True, deadline=None)
 @given(
     st.lists(FLAT, max_size=4) | st.lists(TRACES, max_size=4) | st.lists(FLAT | TRACES),
     st.sampled_from(["UTC", "Europe/Paris"]),
     st.booleans(),
+    st.sampled_from([{}, {}, {"user": "item", "item": "user"}, {"id": "param.userId"}]),
 )
-def test_a_chunk_means_what_its_lines_mean_one_by_one(records, zone, messages):
+def test_a_chunk_means_what_its_lines_mean_one_by_one(records, zone, messages, fields):
     expected, offsets, rejected = [], [], []
     for offset, record in enumerate(records):
         try:
-            found = parse_event(record, ZoneInfo(zone), time.time(), received=lambda: RECEIVED)
+            found = parse_event(record, ZoneInfo(zone), time.time(), fields, lambda: RECEIVED)
         except ValueError:
             rejected.append(offset)
         else:
             expected += found
             offsets += [offset] * len(found)
-    decoded = decode_events(chunk(*records, messages=messages), Settings(timezone=zone))
+    decoded = decode_events(
+        chunk(*records, messages=messages), Settings(timezone=zone, fields=fields)
+    )
     assert list(decoded.rows) == expected
     assert list(decoded.offsets()) == offsets
     assert [each.offset for each in decoded.rejects] == rejected

@@ -1,5 +1,6 @@
 """The command line. Each command is the function of its name in the module of its name."""
 
+import gc
 import logging
 import os
 import sys
@@ -44,6 +45,8 @@ def main() -> None:
     for order, (name, summary) in enumerate(_COMMANDS.items()):
         module = "import_" if name == "import" else name
         app.command(f"recsys.cli.{module}:{module}", name=name, help=summary, sort_key=order)
+    # Looking for cycles among a million records, again and again, would take a third of the time.
+    gc.set_threshold(200_000)
     handler = logging.StreamHandler()
     logging.getLogger("recsys").addHandler(handler)
     logging.getLogger("recsys").setLevel(logging.INFO)

@@ -25,10 +25,9 @@ def export(
     vectors
         Write the model's vectors instead: to Redis as `i2vEmb:ID` and `uEmb:ID`, or to a folder.
     """
-    from rich.console import Console
-    from rich.progress import Progress
 
     from recsys.cli.output import show
+    from recsys.cli.progress import progress_bar
     from recsys.jobs import export as job
     from recsys.settings import load
 
@@ -36,14 +35,9 @@ def export(
         done = job.export_vectors(load(), destination)
         what = f"the vectors of {done.items:,} items and {done.users:,} users"
     else:
-        console = Console(stderr=True)
-        with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-            task = bar.add_task("Exporting", total=None)
+        with progress_bar("users") as progress:
             done = job.export_lists(
-                load(),
-                destination,
-                n,
-                lambda at, total: bar.update(task, completed=at, total=total),
+                load(), destination, n, lambda at, total: progress("Exporting", at, at / total)
             )
         what = f"{done.rows:,} recommendations for {done.users:,} users"
     show(done, json, f"Wrote {what} to {done.destination}, from model {done.model}.")

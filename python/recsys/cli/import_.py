@@ -1,17 +1,16 @@
 """`recsys import`."""
 
-import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
 from recsys.cli.output import printable, show
+from recsys.cli.progress import progress_bar
 from recsys.errors import InputError, RecsysError
 
 if TYPE_CHECKING:
-    from recsys.jobs.importing.report import Outcome, Progress
+    from recsys.jobs.importing.report import Outcome
 
 
 def import_(
@@ -63,7 +62,7 @@ def import_(
         raise InputError(f"name a source, as in: recsys import {kind} PATH_OR_URL")
     settings = load()
     sources = [each for text in texts for each in expand(text, table=table, query=query)]
-    with _progress() as progress:
+    with progress_bar("rows") as progress:
         if kind == "events":
             from recsys.jobs.importing.events import import_events
 
@@ -125,26 +124,3 @@ def _describe(outcome: "Outcome", kind: str) -> Iterator[str]:
         if "user" in outcome.columns and "time" not in outcome.columns:
             yield "  no time column, so the events have the time of this import"
         yield from (f"  {rejected}" for rejected in outcome.rejections)
-
-
-@contextmanager
-def _progress() -> Iterator["Progress"]:
-    if not sys.stderr.isatty():
-        yield lambda step, rows, done: None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
-    step = TextColumn("{task.description}", markup=False)
-    rows = TextColumn("{task.fields[rows]:,} rows")
-    console = Console(stderr=True)
-    with Progress(
-        step, BarColumn(), rows, TimeElapsedColumn(), console=console, transient=True
-    ) as bar:
-        task = bar.add_task("Starting", total=None, rows=0)
-
-        def update(step: str, rows: int, done: float) -> None:
-            bar.tasks[0].total = 1.001 if done else None  # Never finished, or its clock would stop.
-            bar.update(task, description=printable(step), completed=done, rows=rows)
-
-        yield update

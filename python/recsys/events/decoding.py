@@ -6,7 +6,7 @@ they are decoded straight into `Flat` or `Trace`, and checked a column at a time
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import tzinfo
 from typing import Any
@@ -31,6 +31,7 @@ from recsys.events.forms import (
     Param,
     Trace,
     WrappedTrace,
+    map_fields,
     parse_event,
     plain_action,
 )
@@ -41,6 +42,7 @@ from recsys.settings import Settings
 _FLAT = msgspec.json.Decoder(Flat)
 _TRACE = msgspec.json.Decoder(WrappedTrace)
 _PARAM = msgspec.json.Decoder(Param)
+_OBJECT = msgspec.json.Decoder(dict[str, Any])
 _ANY = msgspec.json.Decoder(msgspec.Raw)
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
@@ -57,9 +59,9 @@ def decode_events(chunk: Chunk, settings: Settings) -> Decoded[Events]:
         records = json_values(line)
         return [e for record in records for e in parse_event(record, zone, now, fields, received)]
 
-    if not fields and chunk.count:
+    if chunk.count:
         with suppress(*UNREADABLE):
-            return _decode_regular(chunk, parse, zone, now)
+            return _decode_regular(chunk, parse, zone, now, fields)
     return _as_columns(decode_each(chunk, parse))
 
 
@@ -72,11 +74,15 @@ def _decode_regular(
     parse: Callable[[bytes, Callable[[], float]], list[Event]],
     zone: tzinfo,
     now: float,
+    fields: Mapping[Any, str] | None,
 ) -> Decoded[Events]:
     """Raises ValueError if a line that looks regular is not."""
     head = chunk.data[:400] if isinstance(chunk.data, bytes) else chunk.data[0]
-    traces = b'"param"' in head
-    lines, failed = decode_lines(chunk, _TRACE if traces else _FLAT)
+    traces = not fields and b'"param"' in head
+    lines, failed = decode_lines(chunk, _OBJECT if fields else _TRACE if traces else _FLAT)
+    if fields:
+        map_fields(lines, fields)
+        lines = msgspec.convert(lines, list[Flat])
     others = decode_each(chunk, parse, failed)
     if not lines:
         return _as_columns(others)

@@ -1,6 +1,6 @@
 """The forms in which events are written, and the reading of one event in any of them."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime, tzinfo
 from typing import Annotated, Any, Literal
 
@@ -100,9 +100,7 @@ def parse_event(
         raise InputError("an event is a JSON object")
     try:
         if fields:
-            found = {name: _follow(record, path) for name, path in fields.items()}
-            # Where a path leads nowhere, our own name holds, as in the events that the API posts.
-            record = record | {name: value for name, value in found.items() if value is not None}
+            map_fields([record := record.copy()], fields)
         records = _from_trace(record) if "param" in record and "user" not in record else [record]
         flats = [msgspec.convert({**each, "time": None}, Flat, strict=False) for each in records]
     except (msgspec.DecodeError, RecursionError) as error:
@@ -132,12 +130,26 @@ def parse_event(
     ]
 
 
-def _follow(value: Any, path: str) -> Any:
+def map_fields(records: Sequence[dict[str, Any]], fields: Mapping[Any, str]) -> None:
+    """Give each record our own names for the values at these paths."""
+    columns = [_follow(records, path) for path in fields.values()]
+    for name, values in zip(fields, columns, strict=True):
+        for record, value in zip(records, values, strict=True):
+            # Where a path leads nowhere, our own name holds, as in the events that the API posts.
+            if value is not None:
+                record[name] = value
+
+
+def _follow(values: Sequence[Any], path: str) -> Sequence[Any]:
     for name in path.split("."):
-        if isinstance(value, str):
-            value = msgspec.json.decode(value)
-        value = value.get(name) if isinstance(value, dict) else None
-    return value
+        values = [each.get(name) if type(each) is dict else _inside(each, name) for each in values]
+    return values
+
+
+def _inside(value: object, name: str) -> Any:
+    """An object may be written as a JSON string."""
+    inner = msgspec.json.decode(value) if isinstance(value, str) else None
+    return inner.get(name) if isinstance(inner, dict) else None
 
 
 def _from_trace(record: dict[str, Any]) -> list[dict[str, Any]]:

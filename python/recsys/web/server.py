@@ -42,6 +42,7 @@ def run(app: ASGIApp, host: str, port: int) -> None:
     # What is loaded by now stays, and a full collection would walk it all between two requests.
     gc.collect()
     gc.freeze()
+    gc.set_threshold(700)  # The default, which keeps each pause short.
     uvloop.run(_listen(app, host, port))
 
 
