@@ -220,3 +220,20 @@ def test_attribution_equals_sql_for_any_events_in_any_batches(site):
 
     with connect(load()) as store:
         check()
+
+
+def test_an_order_with_too_many_payments_joins_the_first_whatever_the_batches(site):
+    payments = [payment("o", 1, payment_id=f"{n:0400}") for n in range(2000)]
+    rows = [{**r, "time": 1.0 * r["time"], "right": False} for r in payments]
+    first = pa.Table.from_pylist([{**order("o", "s"), "time": rows[0]["time"], "right": True}])
+    results = []
+    with connect(load()) as store:
+        for size in (2000, 700, 90):
+            batches = [pa.Table.from_pylist(rows[at : at + size]) for at in range(0, 2000, size)]
+            joined(store, ORDER_JOIN, [first, *batches])
+            entries, _ = stored.entries(store, ORDER_JOIN.name, 0, 0)
+            found = changes(ORDER_JOIN, entries, ORDER_JOIN.window(Settings())).to_pylist()
+            results.append(sorted((int(r["payment_id"]), r["matched"], r["weight"]) for r in found))
+    taken = sum(matched for _, matched, _ in results[0])
+    assert 1100 < taken < 1300
+    assert results == [[(n, n < taken, 1) for n in range(2000)]] * 3

@@ -3,6 +3,8 @@
 -- Keys: pending, due, closed, outbox, head.
 local JOIN_TYPES = { 'hash', 'zset', 'set', 'stream', 'string' }
 local CROWDED = 1024
+-- A strict join's key takes no record past this many bytes, as each change reports all of them.
+local FULL = 512 * 1024
 -- Past this many keys, a join that is not strict keeps no record that is later than it allows.
 local MOST_WITH_LATE = 1000000
 
@@ -34,11 +36,15 @@ local function thin(value)
   return value:sub(cut + 1), value:sub(1, cut)
 end
 
+-- Records with an empty stamp are reported as unmatched, whatever else their key holds.
+local function refused(records) return (records:gsub('%d+\254', '\254')) end
+
 local function has_left(value) return value:byte() == 255 or value:find('\254\255', 1, true) end
 
 -- Arguments: minutes kept, keys, their records, runs of (stamp, keys), each key's earliest time,
--- and `effort`. If that is false the join is strict: it keeps all, and refuses a new key when
--- records of its time have expired. Otherwise it thins crowded keys once it has read so many bytes.
+-- and `effort`. If that is false the join is strict: it refuses what a FULL key cannot take, and
+-- a new key when records of its time have expired. Otherwise it thins crowded keys once it has read
+-- so many bytes.
 ops.join = {
   types = JOIN_TYPES,
   apply = function(keys, args, batch)
@@ -68,12 +74,19 @@ ops.join = {
         elseif any_closed then
           closed[times[i]] = closed[times[i]] or redis.call('SISMEMBER', keys[3], times[i])
           if closed[times[i]] == 1 then
-            gone[#gone + 1] = names[i]
-            records[#gone], value = value:gsub('%d+\254', '\254'), nil
+            gone[#gone + 1], records[#gone + 1], value = names[i], refused(value), nil
+          end
+        end
+        if value and not effort and #value > FULL then
+          local had = old and #old or 0
+          local cut = math.max((value:find('\254', FULL, true)), had)
+          if cut < #value then
+            gone[#gone + 1], records[#gone + 1] = names[i], refused(value:sub(cut + 1))
+            value, added[i] = value:sub(1, cut - 9) .. value:sub(-9), added[i]:sub(1, cut - had)
           end
         end
         -- Right records alone make no row.
-        if value and has_left(value) then
+        if value and added[i] ~= '' and has_left(value) then
           count = count + 1
           changed[count], before[count], news[count] = names[i], old or '', added[i]
         end
