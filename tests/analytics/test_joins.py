@@ -1,5 +1,6 @@
 """What matches, in any order of arrival, and what becomes of the rest."""
 
+from collections import Counter
 from decimal import Decimal
 from itertools import permutations
 
@@ -8,10 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recsys.analytics import joins
+from recsys.analytics import joined_logs, joins
 from recsys.analytics.changes import changes
 from recsys.analytics.rules import CLICK_JOIN, ORDER_JOIN, exposures_and_clicks
 from recsys.jobs.erase import erase
+from recsys.logs.archive import Archive
+from recsys.logs.erasures import Erasures
 from recsys.settings import Settings, load
 from recsys.store import connect
 from recsys.store import joins as stored
@@ -237,3 +240,37 @@ def test_an_order_with_too_many_payments_joins_the_first_whatever_the_batches(si
     taken = sum(matched for _, matched, _ in results[0])
     assert 1100 < taken < 1300
     assert results == [[(n, n < taken, 1) for n in range(2000)]] * 3
+
+
+@pytest.mark.parametrize("crash", [False, True])
+def test_a_lost_redis_is_taken_back_a_file_at_a_time(site, monkeypatch, crash):
+    monkeypatch.setattr("recsys.logs.archiving.FLUSH_ROWS", 1)
+    given = load()
+    archive = Archive(joined_logs.archive_name(ORDER_JOIN), given)
+
+    def relay():
+        joined_logs.relay(ORDER_JOIN, given, store, Erasures(given.home))
+
+    def add(offset, id):
+        for step, row in enumerate([order(id, "s"), payment(id, 1, payment_id=id)]):
+            table = pa.Table.from_pylist([{**row, "time": 1.0 * row["time"], "right": not step}])
+            at, writes = 2 * offset + step, joins.additions(ORDER_JOIN, table, given, 1)
+            Fence(store, "job", 0).apply(Commit("p", at, at + 1, writes=writes))
+
+    with connect(given) as store:
+        for offset in range(14):
+            add(offset, f"old-{offset}")
+            relay()
+        store.client.flushdb()
+        add(0, "new")
+        if crash:
+            with monkeypatch.context() as patch, pytest.raises(StopIteration):
+                real, left = joined_logs.taken_back, iter(range(2))
+                patch.setattr(joined_logs, "taken_back", lambda *a: [next(left), real(*a)][1])
+                relay()
+        relay()
+    net = Counter()
+    for part in archive.parts()["00"]:
+        for row in archive.load(part).to_pylist():
+            net[row["order_id"]] += row["weight"]
+    assert {id: count for id, count in net.items() if count} == {"new": 1}

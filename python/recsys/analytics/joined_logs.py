@@ -66,21 +66,33 @@ def relay(join: Join, settings: Settings, store: Store, erasures: Erasures) -> N
                     table = changes(join, entries, join.window(settings))
                     if "user" in join.key:
                         table = anonymised(table, partition, erasures)
-                    lost = _lost(join, archive, partition, start, entries[0])
-                    writer.add(partition, start, entries[-1].id + 1, [*lost, table])
+                    start = _take_back_lost(join, archive, writer, partition, entries[0])
+                    writer.add(partition, start, entries[-1].id + 1, [table])
                     writer.flush()
                 joins.trim(store, join.name, shard, writer.cursor.get(partition, 0))
 
 
-def _lost(join: Join, archive: Archive, partition: str, end: int, first: joins.Entry) -> list[Any]:
-    """Rows that take back what the log holds past the entry that `first` follows."""
-    kept = first.previous + 1
-    if first.previous and kept > end:
+def _take_back_lost(
+    join: Join, archive: Archive, writer: ArchiveWriter, partition: str, first: joins.Entry
+) -> int:
+    """Take back what the log holds past the entry that `first` follows. Gives the log's new end.
+
+    That may be all of it, so it goes a file at a time, at the unused offsets below `first`. After
+    a crash these rows are taken back with the rest, which comes to the same.
+    """
+    at, end = first.previous + 1, writer.cursor.get(partition, 0)
+    if first.previous and at > end:
         log.warning("the archive lacks old rows of the join %s; run `recsys rebuild`", join.name)
-    if kept >= end:
-        return []
-    tables = [archive.load(p) for p in archive.parts(partition)[partition] if p.end > kept]
-    return [taken_back(t.filter(pc.greater_equal(t["offset"], kept)), first.id) for t in tables]
+    place = end
+    while at < end:
+        part = next(part for part in archive.parts(partition)[partition] if part.end > at)
+        rows = archive.load(part).filter((pc.field("offset") >= at) & (pc.field("offset") < end))
+        at, room = part.end, place < first.id
+        writer.add(partition, place, place + room, [taken_back(rows, place)])
+        place += room
+        if room and writer.full:
+            writer.flush()
+    return place
 
 
 @dataclass
