@@ -34,11 +34,12 @@ def summarised(summary, tables, **analytics):
         return summaries.read(summary, settings, store)
 
 
-def count(way, users, **analytics):
-    """Two channels share the users, each of whom comes in two batches."""
-    batch = {"user": np.arange(users), "channel": np.arange(users) % 2}
+def count(way, users, cuts=(1, 1), **analytics):
+    """Two channels share the users, who come twice, cut into so many batches each time."""
+    parts = [part for cut in cuts for part in np.array_split(np.arange(users), cut)]
+    batches = [{"user": part, "channel": part % 2} for part in parts]
     summary = Summary("s", ("channel",), {"n": Measure(way, "user")})
-    results = summarised(summary, [batch, batch], **analytics)
+    results = summarised(summary, batches, **analytics)
     return [results.groups[0, channel][0] for channel in "01"], results.warnings
 
 
@@ -56,8 +57,9 @@ def test_hyperloglog_is_within_3_percent_in_12_kb(site):
     assert [site.redis.strlen(key) for key in site.redis.keys("*:m0:*")] == [12_304] * 2
 
 
-def test_a_full_bloom_filter_is_never_above_the_truth_and_within_its_rate(site):
-    counts, warnings = count("bloom", 40_000, bloom_capacity=40_000)
+@pytest.mark.parametrize("cuts", [(20, 500), (500, 20)], ids=["by masks", "bit by bit"])
+def test_a_full_bloom_filter_is_never_above_the_truth_and_within_its_rate(site, cuts):
+    counts, warnings = count("bloom", 40_000, cuts, bloom_capacity=40_000)
     assert all(0.99 * 20_000 <= each < 20_000 for each in counts)
     assert not warnings
     assert sum(map(site.redis.strlen, site.redis.keys("*:m0:*"))) == pytest.approx(48_000, rel=0.01)

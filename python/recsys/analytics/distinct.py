@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,15 @@ from recsys.analytics.arrays import (
 )
 from recsys.analytics.cells import Cells
 from recsys.settings import Settings
-from recsys.store import Write
+from recsys.store import Write, binary
 from recsys.store.packing import fixed, packed
 
 #: Part of the stored format, as in summary.lua, and a multiple of the number of shards.
 BUCKETS = 16
 #: With this many members for each call, Redis may as well count each group's new ones itself.
 _LONG_RUN = 4
+#: Setting one bit of a filter costs Redis about as much as merging this many of a mask.
+_BITS_A_PLACE = 500
 
 
 def additions(
@@ -53,24 +56,31 @@ def additions(
         or len(rows) >= _LONG_RUN * BUCKETS * len(cells.groups) * len(cells.starts)
     )
     for shard, mine in cells.by_shard(bucket % cells.shards, period, bucket, *[group] * by_group):
-        members: Any = packed(fixed(marks[mine]))
-        extra: list[int] = []
-        if way == "bloom":
-            members, extra = _bloom_places(marks[mine], settings)
-        elif way == "weighted":
-            extra = weights[mine].tolist()
         numbers, named = coded(group[mine])
         runs = cells.runs(rows[mine], bucket[mine], range(BUCKETS), *[numbers] * by_group)
+        if way == "bloom":
+            how, members, extra = _bloom(marks[mine], runs[3::4], settings)
+        else:
+            how, members = "one_group" if by_group else way, packed(fixed(marks[mine]))
+            extra = weights[mine].tolist() if way == "weighted" else []
         groups = [packed(cells.groups.take(named)), (numbers + 1).tolist()]
-        args = [part, "one_group" if by_group else way, runs, *groups, members, extra]
+        args = [part, how, runs, *groups, members, extra]
         yield cells.write("summary_distinct", shard, args)
 
 
-def _bloom_places(marks: NDArray[np.uint64], settings: Settings) -> tuple[Any, list[int]]:
-    """Each member's bits in its bucket's filter, and that filter's size in bits and probes."""
-    probes = -math.log2(settings.analytics.bloom_error)
-    bits = math.ceil(settings.analytics.bloom_capacity / BUCKETS * probes / math.log(2))
-    places = mixed(marks[:, None] + mixed(np.arange(round(probes), dtype=np.uint64))) % np.uint64(
-        bits
-    )
-    return places.ravel().tolist(), [bits, round(probes)]
+def _bloom(
+    marks: NDArray[np.uint64], runs: list[int], settings: Settings
+) -> tuple[str, Any, list[Any]]:
+    """The way to count, each member's bits in its bucket's filter, and that way's own arguments."""
+    ideal = -math.log2(settings.analytics.bloom_error)
+    bits = math.ceil(settings.analytics.bloom_capacity / BUCKETS * ideal / math.log(2))
+    probes = round(ideal)
+    places = mixed(marks[:, None] + mixed(np.arange(probes, dtype=np.uint64))) % np.uint64(bits)
+    if places.size * _BITS_A_PLACE < bits * len(runs):
+        return "bloom", places.ravel().tolist(), [bits, probes]
+    masks = {}
+    for start, end in pairwise(accumulate(runs, initial=0)):
+        mask = np.zeros(bits, bool)
+        mask[places[start:end]] = True
+        masks[start + 1] = binary(np.packbits(mask).tobytes())
+    return "bloom_mask", places.ravel().tolist(), [bits, probes, masks]

@@ -60,6 +60,27 @@ function counting.bloom(key, first, last, gains, groups, places, size)
   end
 end
 
+-- The same for a whole run with very many members, which come with a mask of all their places.
+-- Merging that costs far less than setting each bit.
+function counting.bloom_mask(key, first, last, gains, groups, places, size)
+  local filter, probes, mask = redis.call('GET', key), size[2], size[3][first]
+  local byte, band, rshift, changed = string.byte, bit.band, bit.rshift, false
+  for member = first, last do
+    for i = (member - 1) * probes + 1, member * probes do
+      local at = places[i]
+      if not filter or band(byte(filter, rshift(at, 3) + 1), rshift(128, at % 8)) == 0 then
+        gains[groups[member]], changed = (gains[groups[member]] or 0) + 1, true
+        break
+      end
+    end
+  end
+  if changed then
+    redis.call('SET', key .. ':mask', mask)
+    redis.call('BITOP', 'OR', key, key, key .. ':mask')
+    redis.call('DEL', key .. ':mask')
+  end
+end
+
 local function note_late(index, count) redis.call('INCRBY', index .. ':late', count) end
 
 -- Arguments: part, way to count, runs, group names, each member's group, members, the way's own.
@@ -71,8 +92,9 @@ ops.summary_distinct = {
     each_run(keys[1], part, runs, batch, function(results, key, _, first, last)
       if not key then return note_late(keys[1], last - first + 1) end
       periods[results] = periods[results] or {}
-      for from = first, last, WARM do
-        local to = math.min(from + WARM - 1, last)
+      local step = way == 'bloom_mask' and last or WARM
+      for from = first, last, step do
+        local to = math.min(from + step - 1, last)
         counting[way](key, from, to, periods[results], groups, members, extra)
       end
     end)
