@@ -67,8 +67,8 @@ class Cells:
         np.maximum.at(due, self.period, arrival_clock(self.table["time"].to_numpy(), HOUR))
         return due.tolist()  # type: ignore[no-any-return]
 
-    def write(self, op: str, shard: int, args: Sequence[Any], **guard: Any) -> Write:
-        return Write(op, [in_shard(analytics.summary(self.summary.name), shard)], args, **guard)
+    def write(self, op: str, shard: int, args: Sequence[Any], **more: Any) -> Write:
+        return Write(op, [in_shard(analytics.summary(self.summary.name), shard)], args, **more)
 
     def by_shard(self, shard: Indices, *order: Indices) -> Iterator[tuple[int, Indices]]:
         """For each shard, its places in these arrays, sorted by the others."""

@@ -58,29 +58,34 @@ def additions(
     for shard, mine in cells.by_shard(bucket % cells.shards, period, bucket, *[group] * by_group):
         numbers, named = coded(group[mine])
         runs = cells.runs(rows[mine], bucket[mine], range(BUCKETS), *[numbers] * by_group)
+        head = [runs, packed(cells.groups.take(named)), (numbers + 1).tolist()]
         if way == "bloom":
-            how, members, extra = _bloom(marks[mine], runs[3::4], settings)
+            walks, size, masks = _bloom(marks[mine], runs[3::4], settings)
+            size.append({first: binary(mask) for first, mask in masks.items()})
+            args = [part, "bloom_mask" if masks else way, *head, walks, size]
+            yield cells.write("summary_distinct", shard, args, fixed=sum(map(len, masks.values())))
         else:
-            how, members = "one_group" if by_group else way, packed(fixed(marks[mine]))
             extra = weights[mine].tolist() if way == "weighted" else []
-        groups = [packed(cells.groups.take(named)), (numbers + 1).tolist()]
-        args = [part, how, runs, *groups, members, extra]
-        yield cells.write("summary_distinct", shard, args)
+            members = packed(fixed(marks[mine]))
+            args = [part, "one_group" if by_group else way, *head, members, extra]
+            yield cells.write("summary_distinct", shard, args)
 
 
 def _bloom(
     marks: NDArray[np.uint64], runs: list[int], settings: Settings
-) -> tuple[str, Any, list[Any]]:
-    """The way to count, each member's bits in its bucket's filter, and that way's own arguments."""
+) -> tuple[list[int], list[Any], dict[int, bytes]]:
+    """Each member's first place in its bucket's filter and its step to the next; the filter's bits
+    and probes; and, if the members are many, a mask of each run's places by its first member.
+    """
     ideal = -math.log2(settings.analytics.bloom_error)
     bits = math.ceil(settings.analytics.bloom_capacity / BUCKETS * ideal / math.log(2))
-    probes = round(ideal)
-    places = mixed(marks[:, None] + mixed(np.arange(probes, dtype=np.uint64))) % np.uint64(bits)
-    if places.size * _BITS_A_PLACE < bits * len(runs):
-        return "bloom", places.ravel().tolist(), [bits, probes]
+    probes, hashes = round(ideal), mixed(marks)
+    firsts, steps = (half.astype(np.uint32) % bits for half in (hashes, hashes >> np.uint64(32)))
     masks = {}
-    for start, end in pairwise(accumulate(runs, initial=0)):
-        mask = np.zeros(bits, bool)
-        mask[places[start:end]] = True
-        masks[start + 1] = binary(np.packbits(mask).tobytes())
-    return "bloom_mask", places.ravel().tolist(), [bits, probes, masks]
+    if len(marks) * probes * _BITS_A_PLACE >= bits * len(runs):
+        for start, end in pairwise(accumulate(runs, initial=0)):
+            mask = np.zeros(bits, bool)
+            for probe in range(probes):
+                mask[(firsts[start:end] + probe * steps[start:end].astype(np.int64)) % bits] = True
+            masks[start + 1] = np.packbits(mask).tobytes()
+    return np.column_stack([firsts, steps]).ravel().tolist(), [bits, probes], masks

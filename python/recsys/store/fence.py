@@ -73,12 +73,14 @@ class Fence:
         self._job = job
         self._id_retention = id_retention
         self._sweeps = sweeps
+        #: The bytes of the last commit, over all shards.
+        self.sent = 0
         self._keys = [*(streams.job(job, part).name for part in _PARTS), streams.PAUSED.name]
 
     def apply(self, commit: Commit) -> list[int]:
         """Each shard's cursor afterwards. Safe to call again after an UnavailableError."""
         with reaching():
-            tags = self._store.tags
+            tags, self.sent = self._store.tags, 0
             shards: list[list[Write]] = [[] for _ in tags]
             for write in commit.writes:
                 parts = by_shard(write, self._store.shard) if len(tags) > 1 else [(0, write)]
@@ -100,6 +102,7 @@ class Fence:
             payload["ends"] = commit.ends
         keys = [tag + name for name in self._keys]
         args = (commit.partition, commit.start, commit.end, msgspec.msgpack.encode(payload))
+        self.sent += len(args[-1])
         text, sha = script()
         try:
             reply = self._store.client.evalsha(sha, len(keys), *keys, *args)

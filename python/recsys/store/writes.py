@@ -26,6 +26,8 @@ class Write(Struct, frozen=True):
     #: Rows may share an event, but repeats within the batch must be gone (`deduplicate`).
     ids: Sequence[str] | None = None
     times: Sequence[float] | None = None
+    #: Bytes of `args` that fewer rows would not save, and so are no reason for smaller spans.
+    fixed: int = 0
 
 
 def binary(data: bytes) -> msgspec.Raw:

@@ -31,8 +31,9 @@ class Span:
     rejected: int = 0
     #: The newest of the rejected records.
     rejects: list[Reject] = field(default_factory=list)
-    #: The longest that one write of this span took, in seconds.
+    #: The longest that one job's write of this span took, and the largest that one was.
     write_seconds: float = 0
+    write_bytes: int = 0
     #: What each operator has gathered from the span's batches so far, by step id.
     states: dict[str, Any] = field(default_factory=dict)
 

@@ -10,9 +10,9 @@ from recsys.stream.batches import Span
 WRITE_SECONDS = 0.025
 #: A shorter span would spend most of its time on what every span costs.
 _SHORTEST_SECONDS = 0.02
-#: In a run that ends, a span also stays large while Redis takes less than this share of its time:
-#: its rows combine well, and a smaller one would cost Redis nearly as much.
-_FINITE_SHARE = 0.3
+#: A run that ends is after throughput, so its spans grow until a job's writes are this large. Rows
+#: that combine well never get there, and Redis is slower for each row of a much larger script.
+_FINITE_BYTES = 2 << 20
 _MOST_GROWTH = 4
 
 
@@ -20,24 +20,23 @@ class Pace:
     """One worker's pace. Times are monotonic seconds."""
 
     def __init__(self, limits: Streaming, workers: int, follow: bool) -> None:
-        self._share = 0 if follow else _FINITE_SHARE
+        self._follow = follow
         self._rate = (limits.rate_limit or math.inf) / workers
         # Under a rate limit, a span holds a tenth of a second's records.
         self._most = math.ceil(min(limits.batch_records, self._rate / 10))
         self._longest = limits.batch_ms / 1000
         self._wanted = 0.0
-        #: Spans that were full, each with its age, and how many of them may still be unwritten.
-        self._full: deque[tuple[Span, float]] = deque()
-        self._unwritten = 0 if follow else 1
+        #: Spans that were full. In a run that ends, the last may still be unwritten.
+        self._full: deque[Span] = deque()
         self._opened = 0.0
         #: No span may begin before this time.
         self.allowed = 0.0
 
     def begin(self, now: float) -> None:
-        if len(self._full) > self._unwritten:
-            span, seconds = self._full.popleft()
-            allowed = max(WRITE_SECONDS, self._share * seconds)
-            self._wanted = span.records * allowed / max(span.write_seconds, allowed / _MOST_GROWTH)
+        if len(self._full) > (0 if self._follow else 1):
+            span = self._full.popleft()
+            time, size = span.write_seconds / WRITE_SECONDS, span.write_bytes / _FINITE_BYTES
+            self._wanted = span.records / max(time if self._follow else size, 1 / _MOST_GROWTH)
         self._opened = now
 
     def room(self, span: Span | None) -> int:
@@ -50,5 +49,5 @@ class Pace:
         age = now - self._opened
         full = age >= self._longest or (age >= _SHORTEST_SECONDS and span.records >= self._wanted)
         if full:
-            self._full.append((span, age))
+            self._full.append(span)
         return full or span.records >= self._most

@@ -71,6 +71,8 @@ class _RedisTarget(Target[Sequence[Write]]):
         began = time.monotonic()
         cursors = self._patiently(lambda: self._fence.apply(commit))
         span.write_seconds = max(span.write_seconds, (time.monotonic() - began) / len(cursors))
+        size = self._fence.sent - sum(write.fixed for write in commit.writes)
+        span.write_bytes = max(span.write_bytes, size // len(cursors))
         span.applied(cursors)
 
     def _finish(self) -> None:

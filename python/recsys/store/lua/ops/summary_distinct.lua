@@ -36,8 +36,13 @@ function counting.weighted(key, first, last, gains, groups, members, weights)
   bulk('HDEL', key, gone)
 end
 
--- Here a member is `probes` places in a filter of `bits`. It is new if any of them was clear.
-function counting.bloom(key, first, last, gains, groups, places, size)
+-- Here a member is `probes` places in a filter of `bits`, given as the first and the step between
+-- them. It is new if any of them was clear.
+local function place(walks, member, probe, bits)
+  return (walks[2 * member - 1] + (probe - 1) * walks[2 * member]) % bits
+end
+
+function counting.bloom(key, first, last, gains, groups, walks, size)
   local bits, probes = size[1], size[2]
   if redis.call('EXISTS', key) == 0 then redis.call('SETBIT', key, bits - 1, 0) end
   local step, command = math.floor(SLICE / 4 / probes), {}
@@ -45,9 +50,12 @@ function counting.bloom(key, first, last, gains, groups, places, size)
     command[i], command[i + 1], command[i + 2], command[i + 3] = 'SET', 'u1', 0, '1'
   end
   for from = first, last, step do
-    local to, skipped = math.min(from + step - 1, last), (from - 1) * probes
-    local count = (to - from + 1) * probes
-    for i = 1, count do command[4 * i - 1] = places[skipped + i] end
+    local to, count = math.min(from + step - 1, last), 0
+    for member = from, to do
+      for probe = 1, probes do
+        command[4 * count + 3], count = place(walks, member, probe, bits), count + 1
+      end
+    end
     local old = redis.call('BITFIELD', key, unpack(command, 1, 4 * count))
     for member = from, to do
       for i = (member - from) * probes + 1, (member - from + 1) * probes do
@@ -62,12 +70,12 @@ end
 
 -- The same for a whole run with very many members, which come with a mask of all their places.
 -- Merging that costs far less than setting each bit.
-function counting.bloom_mask(key, first, last, gains, groups, places, size)
-  local filter, probes, mask = redis.call('GET', key), size[2], size[3][first]
+function counting.bloom_mask(key, first, last, gains, groups, walks, size)
+  local filter, bits, probes, mask = redis.call('GET', key), size[1], size[2], size[3][first]
   local byte, band, rshift, changed = string.byte, bit.band, bit.rshift, false
   for member = first, last do
-    for i = (member - 1) * probes + 1, member * probes do
-      local at = places[i]
+    for probe = 1, probes do
+      local at = place(walks, member, probe, bits)
       if not filter or band(byte(filter, rshift(at, 3) + 1), rshift(128, at % 8)) == 0 then
         gains[groups[member]], changed = (gains[groups[member]] or 0) + 1, true
         break
