@@ -15,7 +15,7 @@ Other = TypeVar("Other")
 class Span:
     """A range of one partition's offsets, which each job applies whole or not at all.
 
-    A span with no partition is a tick: it comes once a second, holds no rows, and moves no cursor.
+    A span with no partition is a tick: it comes now and then, holds no rows, and moves no cursor.
     """
 
     partition: str

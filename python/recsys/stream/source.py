@@ -25,7 +25,8 @@ from recsys.stream.targets import Target, sinks_fed_by
 
 #: How often the logs are listed and the cursors compared, which notices a Redis that lost writes.
 SYNC_SECONDS = 1.0
-_RECHECK_SECONDS = 0.02
+#: A run that ends compares them less often, as that waits for its writes, and at once at its end.
+_FINITE_SECONDS, _RECHECK_SECONDS = 5.0, 0.02
 #: A longer pause is needed before the source may rest between looks.
 _BUSY_SECONDS = 1.0
 _REST = timedelta(milliseconds=10)
@@ -99,8 +100,7 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[Rows]]]):
 
     def _begin(self) -> list[Batch[Decoded[Rows]]]:
         now = time.monotonic()
-        pause = _RECHECK_SECONDS if self._may_end() else SYNC_SECONDS
-        if now - self._synced >= pause or stopping.is_set():
+        if now - self._synced >= self._sync_seconds() or stopping.is_set():
             self._rescan()
             self._ended = (self._align() and self._final) or stopping.is_set()
             return [Batch(Span("", 0, 0, self._misplace), self._nothing, last=True)]
@@ -116,8 +116,10 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[Rows]]]):
                 return [self._batch(self._span, chunk)]
         return []
 
-    def _may_end(self) -> bool:
-        return not self._feed.settings.follow and self._at_ends() and self._feed.settled()
+    def _sync_seconds(self) -> float:
+        if self._feed.settings.follow:
+            return SYNC_SECONDS
+        return _RECHECK_SECONDS if self._at_ends() and self._feed.settled() else _FINITE_SECONDS
 
     def _at_ends(self) -> bool:
         return all(lane.reader.offset >= lane.stops[-1] for lane in self._lanes)
