@@ -10,6 +10,8 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
+
 from recsys import Recommender
 from recsys.logs.own import OwnLog
 from tests.support.site import RECSYS
@@ -99,8 +101,10 @@ def test_the_manual_s_commands_run(site):
     assert for_zoe.index("Heat") < for_zoe.index("Up") < for_zoe.index("Toy Story")
 
 
-def test_files_that_each_number_their_rows_from_one_lose_no_event(site):
-    for name, rows in {"a.csv": ["1,ann,x", "2,bob,x", "2,bob,x"], "b.csv": ["1,eve,x"]}.items():
+@pytest.mark.parametrize("one, two", [("1", "2"), ("1.0", "2.0")])
+def test_files_that_each_number_their_rows_from_one_lose_no_event(site, one, two):
+    first = [f"{one},ann,x", f"{two},bob,x", f"{two},bob,x"]
+    for name, rows in {"a.csv": first, "b.csv": [f"{one},eve,x"]}.items():
         site.append(name, ["id,user,item,time", *(f"{row},1700000000" for row in rows)])
     site.recsys("import", "events", "a.csv", "b.csv")
     assert site.redis.zscore("ch:default:hot", "x") == 3

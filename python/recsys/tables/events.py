@@ -65,7 +65,7 @@ def _numbers_rows(table: Table, found: dict[str, int], cells: Cells) -> bool:
 
 
 def _are_whole(values: pa.Array) -> bool:
-    return all_match(values, r"^\d+$")
+    return all_match(values, r"^\d+(\.0)?$")
 
 
 def _from_cells(cells: Cells, times: TimeColumn, numbered: bool) -> pa.RecordBatch:
