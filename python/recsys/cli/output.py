@@ -12,10 +12,11 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 def show(result: object, json: bool, *parts: str | Iterable[Mapping[str, object]]) -> None:
     """Print `result` as JSON, or else each part: a line of text, or rows as a table."""
     if json:
-        sys.stdout.write(msgspec.json.encode(result).decode() + "\n")
+        sys.stdout.buffer.write(msgspec.json.encode(result) + b"\n")
         return
     for part in parts:
-        print(printable(part) if isinstance(part, str) else table(part))
+        text = printable(part) if isinstance(part, str) else table(part)
+        print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
 
 
 def printable(value: object) -> str:
