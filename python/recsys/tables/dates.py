@@ -37,6 +37,7 @@ _DATES = [
     )
 ]
 _COMPACT = re.compile(r"((?:19|20)\d{6})(\d{4}|\d{6})?")
+_THOUSANDS = re.compile(r"\d{1,3}([\s,.'])\d{3}(?:\1\d{3}){2,}")
 _SERIALS = (25569, 73050)  # The years 1970 to 2099 as a spreadsheet counts days.
 _NOT_A_TIME = "is not a date, or Unix seconds or milliseconds"
 
@@ -106,6 +107,8 @@ class TimeColumn:
 
     def _respell(self, text: str) -> str | float:
         """Other spellings as ISO 8601, and finer Unix times as seconds."""
+        if grouped := _THOUSANDS.fullmatch(text):
+            text = text.replace(grouped[1], "")
         if text.isdecimal():
             if len(text) in (16, 19):
                 return int(text) / float(10 ** (len(text) - 10))
