@@ -15,7 +15,7 @@ import pytest
 from bench.support.inputs import busy_site, into_memory, lines_of, log_files, topic_of, trace_files
 from bench.support.meter import metered, peak_memory
 from bench.support.peers import CORES, Flink, Spark, flink_files, flink_topic
-from recsys.events.generate import event_lines
+from recsys.demo.generate import event_lines
 from tests.faults.lists import stored_lists
 
 pytestmark = pytest.mark.timeout(1800)

@@ -4,7 +4,7 @@ from bytewax.dataflow import Dataflow, Stream
 
 from dataflows.experiments import experiments
 from recsys import stream
-from recsys.analytics.rules import CLICK_JOIN, CLICK_JOIN_COLUMNS, exposures_and_clicks
+from recsys.analytics.joins.built_in import CLICK_JOIN, CLICK_JOIN_COLUMNS, exposures_and_clicks
 
 
 def attribution(events: Stream[stream.Batch[stream.Events]]) -> None:

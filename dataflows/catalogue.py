@@ -3,7 +3,7 @@
 from bytewax.dataflow import Dataflow, Stream
 
 from recsys import stream
-from recsys.events.records import Item
+from recsys.events.items import Item
 from recsys.store import catalogue as stored
 
 

@@ -5,8 +5,8 @@ from typing import Any
 from bytewax.dataflow import Dataflow, Stream
 
 from recsys import stream
-from recsys.analytics.built_in import SALES
-from recsys.analytics.rules import ORDER_JOIN
+from recsys.analytics.joins.built_in import ORDER_JOIN
+from recsys.analytics.summaries.built_in import SALES
 
 
 def paid_orders(orders: Stream[stream.Batch[Any]], payments: Stream[stream.Batch[Any]]) -> None:

@@ -3,7 +3,7 @@
 from bytewax.dataflow import Dataflow, Stream
 
 from recsys import stream
-from recsys.analytics import built_in
+from recsys.analytics.summaries import built_in
 from recsys.events.records import INTEREST
 from recsys.stream.process import settings_or_exit
 

@@ -15,8 +15,8 @@ from bench.support.inputs import busy_site, log_files
 from bench.support.meter import metered
 from bench.support.peers import CORES, flink_files
 from recsys.analytics import summaries
-from recsys.analytics.built_in import SALES
-from recsys.events import generate
+from recsys.analytics.summaries.built_in import SALES
+from recsys.demo import generate
 from recsys.settings import load
 from recsys.store import connect
 

@@ -7,8 +7,8 @@ import msgspec
 import pytest
 
 from bench.support.inputs import log_files
-from recsys.events import generate
-from recsys.jobs.catch_up import catch_up
+from recsys.demo import generate
+from recsys.runtime.catch_up import catch_up
 from recsys.settings import load
 
 pytestmark = pytest.mark.timeout(1800)

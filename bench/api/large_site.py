@@ -10,16 +10,16 @@ from contextlib import closing, contextmanager
 import msgspec
 import numpy as np
 
-from recsys.events.generate import News
-from recsys.events.generate.news import DAY
+from recsys.algorithms.fit import fit
+from recsys.demo.generate import News
+from recsys.demo.generate.news import DAY
 from recsys.events.records import Event
-from recsys.jobs import models
-from recsys.jobs.train import interactions
 from recsys.logs.own import OwnLog
 from recsys.settings import load
 from recsys.settings.training import Training
 from recsys.store.jobs import FORMAT_VERSION
-from recsys.train.fit import fit
+from recsys.training import versions
+from recsys.training.train import interactions
 from tests.support.api import Api
 from tests.support.maven import CACHE
 from tests.support.redis_servers import RedisServer
@@ -64,7 +64,7 @@ def stream(site):
 
 def train(site):
     settings = load(site.variables())
-    models.publish(settings, fit(interactions(settings), Training(iterations=4)))
+    versions.publish(settings, fit(interactions(settings), Training(iterations=4)))
     (FOLDER / "done").touch()
 
 

@@ -4,13 +4,13 @@ import sys
 
 import numpy as np
 
-from recsys.jobs import models
 from recsys.model.model import Info, Model
 from recsys.model.vectors import Vectors
 from recsys.settings import load
+from recsys.training import versions
 
-model = models.live(load())
+model = versions.live(load())
 if sys.argv[1] == "random":
     matrix = np.random.default_rng(0).standard_normal(model.items.matrix.shape, "f4")
     model = Model(Info("imported"), Vectors(model.items.ids, matrix), Vectors([], matrix[:0]))
-models.publish(load(), model)
+versions.publish(load(), model)

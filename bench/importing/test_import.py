@@ -12,7 +12,7 @@ from tests.support.site import RECSYS
 # The import proper, without the dataflows that the command then waits for.
 APPEND = """
 import sys
-from recsys.jobs.importing.events import import_events
+from recsys.importing.events import import_events
 from recsys.settings import load
 from recsys.tables.sources import expand
 from recsys.tables.table import Hints

@@ -13,12 +13,12 @@ from implicit.cpu.als import AlternatingLeastSquares
 from threadpoolctl import threadpool_limits
 
 from bench.models import generated
-from recsys.jobs.top_lists import top_lists
+from recsys.algorithms.fit import fit
+from recsys.algorithms.interactions import from_columns
+from recsys.export.top_lists import top_lists
 from recsys.model.model import Model
 from recsys.model.vectors import Vectors
 from recsys.settings.training import Training
-from recsys.train.fit import fit
-from recsys.train.interactions import from_columns
 
 pytestmark = pytest.mark.timeout(1800)
 

@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 
 from bench.models import generated
-from recsys.jobs import models
-from recsys.jobs.top_lists import top_lists
+from recsys.algorithms.fit import fit
+from recsys.algorithms.interactions import from_columns
+from recsys.export.to_database import write_database
+from recsys.export.to_file import write_file
+from recsys.export.top_lists import top_lists
 from recsys.settings import load
 from recsys.settings.training import Training
 from recsys.store import connect, exports
 from recsys.store.live_model import LiveModel
-from recsys.tables.write_database import write_database
-from recsys.tables.write_file import write_file
-from recsys.train.fit import fit
-from recsys.train.interactions import from_columns
+from recsys.training import versions
 
 pytestmark = pytest.mark.timeout(1800)
 
@@ -34,12 +34,12 @@ def test_a_models_life(site, own_redis, figures, users):
     user, item = generated.clicks(users, users // 10, each=10)
     events = timed("read columns", from_columns, user, item, np.ones(len(user)))
     model = timed("train als", fit, events, Training())
-    info = timed("publish", models.publish, settings, model)
+    info = timed("publish", versions.publish, settings, model)
     used = site.redis.info("memory")["used_memory_dataset"]
     table.setdefault("Redis bytes a user", {})[f"{users:,} users"] = used / users
     with connect(settings) as store:
         assert timed("load from Redis", LiveModel(store, site.folder).refresh).info == info
-        timed("erase a user", models.forget, settings, "7")
+        timed("erase a user", versions.forget, settings, "7")
         lists = timed("top 10 for all", top_lists, model, events, 10)
         timed("write CSV", write_file, site.folder / "lists.csv", lists)
         timed("write SQLite", write_database, "sqlite:///lists.db", lists)

@@ -16,11 +16,11 @@ from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
 from bench.models import generated
+from recsys.algorithms.fit import fit
+from recsys.algorithms.interactions import from_columns
 from recsys.model.model import Info, Model
 from recsys.model.vectors import Vectors
 from recsys.settings.training import Training
-from recsys.train.fit import fit
-from recsys.train.interactions import from_columns
 
 pytestmark = pytest.mark.timeout(1800)
 

@@ -19,13 +19,13 @@ import pytest
 
 from bench.operations.replay import replay
 from bench.support.inputs import log_files
-from recsys.events import generate
-from recsys.jobs.catch_up import catch_up
-from recsys.jobs.experiments import report
-from recsys.jobs.status import status
+from recsys.analytics.experiments import report
+from recsys.demo import generate
 from recsys.logs.feed import Feed
 from recsys.logs.inputs import EVENTS
 from recsys.logs.own import OwnLog
+from recsys.maintenance.status import status
+from recsys.runtime.catch_up import catch_up
 from recsys.settings import load
 from recsys.store import connect
 from tests.support.up import Up

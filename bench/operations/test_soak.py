@@ -11,9 +11,9 @@ import numpy as np
 import psutil
 import pytest
 
-from recsys.jobs import models
-from recsys.jobs.live_demo import Traffic
+from recsys.demo.live import Traffic
 from recsys.settings import load
+from recsys.training import versions
 from tests.support.browser import chromium
 from tests.support.up import Up
 
@@ -94,7 +94,7 @@ def test_soak(benchmark, figures, site):
         }
     assert not faults
     assert "restarting" not in running.child.output
-    assert len(models.versions(load())[1]) > 1
+    assert len(versions.versions(load())[1]) > 1
     for name, (factor, amount) in FLAT.items():
         row = figures[f"Soak of {MINUTES:g} minutes"][name]
         assert row["quarter 4"] <= row["quarter 2"] * factor + amount, name

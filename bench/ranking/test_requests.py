@@ -9,8 +9,9 @@ import pytest
 
 from bench.api.large_site import ITEMS, USERS, running
 from recsys import Recommender
-from recsys.events.generate.news import FIRST_ITEM
-from recsys.events.records import Event, Item
+from recsys.demo.generate.news import FIRST_ITEM
+from recsys.events.items import Item
+from recsys.events.records import Event
 from recsys.settings import load
 from recsys.store.keys import ranking as keys
 from tests.support.shop import Shop

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from itertools import cycle
 from pathlib import Path
 
-from recsys.events import generate
+from recsys.demo import generate
 from tests.support.maven import CACHE
 from tests.support.processes import exclusive
 

@@ -12,7 +12,7 @@ import pytest
 
 from bench.wide.generated import CHANNELS, item
 from recsys import Recommender
-from recsys.events.records import Item
+from recsys.events.items import Item
 from recsys.score import Filter, Index
 from recsys.settings import load
 from tests.support.api import Api

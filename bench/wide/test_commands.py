@@ -8,7 +8,7 @@ import pytest
 
 from bench.support.inputs import into_memory
 from bench.wide.generated import item
-from recsys.events import generate
+from recsys.demo import generate
 
 pytestmark = pytest.mark.timeout(3600)
 

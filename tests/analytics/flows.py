@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 from bytewax.testing import run_main
 
-from recsys.jobs.figures import view_rows
+from recsys.analytics.figures import view_rows
 from recsys.settings import load
 from recsys.store import connect
 from tests.analytics.oracle import counted

@@ -6,7 +6,7 @@ from random import Random
 import msgspec
 from msgspec import structs
 
-from recsys.events import generate
+from recsys.demo import generate
 
 VIEWS = """
 CREATE VIEW dws_trd_slr_dtr AS

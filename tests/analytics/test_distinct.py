@@ -10,11 +10,11 @@ import pyarrow as pa
 import pytest
 from msgspec import json, structs
 
-from recsys.analytics import summaries, summing
+from recsys.analytics import figures, summaries
 from recsys.analytics.arrays import digests
 from recsys.analytics.summaries import Measure, Summary
-from recsys.events import generate
-from recsys.jobs import figures
+from recsys.analytics.summaries.writes import additions
+from recsys.demo import generate
 from recsys.settings import load
 from recsys.settings.analytics import Analytics
 from recsys.store import connect
@@ -29,7 +29,7 @@ def summarised(summary, tables, **analytics):
         for offset, columns in enumerate(tables):
             table = pa.table(columns)
             table = table.append_column("time", pa.repeat(float(NOON), len(table)))
-            writes = summing.additions(summary, table, settings, len(store.tags))
+            writes = additions(summary, table, settings, len(store.tags))
             Fence(store, "job", 0).apply(Commit("p", offset, offset + 1, writes=writes))
         return summaries.read(summary, settings, store)
 

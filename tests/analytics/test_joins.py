@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recsys.analytics import joined_logs, joins
-from recsys.analytics.changes import changes
-from recsys.analytics.rules import CLICK_JOIN, ORDER_JOIN, exposures_and_clicks
-from recsys.jobs.erase import erase
+from recsys.analytics.joins import definition, joined_logs
+from recsys.analytics.joins.built_in import CLICK_JOIN, ORDER_JOIN, exposures_and_clicks
+from recsys.analytics.joins.changes import changes
 from recsys.logs.archive import Archive
 from recsys.logs.erasures import Erasures
+from recsys.maintenance.erase import erase
 from recsys.settings import Settings, load
 from recsys.store import connect
 from recsys.store import joins as stored
@@ -168,7 +168,7 @@ def joined(store, join, tables):
     """The net rows when each table is applied as a batch of its own."""
     store.client.flushdb()
     for offset, table in enumerate(tables):
-        writes = joins.additions(join, table, Settings(), 1)
+        writes = definition.additions(join, table, Settings(), 1)
         Fence(store, "job", 0).apply(Commit("p", offset, offset + 1, writes=writes))
     entries, _ = stored.entries(store, join.name, 0, 0)
     net = {}
@@ -254,7 +254,7 @@ def test_a_lost_redis_is_taken_back_a_file_at_a_time(site, monkeypatch, crash):
     def add(offset, id):
         for step, row in enumerate([order(id, "s"), payment(id, 1, payment_id=id)]):
             table = pa.Table.from_pylist([{**row, "time": 1.0 * row["time"], "right": not step}])
-            at, writes = 2 * offset + step, joins.additions(ORDER_JOIN, table, given, 1)
+            at, writes = 2 * offset + step, definition.additions(ORDER_JOIN, table, given, 1)
             Fence(store, "job", 0).apply(Commit("p", at, at + 1, writes=writes))
 
     with connect(given) as store:
@@ -265,8 +265,8 @@ def test_a_lost_redis_is_taken_back_a_file_at_a_time(site, monkeypatch, crash):
         add(0, "new")
         if crash:
             with monkeypatch.context() as patch, pytest.raises(StopIteration):
-                real, left = joined_logs.taken_back, iter(range(2))
-                patch.setattr(joined_logs, "taken_back", lambda *a: [next(left), real(*a)][1])
+                real, left = joined_logs.retractions, iter(range(2))
+                patch.setattr(joined_logs, "retractions", lambda *a: [next(left), real(*a)][1])
                 relay()
         relay()
     net = Counter()

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from recsys.events.chunks import MAX_LINE_BYTES, Chunk
 from recsys.events.decoding import decode_events
 from recsys.events.forms import parse_event
-from recsys.events.items import decode_items
-from recsys.events.records import Event, Item
+from recsys.events.items import Item, decode_items
+from recsys.events.records import Event
 from recsys.events.times import parse_time
 from recsys.settings import Settings
 from tests.support.lists import TRACE

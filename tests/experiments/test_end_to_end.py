@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from recsys import Recommender
-from recsys.events.generate import News, events, trace_lines
+from recsys.demo.generate import News, events, trace_lines
 from recsys.experiments.sums import place
 from recsys.settings import load
 from recsys.store import arms, connect

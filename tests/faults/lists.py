@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import islice
 from random import Random
 
-from recsys.events import generate
+from recsys.demo import generate
 from tests.faults.harness import Job
 
 BAD_LINES = (b"not json", b'{"user":"1"}', b'{"user":"1","item":"2","time":"never"}', b"\xff\xfe")

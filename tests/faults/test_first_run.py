@@ -1,6 +1,6 @@
 from random import Random
 
-from recsys.events.generate import News, trace_lines
+from recsys.demo.generate import News, trace_lines
 from tests.faults.lists import count_hot, stored_lists
 
 TRACE = (

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from recsys.events import generate
+from recsys.demo import generate
 from recsys.settings import load
 from recsys.store import connect, profiles, trends
 from recsys.store.keys import ranking as keys

@@ -9,17 +9,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recsys.jobs.importing.events import import_events
-from recsys.jobs.importing.fingerprint import fingerprints
+from recsys.importing.events import import_events
+from recsys.importing.fingerprint import fingerprints
 from recsys.logs.own import OwnLog
 from recsys.settings import Settings
 from recsys.tables.sources import expand
-from recsys.tables.table import Hints
+from recsys.tables.table import ReadOptions
 from tests.support.databases import execute
 
 
 def run(folder, source):
-    return import_events(Settings(home=folder / "home"), expand(str(source)), Hints())
+    return import_events(Settings(home=folder / "home"), expand(str(source)), ReadOptions())
 
 
 def added(folder, rows, name="clicks.csv"):
@@ -38,9 +38,9 @@ def logged(folder):
 def small_pieces(monkeypatch):
     """So that a few rows make many blocks, runs, buckets and chunks."""
     monkeypatch.setattr("recsys.tables.text.MAX_LINE_BYTES", 60)
-    monkeypatch.setattr("recsys.jobs.importing.spool.RUN_ROWS", 12)
-    monkeypatch.setattr("recsys.jobs.importing.spool.PIECE_ROWS", 3)
-    monkeypatch.setattr("recsys.jobs.importing.versions._BUCKET_ROWS", 10)
+    monkeypatch.setattr("recsys.importing.spool.RUN_ROWS", 12)
+    monkeypatch.setattr("recsys.importing.spool.PIECE_ROWS", 3)
+    monkeypatch.setattr("recsys.importing.versions._BUCKET_ROWS", 10)
     monkeypatch.setattr("os.fsync", lambda _: None)
 
 

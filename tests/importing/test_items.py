@@ -1,11 +1,11 @@
 import msgspec
 
 from recsys.events.records import NEVER
-from recsys.jobs.importing.items import follow_hidden, import_items
+from recsys.importing.items import follow_hidden, import_items
 from recsys.logs.own import OwnLog
 from recsys.settings import Settings
 from recsys.tables.sources import expand
-from recsys.tables.table import Hints
+from recsys.tables.table import ReadOptions
 from tests.support.databases import execute
 
 
@@ -21,7 +21,7 @@ def appended(folder, job):
 
 def imported(folder, text):
     (folder / "items").write_text(text)
-    return appended(folder, lambda s: import_items(s, expand(str(folder / "items")), Hints()))
+    return appended(folder, lambda s: import_items(s, expand(str(folder / "items")), ReadOptions()))
 
 
 def test_only_the_fields_that_changed_are_sent_again(tmp_path):

@@ -4,21 +4,21 @@ import numpy as np
 import pytest
 
 from recsys import settings
-from recsys.jobs import models
-from recsys.jobs.importing.vectors import forget, import_vectors
+from recsys.importing.vectors import forget, import_vectors
 from recsys.tables.sources import expand
-from recsys.tables.table import Hints
+from recsys.tables.table import ReadOptions
+from recsys.training import versions
 
 ITEMS, USERS = {"1": [1, 0], "2": [0, 1]}, {"1": [2, 3], "9": [4, 5]}
 
 
 def run(*sources, **options):
     found = [source for each in sources for source in expand(str(each))]
-    return import_vectors(settings.load(), found, Hints(), **options)
+    return import_vectors(settings.load(), found, ReadOptions(), **options)
 
 
 def live():
-    model = models.live(settings.load())
+    model = versions.live(settings.load())
     return [dict(zip(v.ids, v.matrix.tolist(), strict=True)) for v in (model.items, model.users)]
 
 
@@ -40,7 +40,7 @@ def test_files_whose_names_tell_nothing_are_not_mixed(site):
     np.save("a.npy", np.eye(2))
     np.save("b.npy", np.ones((1, 2)))
     assert "--side users" in run("a.npy", "b.npy").sources[0].error
-    assert models.live(settings.load()) is None
+    assert versions.live(settings.load()) is None
     run("a.npy")
     run("b.npy", side="users")
     assert live() == [{"0": [1, 0], "1": [0, 1]}, {"0": [1, 1]}]

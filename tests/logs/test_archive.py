@@ -4,8 +4,8 @@ from collections import Counter
 import fsspec
 import pytest
 
-from recsys.events.records import Item
-from recsys.jobs import history
+from recsys.analytics import history
+from recsys.events.items import Item
 from recsys.logs import archiving
 from recsys.logs.archiving import ArchiveWriter, archive_now, to_table
 from recsys.logs.feed import replay

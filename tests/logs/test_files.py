@@ -150,7 +150,7 @@ def test_a_cut_gzip_file_is_reported(tmp_path):
 
 def test_a_line_keeps_its_time_of_first_receipt(tail, monkeypatch):
     def receipts(now):
-        monkeypatch.setattr("recsys.logs.ledger.time.time", lambda: now)
+        monkeypatch.setattr("recsys.logs.known_files.time.time", lambda: now)
         tail.restart()
         (partition,) = tail.log.scan()
         with closing(tail.log.open(partition, 0)) as reader:

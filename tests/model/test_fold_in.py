@@ -4,11 +4,11 @@ from implicit.cpu.als import AlternatingLeastSquares
 from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
+from recsys.algorithms.fit import fit
+from recsys.algorithms.interactions import from_columns
 from recsys.model.model import Info, Model
 from recsys.model.vectors import Vectors
 from recsys.settings.training import Training
-from recsys.train.fit import fit
-from recsys.train.interactions import from_columns
 
 ITEMS = np.random.default_rng(0).normal(0, 0.2, (6000, 64)).astype(np.float32)
 lengths = pytest.mark.parametrize("length", [1, 10, 63, 64, 65, 5000])

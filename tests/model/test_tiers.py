@@ -7,12 +7,12 @@ import pytest
 
 from recsys import settings as configuration
 from recsys.errors import InputError, UnavailableError
-from recsys.jobs import models
 from recsys.model.model import Info, Model
 from recsys.model.vectors import Vectors
 from recsys.store import connect
 from recsys.store import models as redis_models
 from recsys.store.live_model import LiveModel
+from recsys.training import versions
 
 HOUR = 3600
 USERS = ["alice@example.com", "a:b{c}*", "007", "7"]
@@ -26,7 +26,7 @@ def marked(mark, items=3):
 
 
 def publish(mark, **options):
-    return models.publish(configuration.load(), marked(mark), **options).version
+    return versions.publish(configuration.load(), marked(mark), **options).version
 
 
 @pytest.fixture
@@ -59,7 +59,7 @@ def let_time_pass(redis, seconds):
 
 def test_a_server_without_files_gets_the_whole_model_from_redis(site, server, tmp_path):
     model = marked(1, items=100_000).with_info(ranking={"half_life": 3.0})
-    info = models.publish(configuration.load(), model)
+    info = versions.publish(configuration.load(), model)
     loaded = server(tmp_path / "elsewhere").refresh()
     assert (loaded.info, loaded.items.ids) == (info, model.items.ids)
     np.testing.assert_array_equal(loaded.items.matrix, model.items.matrix)
@@ -74,11 +74,11 @@ def test_publishing_and_rolling_back_reach_a_running_server(site, server, reques
         newest = publish(mark)
         assert served(holder) == (mark, mark)
     for mark in (2, 1):
-        models.rollback(configuration.load())
+        versions.rollback(configuration.load())
         assert served(holder) == (mark, mark)
     with pytest.raises(InputError, match="no earlier model"):
-        models.rollback(configuration.load())
-    models.rollback(configuration.load(), newest)
+        versions.rollback(configuration.load())
+    versions.rollback(configuration.load(), newest)
     assert served(holder) == (3, 3)
 
 
@@ -101,7 +101,7 @@ def test_retention_spares_the_live_model_and_the_one_before_it(site):
     site.set(training_keep=3)
     live = [publish(mark) for mark in (1, 2, 3, 4)]
     refused = [publish(mark, activate=False) for mark in (5, 6, 7)]
-    version, stored = models.versions(configuration.load())
+    version, stored = versions.versions(configuration.load())
     assert version == live[3]
     assert [each.info.version for each in stored] == [refused[2], live[3], live[2]]
     assert {name.split(b":")[1].decode() for name in site.redis.scan_iter("*:items")} == {*live[2:]}
@@ -182,7 +182,7 @@ def test_a_damaged_version_leaves_the_last_good_one_in_place(site, server):
     publish(3)
     assert served(holder) == (3, 3)
     with pytest.raises(InputError, match="damaged"):
-        models.rollback(configuration.load())
+        versions.rollback(configuration.load())
 
 
 def test_an_older_home_does_not_undo_a_newer_homes_model(site, server):
@@ -196,31 +196,31 @@ def test_an_older_home_does_not_undo_a_newer_homes_model(site, server):
 def test_a_forgotten_user_is_gone_from_every_tier_and_version(site, server):
     versions, gone = [publish(mark) for mark in (1, 2)], USERS[0]
     site.redis.zadd(f"user:{gone}:recs", {"i1": 1})
-    models.forget(configuration.load(), gone)
+    versions.forget(configuration.load(), gone)
     with connect(configuration.load()) as store:
         assert [redis_models.user_vectors(store, v, [gone]) for v in versions] == [{gone: None}] * 2
     assert not site.redis.exists(f"user:{gone}:recs")
     assert not any(gone.encode() in path.read_bytes() for path in site.home.glob("models/*/*"))
     site.redis.flushdb()
-    models.rollback(configuration.load())
+    versions.rollback(configuration.load())
     assert [served(server(), user)[1] for user in USERS] == [None, 1, 1, 1]
 
 
 def test_restoring_mends_a_redis_that_came_back_from_a_backup(site, server):
     version = publish(1)
     backup = {name: site.redis.dump(name) for name in site.redis.scan_iter("*:users:*")}
-    models.forget(configuration.load(), "7")
+    versions.forget(configuration.load(), "7")
     for name, content in backup.items():
         site.redis.restore(name, 0, content, replace=True)
     site.redis.delete(f"recsys-model:{version}:items")
-    models.restore(configuration.load())
+    versions.restore(configuration.load())
     assert [served(server(site.folder), user) for user in ("7", "007")] == [(1, None), (1, 1)]
 
 
 def test_zero_vectors_are_not_published(site, server):
     model = marked(1)
     model.items.matrix[1] = model.users.matrix[3] = 0
-    models.publish(configuration.load(), model)
+    versions.publish(configuration.load(), model)
     assert served(server(), USERS[3]) == (1, None)
     assert server().refresh().items.ids == ["i0", "i2"]
 
@@ -238,5 +238,5 @@ def test_bad_vectors_are_refused_and_change_nothing(site, server, ids, values, m
     publish(1)
     bad = Model(Info("imported"), Vectors(ids, np.array(values)), marked(2).users)
     with pytest.raises(InputError, match=message):
-        models.publish(configuration.load(), bad)
+        versions.publish(configuration.load(), bad)
     assert served(server()) == (1, 1)

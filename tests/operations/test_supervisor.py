@@ -7,9 +7,9 @@ import psutil
 import pytest
 
 from recsys.errors import RecsysError
-from recsys.jobs import supervisor
-from recsys.jobs.child import Child, stop
-from recsys.jobs.supervisor import Supervisor
+from recsys.runtime import supervisor
+from recsys.runtime.child import Child, stop
+from recsys.runtime.supervisor import Supervisor
 from tests.support.processes import wait_until
 from tests.support.up import gone
 
@@ -46,7 +46,7 @@ def test_a_child_that_will_not_stop_is_killed(tmp_path):
 
 
 def test_children_end_when_their_parent_is_killed(site):
-    program = "import sys, time; from recsys.jobs.child import Child as C"
+    program = "import sys, time; from recsys.runtime.child import Child as C"
     program += "; child = C(sys.argv[1:], {}); time.sleep(100)"
     parent = site.spawn([sys.executable, "-c", program, *FAMILY, "ids"])
     family(site.folder / "ids")

@@ -5,14 +5,15 @@ import sys
 import numpy as np
 import pytest
 
-from recsys.events.generate import News, event_lines
-from recsys.jobs import history, models
+from recsys.analytics import history
+from recsys.demo.generate import News, event_lines
 from recsys.jobs.schedule import states, tasks
 from recsys.logs.own import OwnLog
 from recsys.model.model import Info, Model
 from recsys.model.vectors import Vectors
 from recsys.settings import load
 from recsys.store import connect
+from recsys.training import versions
 from tests.support.databases import execute
 
 EVERY_SECOND = "* * * * * *"
@@ -38,14 +39,14 @@ def scheduled(site, **settings):
 
 def test_a_scheduled_run_trains_and_a_failed_one_keeps_the_live_model(site, clicks):
     state = scheduled(site, train=EVERY_SECOND)
-    live, _ = models.versions(load())
+    live, _ = versions.versions(load())
     assert live and not state.failed
 
     site.redis.delete("recsys-schedule:train")
     site.set(training_model="tags")  # There is no catalogue to learn from.
     state = scheduled(site, train=EVERY_SECOND)
     assert state.failed and "tag" in state.message
-    assert models.versions(load())[0] == live
+    assert versions.versions(load())[0] == live
     assert state.message in site.recsys("status").stdout
 
 
@@ -56,7 +57,7 @@ def test_training_skips_an_empty_site(site):
 
 def test_training_leaves_imported_vectors_live(site, clicks):
     items = Vectors(["a", "b"], np.eye(2, dtype=np.float32))
-    models.publish(load(), Model(Info("imported"), items, Vectors([], items.matrix[:0])))
+    versions.publish(load(), Model(Info("imported"), items, Vectors([], items.matrix[:0])))
     with pytest.raises(tasks.NothingToDoError, match="imported"):
         tasks.train(load())
 

@@ -3,7 +3,8 @@ import time
 import pytest
 
 from recsys.errors import InputError
-from recsys.events.records import Event, Item
+from recsys.events.items import Item
+from recsys.events.records import Event
 from recsys.serve import cursor
 from tests.support.shop import LONG_AGO, ids, soon
 

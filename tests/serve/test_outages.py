@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from recsys.errors import UnavailableError
-from recsys.events.records import Event, Item
-from recsys.serve import mirror
+from recsys.events.items import Item
+from recsys.events.records import Event
+from recsys.serve.state import sync
 from recsys.settings import load
 from recsys.store import trends
 from tests.support.processes import wait_until
@@ -72,7 +73,7 @@ def test_a_history_that_arrives_backwards_ends_up_paired_in_order(shop, recommen
 
 
 def test_swaps_floods_and_takedowns_under_load_fail_no_request(shop, recommender, monkeypatch):
-    monkeypatch.setattr(mirror, "_BACKLOG", 100)
+    monkeypatch.setattr(sync, "_BACKLOG", 100)
     monkeypatch.setattr(trends, "WINDOW", 2000)
     names = [f"i{number}" for number in range(60)]
     shop.crowd(**dict.fromkeys(names, 2))

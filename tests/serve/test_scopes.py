@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recsys.serve import lists, pipeline
-from recsys.serve.ask import Ask, Request
-from recsys.serve.history import visitor
-from recsys.serve.scope import Filters
-from recsys.serve.site import Site
+from recsys.serve.context import Request, RequestContext
+from recsys.serve.history import user_history
+from recsys.serve.state.ranking_state import RankingState
+from recsys.serve.state.scope import Filters
 from recsys.store.catalogue import Article
 from recsys.store.trends import Actions
 
@@ -22,7 +22,7 @@ FILTERS = [Filters(c, t, own) for c in (None, "x") for t in (None, "y") for own 
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.lists(ARTICLES, max_size=4) | st.tuples(IDS, st.sampled_from("xz")), max_size=9))
 def test_each_filter_passes_the_items_that_it_should(steps):
-    site, articles, visits = Site(), {}, set()
+    site, articles, visits = RankingState(), {}, set()
 
     def passes(id, filters, now):
         article = articles.get(id, Article(id))
@@ -42,7 +42,9 @@ def test_each_filter_passes_the_items_that_it_should(steps):
             site.observe(Actions(["u"], [step[0]], [step[1]], [now]))
             visits.add(step)
         for filters in FILTERS:
-            rows = Ask(site, visitor("", ()), Request(9, now, filters=filters)).open_rows()
+            rows = RequestContext(
+                site, user_history("", ()), Request(9, now, filters=filters)
+            ).open_rows()
             expected = [id for id in sorted(site.items.rows) if passes(id, filters, now)]
             assert sorted(site.items.ids[row] for row in rows) == expected
         for id, article in articles.items():
@@ -52,7 +54,7 @@ def test_each_filter_passes_the_items_that_it_should(steps):
 
 
 def test_a_quiet_channel_s_trending_list_stays_exact_beside_a_busy_one():
-    random, site, counts = np.random.default_rng(0), Site(), np.zeros(400)
+    random, site, counts = np.random.default_rng(0), RankingState(), np.zeros(400)
     site.edit([Article(f"q{n}", channels=("quiet",)) for n in range(400)])
     busy = [(f"u{user}", f"b{item}", "busy", 0.0) for user in range(60) for item in range(200)]
     site.observe(Actions(*map(list, zip(*busy, strict=True))))
@@ -61,6 +63,8 @@ def test_a_quiet_channel_s_trending_list_stays_exact_beside_a_busy_one():
         np.add.at(counts, clicked, 1)
         users = [f"{step}-{n}" for n in range(100)]
         site.observe(Actions(users, [f"q{n}" for n in clicked], ["quiet"] * 100, [0.0] * 100))
-        ask = Ask(site, visitor("", ()), Request(10, 0, filters=Filters("quiet")))
-        scores = [entry[1] for entry in pipeline.cut(ask, lists.trending).entries]
+        context = RequestContext(
+            site, user_history("", ()), Request(10, 0, filters=Filters("quiet"))
+        )
+        scores = [entry[1] for entry in pipeline.cut(context, lists.trending).entries]
         assert scores == sorted(counts, reverse=True)[:10]

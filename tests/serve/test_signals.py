@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recsys.serve.history import visitor
-from recsys.serve.site import Site
+from recsys.serve.history import user_history
+from recsys.serve.state.ranking_state import RankingState
 from recsys.store.profiles import Action
 from recsys.store.trends import Actions
 
@@ -27,7 +27,7 @@ LOGS = st.lists(
 
 
 def site_of(*batches):
-    site = Site()
+    site = RankingState()
     for batch in filter(None, batches):
         users, items, times = map(list, zip(*batch, strict=True))
         site.observe(Actions(users, items, ["c"] * len(users), times))
@@ -84,11 +84,11 @@ def test_the_leaders_stay_exact_as_batches_arrive():
     site = site_of(*(log[start : start + 40] for start in range(0, len(log), 40)))
     logs = site.popularity.logs(np.arange(len(site.items.ids)))
     for column in range(len(SECONDS)):
-        leaders = site.leaders.at(column)
-        assert sorted(logs[leaders, column]) == sorted(logs[:, column])[-len(leaders) :]
+        most_popular = site.most_popular.at(column)
+        assert sorted(logs[most_popular, column]) == sorted(logs[:, column])[-len(most_popular) :]
 
 
 def test_seen_is_the_last_5000_items_by_time():
     actions = [Action(str(number), number) for number in reversed(range(5010))]
-    seen = visitor("u", [*actions, Action("3", 9999)]).seen
+    seen = user_history("u", [*actions, Action("3", 9999)]).seen
     assert list(seen) == ["3", *map(str, range(5009, 10, -1))]

@@ -4,7 +4,8 @@ import msgspec
 import numpy as np
 import pytest
 
-from recsys.events.records import INTEREST, Event, Item
+from recsys.events.items import Item
+from recsys.events.records import INTEREST, Event
 from recsys.serve import blending
 from recsys.settings import load
 from tests.support.shop import LONG_AGO, Shop, ids
@@ -157,7 +158,7 @@ def test_the_hot_and_new_lists_alone_fill_a_list(shop, recommender):
 def test_a_failing_source_degrades_the_list_and_is_counted(shop, recommender, monkeypatch):
     shop.crowd(A=2, B=1)
     assert b"degraded" not in msgspec.json.encode(recommender.recommend("u"))
-    monkeypatch.setitem(blending.OPINIONS, "rules", lambda *_: 1 / 0)
+    monkeypatch.setitem(blending.RECALLERS, "rules", lambda *_: 1 / 0)
     page = recommender.recommend("u")
     assert (ids(page), page.degraded, recommender.failures) == (["A", "B"], True, {"rules": 1})
 

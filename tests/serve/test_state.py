@@ -6,7 +6,8 @@ from random import Random
 
 import pytest
 
-from recsys.events.records import ERASED, Event, Item
+from recsys.events.items import Item
+from recsys.events.records import ERASED, Event
 from recsys.settings import load
 from recsys.store import profiles, trends
 from recsys.store.catalogue import Article

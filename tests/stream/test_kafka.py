@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import Consumer, TopicPartition
 
 from recsys.errors import UnavailableError
 from recsys.logs.feed import replay
@@ -95,23 +95,13 @@ def test_the_archive_stands_in_for_expired_offsets(site, kafka, topic):
     assert scores(site.redis) == {"a": 4, "b": 2}
 
 
-def test_the_clients_mock_cluster_works_too(site):
-    producer = Producer({"test.mock.num.brokers": 1})
-    (broker,) = producer.list_topics(timeout=30).brokers.values()
-    for _ in range(5):
-        producer.produce("clicks", TRACE)
-    producer.flush()
-    site.run_flow("hot", events=f"kafka://{broker.host}:{broker.port}/clicks")
-    assert scores(site.redis, "ch:18:hot") == {"14299": 5}
-
-
 def test_a_missing_topic_is_named(site, kafka):
     flow = site.run_flow("hot", check=False, events=kafka.url("absent"))
     assert (flow.returncode, "the topic does not exist" in flow.output) == (1, True)
 
 
 def test_a_dead_broker_is_named(site, monkeypatch):
-    monkeypatch.setattr("recsys.logs.feed.PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("recsys.logs.feed.OUTAGE_WAIT_SECONDS", 0)
     site.set(events=f"kafka://{HOST}:{free_port()}/clicks")
     with pytest.raises(UnavailableError, match=r"Kafka cannot be reached.*refused"):
         list(replay(EVENTS, load()))

@@ -14,7 +14,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from recsys.store.binary import check_aof_binary, server_binary
+from recsys.store.local.binary import check_aof_binary, server_binary
 from tests.support.processes import HOST, Child, free_port, wait_until
 
 SLOTS = 16384

@@ -9,14 +9,15 @@ from msgspec import structs
 
 from recsys import Recommender
 from recsys.events.columns import Events
-from recsys.events.records import UNCOUNTED, Event, Item
-from recsys.jobs import models
+from recsys.events.items import Item
+from recsys.events.records import UNCOUNTED, Event
 from recsys.model.model import Info, Model
 from recsys.model.vectors import Vectors
 from recsys.store import Write, catalogue, connect, profiles, trends
 from recsys.store.fence import Commit, Fence, cursors
 from recsys.store.keys import streams
 from recsys.stream.lists import publications, with_channels
+from recsys.training import versions
 from tests.support.processes import wait_until
 
 LONG_AGO = 1_600_000_000
@@ -76,7 +77,7 @@ class Shop(ExitStack):
             Vectors(list(each), np.array([*each.values()], "f4"))
             for each in (items, users or items)
         ]
-        version = models.publish(self.settings, Model(Info("imported"), *sides)).version
+        version = versions.publish(self.settings, Model(Info("imported"), *sides)).version
         if recommender:
             wait_until(lambda: recommender.model == version)
         return version

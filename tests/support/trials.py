@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from recsys.events.generate import News
+from recsys.demo.generate import News
 from recsys.experiments import assign
 from recsys.experiments.report import report
 from recsys.experiments.sums import BUCKETS, Sums, place

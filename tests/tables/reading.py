@@ -1,11 +1,11 @@
 """Reading a source as the tests of this folder do."""
 
 from recsys.events.records import Event
+from recsys.importing.event_columns import event_batches
+from recsys.importing.item_columns import item_batches
 from recsys.settings import Settings
-from recsys.tables.events import event_batches
-from recsys.tables.items import item_batches
 from recsys.tables.sources import expand
-from recsys.tables.table import Account, Hints
+from recsys.tables.table import ImportStats, ReadOptions
 
 
 def saved(folder, content, name="table.csv"):
@@ -27,10 +27,10 @@ def items(path, timezone="UTC", **hints):
 
 
 def _read(read, path, timezone, hints):
-    account, settings = Account(), Settings(timezone=timezone)
+    account, settings = ImportStats(), Settings(timezone=timezone)
     batches = [
         batch
         for source in expand(str(path))
-        for batch in read(source, settings, Hints(**hints), account)
+        for batch in read(source, settings, ReadOptions(**hints), account)
     ]
     return batches, {each.line: each.reason for each in account.rejected}

@@ -23,8 +23,9 @@ from hypothesis import strategies as st
 
 from recsys.errors import InputError
 from recsys.events.records import Event
+from recsys.importing.in_memory import read_events
 from recsys.settings import Settings
-from recsys.tables.whole import read_events, read_table
+from recsys.tables.whole import read_table
 from tests.support.databases import execute
 from tests.support.processes import HOST
 from tests.tables.reading import events, saved

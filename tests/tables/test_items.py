@@ -2,7 +2,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from recsys.events.records import NEVER, Item
+from recsys.events.items import Item
+from recsys.events.records import NEVER
 from tests.support.databases import execute
 from tests.tables.reading import items, saved
 

@@ -4,17 +4,19 @@ import pyarrow.parquet as pq
 import pytest
 
 from recsys.errors import InputError
+from recsys.importing.vector_columns import read_vectors
 from recsys.tables.sources import expand
-from recsys.tables.table import Account, Hints
-from recsys.tables.vectors import read_vectors
+from recsys.tables.table import ImportStats, ReadOptions
 from tests.tables.reading import saved
 
 VECTORS = {"007": [0.5, -2.125], "a:b": [1.0, 0.001953125]}
 
 
 def read(path, ids=None):
-    account = Account()
-    vectors = read_vectors(expand(str(path))[0], Hints(), account, ids and expand(str(ids))[0])
+    account = ImportStats()
+    vectors = read_vectors(
+        expand(str(path))[0], ReadOptions(), account, ids and expand(str(ids))[0]
+    )
     faults = {each.line: each.reason for each in account.rejected}
     return dict(zip(vectors.ids, vectors.matrix.tolist(), strict=True)), faults
 

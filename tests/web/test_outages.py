@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from confluent_kafka import Consumer, TopicPartition
 
-from recsys.jobs.models import publish
 from recsys.model.model import Info, Model
 from recsys.model.vectors import Vectors
 from recsys.settings import load
+from recsys.training.versions import publish
 from tests.support.processes import HOST, free_port, wait_until
 
 CLICKS = [{"user": f"u{n}", "item": item} for n, item in enumerate("aaabbc")]

@@ -4,7 +4,7 @@ import threading
 
 from recsys.errors import UnavailableError
 from recsys.events.records import Event
-from recsys.logs.outlets import OwnOutlet
+from recsys.logs.producers import OwnLogProducer
 from recsys.web.posting import Poster
 
 
@@ -17,8 +17,8 @@ def post_all(poster, count):
 
 
 def test_concurrent_posts_share_one_fsync_off_the_event_loop(tmp_path, monkeypatch):
-    poster = Poster("events", OwnOutlet(tmp_path, "events"), store=None)
-    poster.outlet.append([Event("first", "a", 1.0)])
+    poster = Poster("events", OwnLogProducer(tmp_path, "events"), store=None)
+    poster.producer.append([Event("first", "a", 1.0)])
     threads, fsync = [], os.fsync
     monkeypatch.setattr(
         os, "fsync", lambda file: (threads.append(threading.get_ident()), fsync(file))
@@ -29,7 +29,7 @@ def test_concurrent_posts_share_one_fsync_off_the_event_loop(tmp_path, monkeypat
 
 
 def test_a_full_disk_fails_every_post_of_the_group_and_the_next_one_works(tmp_path, monkeypatch):
-    poster = Poster("events", OwnOutlet(tmp_path, "events"), store=None)
+    poster = Poster("events", OwnLogProducer(tmp_path, "events"), store=None)
 
     def full(_):
         raise OSError(28, "No space left on device")
@@ -37,6 +37,6 @@ def test_a_full_disk_fails_every_post_of_the_group_and_the_next_one_works(tmp_pa
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", full)
         assert [type(each) for each in post_all(poster, 3)] == [UnavailableError] * 3
-    assert "No space left" in str(poster.outlet.problem())
+    assert "No space left" in str(poster.producer.problem())
     assert isinstance(post_all(poster, 1)[0], dict)
-    assert poster.outlet.problem() is None
+    assert poster.producer.problem() is None

@@ -1,7 +1,8 @@
 """Taking an erased user's id out of what joins and views hold. Aggregates stay."""
 
-from recsys.analytics import dimensions, joined_logs
-from recsys.analytics.rules import CLICK_JOIN
+from recsys.analytics.dimensions import lookup
+from recsys.analytics.joins import joined_logs
+from recsys.analytics.joins.built_in import CLICK_JOIN
 from recsys.logs.erasures import Erasures
 from recsys.logs.scrubbing import scrub_archive
 from recsys.settings import Settings
@@ -19,7 +20,7 @@ def forget(settings: Settings, store: Store, user: str, token: str) -> None:
     joins.forget(store, CLICK_JOIN.name, user)
     joined_logs.relay(CLICK_JOIN, settings, store, Erasures(settings.home))
     scrub_archive(settings, user, joined_logs.archive_name(CLICK_JOIN))
-    dimensions.rename_key(settings, user, token)
+    lookup.rename_key(settings, user, token)
     for job in jobs.known(store):
         if job.name.startswith(summaries.VIEW):
             summaries.rename(store, job.name, user, token)

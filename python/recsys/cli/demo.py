@@ -26,7 +26,7 @@ def demo(*, serve: bool = False, port: int = PORT, json: bool = False) -> None:
 def _serve(port: int) -> None:
     import webbrowser
 
-    from recsys.jobs import live_demo
+    from recsys.demo import live
 
     host, port = check_address(Settings(), HOST, port)
 
@@ -37,12 +37,12 @@ def _serve(port: int) -> None:
         if desktop and sys.stdout.isatty():
             webbrowser.open(url(at, port))
 
-    live_demo.serve(host, port, announce)
+    live.serve(host, port, announce)
 
 
 def _tour(json: bool) -> None:
     from recsys.cli.output import show
-    from recsys.jobs.demo import Story, throwaway_site, tour
+    from recsys.demo.tour import Story, throwaway_site, tour
 
     def rows(stories: list[Story], score: str = "score") -> list[dict[str, object]]:
         return [

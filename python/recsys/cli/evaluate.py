@@ -39,19 +39,19 @@ def evaluate(
     from recsys.cli.import_ import sources_and_mapping
     from recsys.cli.output import show
     from recsys.errors import InputError
-    from recsys.jobs import evaluate as job
+    from recsys.evaluation import evaluate as job
+    from recsys.importing.in_memory import read_events, read_items
     from recsys.settings import load
     from recsys.tables.sources import expand
-    from recsys.tables.table import Hints
-    from recsys.tables.whole import read_events, read_items
+    from recsys.tables.table import ReadOptions
 
     texts, mapping = sources_and_mapping(sources, map)
     if not texts:
         raise InputError("name a log, as in: recsys evaluate clicks.csv")
     settings = load()
-    events = read_events(texts, settings, Hints(mapping, encoding, dates))
+    events = read_events(texts, settings, ReadOptions(mapping, encoding, dates))
     folders = [text for text in texts if not any(source.named for source in expand(text))]
-    catalogue = read_items(items or folders, settings, Hints(encoding=encoding))
+    catalogue = read_items(items or folders, settings, ReadOptions(encoding=encoding))
     report = job.evaluate(events, catalogue, settings, trials, test_days)
     rows = [
         {

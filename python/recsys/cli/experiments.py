@@ -13,8 +13,8 @@ _NONE = (
 
 def experiments(*, json: bool = False) -> None:
     """Report on the A/B tests: each arm's click-through rate, and its lift over the baseline."""
+    from recsys.analytics.experiments import report
     from recsys.cli.output import show
-    from recsys.jobs.experiments import report
     from recsys.settings import load
     from recsys.store import connect
 

@@ -28,7 +28,7 @@ def export(
 
     from recsys.cli.output import show
     from recsys.cli.progress import progress_bar
-    from recsys.jobs import export as job
+    from recsys.export import exporting as job
     from recsys.settings import load
 
     if vectors:

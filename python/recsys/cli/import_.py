@@ -10,7 +10,7 @@ from recsys.cli.progress import progress_bar
 from recsys.errors import InputError, RecsysError
 
 if TYPE_CHECKING:
-    from recsys.jobs.importing.report import Outcome
+    from recsys.importing.report import Outcome
 
 
 def import_(
@@ -54,34 +54,34 @@ def import_(
     """
     from recsys.settings import load
     from recsys.tables.sources import expand
-    from recsys.tables.table import Hints
+    from recsys.tables.table import ReadOptions
 
     texts, mapping = sources_and_mapping(source, map)
-    hints = Hints(mapping, encoding, dates)
+    hints = ReadOptions(mapping, encoding, dates)
     if not texts:
         raise InputError(f"name a source, as in: recsys import {kind} PATH_OR_URL")
     settings = load()
     sources = [each for text in texts for each in expand(text, table=table, query=query)]
     with progress_bar("rows") as progress:
         if kind == "events":
-            from recsys.jobs.importing.events import import_events
+            from recsys.importing.events import import_events
 
             report = import_events(settings, sources, hints, progress)
         elif kind == "items":
-            from recsys.jobs.importing.items import import_items
+            from recsys.importing.items import import_items
 
             report = import_items(settings, sources, hints, progress)
         elif kind == "hashes":
-            from recsys.jobs.importing.hashes import import_hashes
+            from recsys.importing.hashes import import_hashes
 
             report = import_hashes(settings, sources, progress)
         else:
-            from recsys.jobs.importing.vectors import import_vectors
+            from recsys.importing.vectors import import_vectors
 
             id_file = expand(ids)[0] if ids else None
             report = import_vectors(settings, sources, hints, side, id_file, progress)
         if report.read and kind != "vectors":
-            from recsys.jobs.catch_up import catch_up
+            from recsys.runtime.catch_up import catch_up
 
             progress("Updating Redis", report.added, 0.0)
             catch_up(settings)

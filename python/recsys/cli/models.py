@@ -18,8 +18,8 @@ def models(
     from msgspec.structs import asdict
 
     from recsys.cli.output import show
-    from recsys.jobs import models as job
     from recsys.settings import load
+    from recsys.training import versions as job
 
     settings = load()
     if action:

@@ -13,9 +13,9 @@ def query(view: str, /, *, json: bool = False) -> None:
 
     import msgspec
 
+    from recsys.analytics.figures import view_rows
     from recsys.analytics.sql.encoding import ENCODER
     from recsys.cli.output import show
-    from recsys.jobs.figures import view_rows
     from recsys.settings import load
     from recsys.store import connect
 

@@ -12,9 +12,9 @@ def rebuild(*, json: bool = False, force: bool = False) -> None:
     from msgspec.structs import asdict
 
     from recsys.cli.output import show
-    from recsys.jobs import rebuild as job
-    from recsys.jobs.catch_up import log_ends
-    from recsys.jobs.status import status
+    from recsys.maintenance import rebuild as job
+    from recsys.maintenance.status import status
+    from recsys.runtime.catch_up import log_ends
     from recsys.settings import load
     from recsys.store import connect
 

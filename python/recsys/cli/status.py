@@ -10,8 +10,8 @@ def status(*, json: bool = False) -> None:
 
     from recsys.cli.output import show
     from recsys.jobs import schedule
-    from recsys.jobs import status as job
-    from recsys.jobs.catch_up import log_ends
+    from recsys.maintenance import status as job
+    from recsys.runtime.catch_up import log_ends
     from recsys.settings import load
     from recsys.store import connect
 

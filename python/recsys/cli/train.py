@@ -41,22 +41,22 @@ def train(
 
     from recsys.cli.output import show
     from recsys.errors import InputError
-    from recsys.jobs import models
-    from recsys.jobs import train as job
     from recsys.settings import load
     from recsys.settings.training import Training
+    from recsys.training import train as job
+    from recsys.training import versions
 
     settings = load()
     try:
         training = msgspec.convert(msgspec.structs.asdict(settings.training) | flags, Training)
     except msgspec.ValidationError as error:
         raise InputError(str(error).replace("$.", "--")) from None
-    version, stored = models.versions(settings)
+    version, stored = versions.versions(settings)
     switch = model and any(m.info.version == version and m.info.kind != model for m in stored)
     info = job.train(
         msgspec.structs.replace(settings, training=training), force=force or bool(switch)
     )
-    live = models.versions(settings)[0] == info.version
+    live = versions.versions(settings)[0] == info.version
     outcome = f"Published {info.kind} model {info.version}."
     if not live:
         outcome = (

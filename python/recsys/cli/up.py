@@ -13,7 +13,7 @@ def up(*, host: str = HOST, port: int = PORT) -> None:
     port
         The port of the API and the dashboard; 0 picks a free one.
     """
-    from recsys.jobs import up as job
+    from recsys.runtime import up as job
     from recsys.settings import load
 
     settings = load()

@@ -8,7 +8,7 @@ def verify(*, json: bool = False) -> None:
     from msgspec.structs import asdict
 
     from recsys.cli.output import show
-    from recsys.jobs import verify as job
+    from recsys.maintenance import verify as job
     from recsys.settings import load
     from recsys.store import connect
 

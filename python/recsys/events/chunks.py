@@ -21,7 +21,7 @@ UNREADABLE = (DecodeError, ValueError, RecursionError)
 #: A writer that stops between a record and its newline leaves two records on one line.
 json_values = json.Decoder().decode_lines
 
-Rows = TypeVar("Rows")
+RowsT = TypeVar("RowsT")
 
 
 @dataclass
@@ -80,8 +80,8 @@ def possible_ids(text: str) -> set[str]:
 
 
 @dataclass
-class Decoded(Generic[Rows]):
-    rows: Rows
+class Decoded(Generic[RowsT]):
+    rows: RowsT
     #: The offset of each row; rows from one record share theirs.
     offsets: Callable[[], Sequence[int]]
     #: The latest event time among the rows.

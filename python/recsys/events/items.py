@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 from recsys.errors import InputError, plain_message
 from recsys.events.chunks import Chunk, Decoded, decode_each, json_values
 from recsys.events.forms import Id, check_numbers
-from recsys.events.records import NEVER, Item
+from recsys.events.records import DEFAULT_CHANNEL, NEVER
 from recsys.events.times import field_time, past_time
 from recsys.settings import Settings
 
@@ -20,6 +20,28 @@ MAX_TITLE_LENGTH, MAX_LABELS = 10_000, 1000
 #: An edit cannot remove a field, so these values stand for none.
 CLEARED = {"title": "", "channels": (), "tags": (), "expires": NEVER, "hidden": False}
 _Ids = Annotated[list[Id], Meta(max_length=MAX_LABELS)]
+
+
+class Item(Struct, frozen=True, omit_defaults=True, gc=False):
+    """An edit of the catalogue, made at `time`. A field that is None keeps its value."""
+
+    id: str
+    time: float
+    title: str | None = None
+    channels: tuple[str, ...] | None = None
+    tags: tuple[str, ...] | None = None
+    published: float | None = None
+    expires: float | None = None
+    hidden: bool | None = None
+
+    @property
+    def listed_in(self) -> tuple[str, ...]:
+        """The channels whose new lists this edit reaches. A mere takedown publishes nothing."""
+        described = self.title is not None or self.tags is not None or self.published is not None
+        takedown = self.hidden is not None or self.expires is not None
+        if self.channels is None and takedown and not described:
+            return ()
+        return self.channels or (DEFAULT_CHANNEL,)
 
 
 class Written(Struct):

@@ -26,25 +26,3 @@ class Event(Struct, frozen=True, omit_defaults=True, gc=False):
     id: str | None = None
     request_id: str | None = None
     variant: str | None = None
-
-
-class Item(Struct, frozen=True, omit_defaults=True, gc=False):
-    """An edit of the catalogue, made at `time`. A field that is None keeps its value."""
-
-    id: str
-    time: float
-    title: str | None = None
-    channels: tuple[str, ...] | None = None
-    tags: tuple[str, ...] | None = None
-    published: float | None = None
-    expires: float | None = None
-    hidden: bool | None = None
-
-    @property
-    def listed_in(self) -> tuple[str, ...]:
-        """The channels whose new lists this edit reaches. A mere takedown publishes nothing."""
-        described = self.title is not None or self.tags is not None or self.published is not None
-        takedown = self.hidden is not None or self.expires is not None
-        if self.channels is None and takedown and not described:
-            return ()
-        return self.channels or (DEFAULT_CHANNEL,)

@@ -35,7 +35,7 @@ class ArmReport(Struct, frozen=True):
     significant: bool
 
 
-class Report(Struct, frozen=True):
+class ExperimentReport(Struct, frozen=True):
     experiment: str
     #: In the settings now, as opposed to known only from the logs.
     running: bool
@@ -45,13 +45,17 @@ class Report(Struct, frozen=True):
     warning: str | None
 
 
-def report(experiment: str, found: Mapping[str, Sums], planned: Mapping[str, Arm]) -> Report:
+def report(
+    experiment: str, found: Mapping[str, Sums], planned: Mapping[str, Arm]
+) -> ExperimentReport:
     """The baseline is the arm called `control`, else the first planned, else the first by name."""
     names = sorted(dict.fromkeys([*planned, *sorted(found)]), key=lambda name: name != "control")
     sums = {name: found.get(name, NOTHING) for name in names}
     arms = [_arm(name, sums[name], None if name == names[0] else sums[names[0]]) for name in names]
     users = {name: each.users for name, each in sums.items()}
-    return Report(experiment, bool(planned), names[0], arms, _split_warning(users, planned))
+    return ExperimentReport(
+        experiment, bool(planned), names[0], arms, _split_warning(users, planned)
+    )
 
 
 def _arm(name: str, sums: Sums, baseline: Sums | None) -> ArmReport:

@@ -1,1 +1,1 @@
-"""Whole tasks that join several parts: what the commands and the schedule run."""
+"""Holds `schedule`, the periodic work of `recsys up`."""

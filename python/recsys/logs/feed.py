@@ -8,7 +8,7 @@ from contextlib import closing
 from typing import Any, Generic
 
 from recsys.errors import LogError, MissingLogError, RecsysError, UnavailableError
-from recsys.events.chunks import Chunk, Decoded, Rows
+from recsys.events.chunks import Chunk, Decoded, RowsT
 from recsys.events.records import Event
 from recsys.logs import partitions
 from recsys.logs.archive import Archive
@@ -20,13 +20,13 @@ from recsys.settings import Settings
 log = logging.getLogger("recsys")
 
 #: How long a run that is meant to end waits for a server.
-PATIENCE_SECONDS = 30
+OUTAGE_WAIT_SECONDS = 30
 
 
-class Feed(Generic[Rows]):
+class Feed(Generic[RowsT]):
     """An open input. What a live log has lost, it reads from the archive."""
 
-    def __init__(self, source: Input[Rows], settings: Settings, group: str = "reader") -> None:
+    def __init__(self, source: Input[RowsT], settings: Settings, group: str = "reader") -> None:
         self.source = source
         self.settings = settings
         self.archive = Archive(source.name, settings)
@@ -52,12 +52,12 @@ class Feed(Generic[Rows]):
 
     def scan_whole(self) -> dict[str, int]:
         """`scan`, for a reader that must miss nothing: waits for a server, or raises."""
-        deadline, told = time.monotonic() + PATIENCE_SECONDS, False
+        deadline, told = time.monotonic() + OUTAGE_WAIT_SECONDS, False
         while True:
             ends, problem = self.scan(), self.problem
             if isinstance(problem, UnavailableError) and time.monotonic() < deadline:
                 if not told:
-                    log.warning("%s; waiting up to %d s", problem, PATIENCE_SECONDS)
+                    log.warning("%s; waiting up to %d s", problem, OUTAGE_WAIT_SECONDS)
                 told = True
                 time.sleep(0.1)
             elif isinstance(problem, MissingLogError) and self._archive_stands_in():
@@ -78,7 +78,7 @@ class Feed(Generic[Rows]):
     def open(self, partition: str, offset: int) -> "FeedReader":
         return FeedReader(self, partition, offset)
 
-    def decode(self, partition: str, chunk: Chunk) -> Decoded[Rows]:
+    def decode(self, partition: str, chunk: Chunk) -> Decoded[RowsT]:
         decoded: Decoded[Any] = self.source.decode(chunk, self.settings)
         if self._erasures:
             decoded = self._erasures.apply(partition, decoded)
@@ -151,11 +151,11 @@ class FeedReader(Reader):
 
 
 def replay(
-    source: Input[Rows],
+    source: Input[RowsT],
     settings: Settings,
     starts: Mapping[str, int] | None = None,
     stops: Mapping[str, list[int]] | None = None,
-) -> Iterator[tuple[str, Chunk, Decoded[Rows]]]:
+) -> Iterator[tuple[str, Chunk, Decoded[RowsT]]]:
     """Read an input once, outside any dataflow, up to its present end.
 
     With `stops`, read only those partitions, ending a chunk at each offset, up to the last one.

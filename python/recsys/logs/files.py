@@ -14,8 +14,16 @@ import numpy as np
 
 from recsys.errors import LogError, MissingLogError
 from recsys.events.chunks import MAX_LINE_BYTES, UNREADABLE, Chunk
-from recsys.logs.identity import HEAD_BYTES, ROTATED, TAIL_BYTES, Seen, digest, identify, open_log
-from recsys.logs.ledger import Ledger
+from recsys.logs.identity import (
+    HEAD_BYTES,
+    ROTATED,
+    TAIL_BYTES,
+    FoundFile,
+    digest,
+    identify,
+    open_log,
+)
+from recsys.logs.known_files import KnownFiles
 from recsys.logs.log import CHUNK_BYTES, Extent, Log, Reader
 
 log = logging.getLogger("recsys")
@@ -30,11 +38,11 @@ class FileLog(Log):
         self._pattern = f"{literal}/*" if path.is_dir() else literal if path.exists() else str(path)
         self._name = name
         self._follow = follow
-        self.ledger = Ledger(home)
-        self._since = self.ledger.watched_since(str(path))
-        self._seen: dict[Path, Seen] = {}
+        self.known_files = KnownFiles(home)
+        self._since = self.known_files.watched_since(str(path))
+        self._seen: dict[Path, FoundFile] = {}
         self._edited: list[Path] = []
-        self.partitions: dict[str, Seen] = {}
+        self.partitions: dict[str, FoundFile] = {}
 
     def scan(self) -> dict[str, Extent]:
         self.problem = None
@@ -50,7 +58,7 @@ class FileLog(Log):
             # Rotated files from before the first run are history that nobody asked for.
             old = {path for path in rotated & seen.keys() if seen[path].changed < self._since}
             try:
-                found = identify(self._name, list(seen.values()), old, self.ledger)
+                found = identify(self._name, list(seen.values()), old, self.known_files)
             except FileNotFoundError:
                 return self.scan()  # It was rotated in the meantime.
             self._seen, self.partitions, self._edited = seen, found.partitions, found.edited
@@ -61,7 +69,7 @@ class FileLog(Log):
             )
         return {partition: Extent(0, file.end) for partition, file in self.partitions.items()}
 
-    def _look(self, path: Path) -> Seen | None:
+    def _look(self, path: Path) -> FoundFile | None:
         try:
             status = path.stat()
             stamp, old = (status.st_size, status.st_mtime), self._seen.get(path)
@@ -71,7 +79,7 @@ class FileLog(Log):
                 end = file.seek(0, os.SEEK_END)
                 if path.suffix != ".gz":
                     end = self._last_line_end(path, file, end)
-            return Seen(path, status.st_ino, end, *stamp)
+            return FoundFile(path, status.st_ino, end, *stamp)
         except FileNotFoundError:
             return None
         except (OSError, EOFError, zlib.error) as error:
@@ -105,7 +113,7 @@ class FileLog(Log):
         return _FileReader(self, partition, offset)
 
     def close(self) -> None:
-        self.ledger.close()
+        self.known_files.close()
 
 
 def _matching(pattern: str) -> set[Path]:
@@ -117,7 +125,7 @@ class _FileReader(Reader):
         self._log = log
         self._partition = partition
         self._offset = offset
-        self._seen: Seen | None = None
+        self._seen: FoundFile | None = None
         self._file: io.BufferedIOBase | None = None
         self._head = self._tail = b""
         #: The last read that found only an unfinished line, which may be very long.
@@ -134,7 +142,7 @@ class _FileReader(Reader):
             self._enter(seen)
         return chunk
 
-    def _enter(self, seen: Seen) -> None:
+    def _enter(self, seen: FoundFile) -> None:
         self.close()
         if seen is self._seen or seen.end < self._offset:
             return
@@ -184,7 +192,9 @@ class _FileReader(Reader):
         self._offset = end = start + size
         self._head += data[: HEAD_BYTES - len(self._head)]
         self._tail = (self._tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
-        self._log.ledger.read_up_to(self._partition, end, digest(self._head), digest(self._tail))
+        self._log.known_files.read_up_to(
+            self._partition, end, digest(self._head), digest(self._tail)
+        )
         data = data if data.endswith(b"\n") else data + b"\n"
 
         @cache
@@ -192,8 +202,10 @@ class _FileReader(Reader):
             breaks = np.flatnonzero(np.frombuffer(data, np.uint8) == 10)
             return [start, *(breaks[:-1] + start + 1).tolist()]
 
-        ledger, partition = self._log.ledger, self._partition
-        return Chunk(start, end, data, offsets, lambda: ledger.receipts(partition, offsets(), end))
+        known_files, partition = self._log.known_files, self._partition
+        return Chunk(
+            start, end, data, offsets, lambda: known_files.receipts(partition, offsets(), end)
+        )
 
     def close(self) -> None:
         if self._file:

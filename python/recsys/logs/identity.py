@@ -17,7 +17,7 @@ from pathlib import Path
 from msgspec import structs
 
 from recsys.logs import partitions
-from recsys.logs.ledger import Known, Ledger
+from recsys.logs.known_files import KnownFile, KnownFiles
 
 HEAD_BYTES = 4096
 TAIL_BYTES = 1024
@@ -34,7 +34,7 @@ def open_log(path: Path) -> io.BufferedIOBase:
 
 
 @dataclass(eq=False)
-class Seen:
+class FoundFile:
     """A file as one look found it."""
 
     path: Path
@@ -53,16 +53,16 @@ class Seen:
     def head(self) -> bytes:
         return self.bytes_before(HEAD_BYTES, HEAD_BYTES)
 
-    def continues(self, known: Known) -> bool:
+    def continues(self, known: KnownFile) -> bool:
         return known.size == 0 or (
             self.starts_like(known)
             and digest(self.bytes_before(known.size, TAIL_BYTES)) == known.tail
         )
 
-    def starts_like(self, known: Known) -> bool:
+    def starts_like(self, known: KnownFile) -> bool:
         return digest(self.head[: known.size]) == known.head
 
-    def copies(self, other: "Seen") -> bool:
+    def copies(self, other: "FoundFile") -> bool:
         """As `app.log.1` does while `app.log` waits to be truncated."""
         shared = min(self.end, other.end)
         return _named_after(self.path, other.path) and (
@@ -72,21 +72,23 @@ class Seen:
 
 @dataclass
 class Identities:
-    partitions: dict[str, Seen]
+    partitions: dict[str, FoundFile]
     #: Files whose lines were changed after they had been read: there is no exact way on.
     edited: list[Path]
 
 
-def identify(name: str, files: Sequence[Seen], optional: set[Path], ledger: Ledger) -> Identities:
+def identify(
+    name: str, files: Sequence[FoundFile], optional: set[Path], known_files: KnownFiles
+) -> Identities:
     """Give each file of the input `name` its partition. An `optional` file gets no new one."""
-    groups: dict[str, list[Seen]] = {}
+    groups: dict[str, list[FoundFile]] = {}
     for file in sorted(files, key=lambda file: file.path):
         first_line = file.head.split(b"\n")[0].strip()
         groups.setdefault(digest(name.encode() + first_line), []).append(file)
     found = Identities({}, [])
-    with ledger.transaction():
+    with known_files.transaction():
         for first, group in groups.items():
-            known = ledger.starting_with(first)
+            known = known_files.starting_with(first)
             taken = _recognise(group, known)
             for file in group:
                 if file in taken or file.path in optional or any(map(file.copies, group)):
@@ -96,17 +98,23 @@ def identify(name: str, files: Sequence[Seen], optional: set[Path], ledger: Ledg
                     continue
                 label = re.sub(r"[^A-Za-z0-9_-]", "_", file.path.name)[:60]
                 unique = digest(bytes(file.path) + f"{first}{len(known)}".encode())
-                taken[file] = Known(partitions.named(name, "file", label, unique), first, "", "")
+                taken[file] = KnownFile(
+                    partitions.named(name, "file", label, unique), first, "", ""
+                )
             for file, entry in taken.items():
                 found.partitions[entry.partition] = file
                 if (entry.path, entry.inode) != (str(file.path), str(file.inode)):
-                    ledger.put(structs.replace(entry, path=str(file.path), inode=str(file.inode)))
+                    known_files.put(
+                        structs.replace(entry, path=str(file.path), inode=str(file.inode))
+                    )
     return found
 
 
-def _recognise(files: Sequence[Seen], known: Sequence[Known]) -> dict[Seen, Known]:
+def _recognise(
+    files: Sequence[FoundFile], known: Sequence[KnownFile]
+) -> dict[FoundFile, KnownFile]:
     """Pair files that share a first line with known ones, by the surest rule first."""
-    free, taken = list(known), dict[Seen, Known]()
+    free, taken = list(known), dict[FoundFile, KnownFile]()
     for rule in (_same_file, _moved, _cut_copy):
         for file in files:
             originals = [other for other in files if file.copies(other)]
@@ -121,22 +129,22 @@ def _recognise(files: Sequence[Seen], known: Sequence[Known]) -> dict[Seen, Know
     return taken
 
 
-def _same_file(file: Seen, known: Known) -> bool:
+def _same_file(file: FoundFile, known: KnownFile) -> bool:
     return known.inode == str(file.inode) and file.continues(known)
 
 
-def _moved(file: Seen, known: Known) -> bool:
+def _moved(file: FoundFile, known: KnownFile) -> bool:
     old = Path(known.path)
     with suppress(FileNotFoundError):
         unrelated = old != file.path and not _named_after(file.path, old)
         if unrelated and str(old.stat().st_ino) == known.inode:
-            original = Seen(old, 0, 0)
+            original = FoundFile(old, 0, 0)
             if original.head[:1] and original.continues(known):
                 return False
     return file.continues(known)
 
 
-def _cut_copy(file: Seen, known: Known) -> bool:
+def _cut_copy(file: FoundFile, known: KnownFile) -> bool:
     """The copy that rotation made just before the last lines that we read were written."""
     return (
         file.end < known.size
@@ -146,7 +154,7 @@ def _cut_copy(file: Seen, known: Known) -> bool:
     )
 
 
-def _edited(file: Seen, known: Known) -> bool:
+def _edited(file: FoundFile, known: KnownFile) -> bool:
     return known.path == str(file.path) and known.size >= HEAD_BYTES and file.starts_like(known)
 
 

@@ -6,11 +6,11 @@ from typing import Any, Generic
 
 from msgspec import Struct
 
-from recsys.events.chunks import Chunk, Decoded, Rows
+from recsys.events.chunks import Chunk, Decoded, RowsT
 from recsys.events.columns import Events
 from recsys.events.decoding import decode_events
-from recsys.events.items import decode_items
-from recsys.events.records import Event, Item
+from recsys.events.items import Item, decode_items
+from recsys.events.records import Event
 from recsys.events.sales import Order, Payment, decode_orders, decode_payments
 from recsys.logs.files import FileLog
 from recsys.logs.log import KAFKA, Log
@@ -32,10 +32,10 @@ def configured_logs(name: str, settings: Settings, group: str) -> list[Log]:
 
 
 @dataclass(frozen=True)
-class Input(Generic[Rows]):
+class Input(Generic[RowsT]):
     name: str
     record: type[Struct]
-    decode: Callable[[Chunk, Settings], Decoded[Rows]]
+    decode: Callable[[Chunk, Settings], Decoded[RowsT]]
     #: Given the input's name, the settings, and the name of a consumer group.
     logs: Callable[[str, Settings, str], list[Log]] = configured_logs
 

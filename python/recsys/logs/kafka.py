@@ -4,7 +4,6 @@ import logging
 import re
 import threading
 import time
-import zlib
 from bisect import bisect_left
 from contextlib import suppress
 from typing import Any
@@ -60,8 +59,8 @@ class KafkaLog(Log):
         self.group = f"{settings.kafka.get('group.id', 'recsys')}-{group}"
         self.extents: dict[str, Extent] = {}
         self.looked = 0.0
-        self._complaint = self._cluster = ""
-        config: dict[str, Any] = {**self.config, "error_cb": self._hear}
+        self._complaint = ""
+        config: dict[str, Any] = {**self.config, "error_cb": self._record_error}
         try:
             self._admin = admin.AdminClient(config)
         except KafkaException as error:
@@ -81,7 +80,7 @@ class KafkaLog(Log):
         self._closed.set()
         self._watcher.join()
 
-    def _hear(self, error: KafkaError) -> None:
+    def _record_error(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
             self._complaint = error.str()
 
@@ -109,12 +108,6 @@ class KafkaLog(Log):
 
     def _describe(self) -> tuple[int, int]:
         """The topic's id, and its number of partitions."""
-        if not self._cluster:
-            self._cluster = self._admin.list_topics(timeout=_TIMEOUT_SECONDS).cluster_id or "?"
-        if self._cluster.startswith("mockCluster"):
-            # The client's own test cluster has no controller to ask, and deletes no topic.
-            found = self._admin.list_topics(self.topic, _TIMEOUT_SECONDS).topics[self.topic]
-            return zlib.crc32(self._cluster.encode()), len(found.partitions)
         asked = self._admin.describe_topics(
             TopicCollection([self.topic]), request_timeout=_TIMEOUT_SECONDS
         )

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from msgspec import Struct
 
-from recsys.serve.items import Numbers
-from recsys.serve.popularity import HALF_LIVES
+from recsys.serve.state.item_rows import Numbers
+from recsys.serve.state.popularity import HALF_LIVES
 from recsys.settings.ranking import HalfLife, Ranking
 
 #: Each source's signals, with their default weights during a visit and at the start of one.

@@ -7,15 +7,15 @@ import base64
 import binascii
 
 from recsys.errors import InputError
-from recsys.serve.items import MARK_BYTES
+from recsys.serve.state.item_rows import HASH_BYTES
 
 #: Items in all the pages of a list. Its longest cursor still fits the usual 8 KB limit on a URL.
 DEPTH = 1000
 _VERSION = b"\x01"
 
 
-def encode(marks: list[int]) -> str:
-    data = _VERSION + b"".join([mark.to_bytes(MARK_BYTES) for mark in marks])
+def encode(hashes: list[int]) -> str:
+    data = _VERSION + b"".join([item_hash.to_bytes(HASH_BYTES) for item_hash in hashes])
     return base64.urlsafe_b64encode(data).rstrip(b"=").decode()
 
 
@@ -26,6 +26,6 @@ def decode(cursor: str | None) -> list[int]:
         data = base64.b64decode(cursor + "=" * (-len(cursor) % 4), "-_", validate=True)
     except (binascii.Error, ValueError):
         data = b""
-    if data[:1] != _VERSION or len(data) % MARK_BYTES != 1 or len(data) > DEPTH * MARK_BYTES:
+    if data[:1] != _VERSION or len(data) % HASH_BYTES != 1 or len(data) > DEPTH * HASH_BYTES:
         raise InputError("cursor is not one that a list gave out")
-    return [int.from_bytes(data[at : at + MARK_BYTES]) for at in range(1, len(data), MARK_BYTES)]
+    return [int.from_bytes(data[at : at + HASH_BYTES]) for at in range(1, len(data), HASH_BYTES)]

@@ -5,44 +5,44 @@ from itertools import islice
 import numpy as np
 from msgspec import structs
 
-from recsys.serve.ask import Ask
-from recsys.serve.items import NO_ROWS
+from recsys.serve.context import RequestContext
 from recsys.serve.pipeline import Route
 from recsys.serve.replies import Removal
-from recsys.serve.scope import Filters, Scope
+from recsys.serve.state.item_rows import NO_ROWS
+from recsys.serve.state.scope import Filters, Scope
 
 
-class _Unfiltered(Ask):
+class _Unfiltered(RequestContext):
     def refilter(self) -> None:
-        self.open, self.blocked = np.ones(len(self.site.items.luck), bool), NO_ROWS
+        self.open, self.blocked = np.ones(len(self.state.items.tie_breaker), bool), NO_ROWS
         self.open[0] = False
-        self.scope = Scope(self.open, None, np.inf, self.site.popularity, self.site.embedding)
+        self.scope = Scope(self.open, None, np.inf, self.state.popularity, self.state.embedding)
 
 
-def removed(ask: Ask, route: Route) -> list[Removal]:
+def removed(context: RequestContext, route: Route) -> list[Removal]:
     """The items that the route ranks above the page's last when no filter applies."""
-    wider = structs.replace(ask.request, n=ask.request.n + 50, explain=False)
-    entries = route(_Unfiltered(ask.site, ask.user, wider, ask.lists))
+    wider = structs.replace(context.request, n=context.request.n + 50, explain=False)
+    entries = route(_Unfiltered(context.state, context.user, wider, context.lists))
     rows = dict.fromkeys(entry[0] for entry in islice(entries, wider.n))
-    ask.refilter()
+    context.refilter()
     found, passed = [], 0
     for row in rows:
-        if not ask.open[row]:
-            found.append(Removal(ask.site.items.ids[row], _reason(ask, row)))
-        elif (passed := passed + 1) == ask.request.n:
+        if not context.open[row]:
+            found.append(Removal(context.state.items.ids[row], _reason(context, row)))
+        elif (passed := passed + 1) == context.request.n:
             break
     return found
 
 
-def _reason(ask: Ask, row: int) -> str:
-    site, request = ask.site, ask.request
-    id, until = site.items.ids[row], site.catalogue.until[row]
+def _reason(context: RequestContext, row: int) -> str:
+    state, request = context.state, context.request
+    id, until = state.items.ids[row], state.catalogue.until[row]
     reasons = {
         "hidden": until == -np.inf,
         "expired": until <= request.now,
         "excluded": id in request.exclude,
-        "seen": id in ask.user.seen,
-        "earlier_page": site.items.marks[row] in request.served,
-        "tag": not site.scope(Filters(tag=request.filters.tag), request.now).eligible[row],
+        "seen": id in context.user.seen,
+        "earlier_page": state.items.hashes[row] in request.served,
+        "tag": not state.scope(Filters(tag=request.filters.tag), request.now).eligible[row],
     }
     return next((reason for reason, holds in reasons.items() if holds), "channel")

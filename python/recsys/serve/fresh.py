@@ -4,23 +4,23 @@ import zlib
 from bisect import bisect_left
 from itertools import chain, islice
 
-from recsys.serve.ask import Ask
+from recsys.serve.context import RequestContext
 
 #: An item is brand-new for this long, unless enough users act on it first.
 _SECONDS = 86400
 
 
-def places(ask: Ask) -> list[tuple[int, int]]:
+def places(context: RequestContext) -> list[tuple[int, int]]:
     """Places on the page, each with the row to put there. They vary by user, and not by call."""
-    request = ask.request
+    request = context.request
     share = request.n * request.ranking.new_share
     if share < 0.5:
         return []
-    draw = zlib.crc32(f"{ask.user.id} {len(ask.user.seen)}".encode())
+    draw = zlib.crc32(f"{context.user.id} {len(context.user.seen)}".encode())
     count = int(share + draw % 100 / 100)
-    rows, ages = ask.site.unproven()
+    rows, ages = context.state.unproven()
     young = bisect_left(ages, _SECONDS - request.now)
-    first = next((at for at in range(young) if ask.open[rows[at]]), None)
+    first = next((at for at in range(young) if context.open[rows[at]]), None)
     if first is None:
         return []
     # The newest item takes turns with those of about its age, so each is shown from its start.
@@ -28,5 +28,5 @@ def places(ask: Ask) -> list[tuple[int, int]]:
     peers = bisect_left(ages, ages[first] + age / 4 + 1e-3, first, young)
     turn = first + draw // 100 % (peers - first)
     order = chain(range(turn, peers), range(first, turn), range(peers, young))
-    chosen = list(islice((rows[at] for at in order if ask.open[rows[at]]), count))
+    chosen = list(islice((rows[at] for at in order if context.open[rows[at]]), count))
     return [(request.n * (k + 1) // len(chosen) - 1, row) for k, row in enumerate(chosen)]

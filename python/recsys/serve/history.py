@@ -10,13 +10,13 @@ from recsys.events.records import INTEREST
 from recsys.model.model import Model
 from recsys.model.vectors import Floats
 from recsys.model.weights import weight
-from recsys.serve.items import Items, Rows
+from recsys.serve.state.item_rows import ItemRows, Rows
 from recsys.store.profiles import SEEN, Action
 
 _TIME = attrgetter("time")
 
 
-class Visitor(Struct, frozen=True):
+class UserHistory(Struct, frozen=True):
     """The user that a list is for."""
 
     id: str
@@ -41,9 +41,9 @@ class Recent(Struct, frozen=True):
     strengths: list[float]
 
 
-def visitor(
+def user_history(
     id: str, actions: Iterable[Action], stored: Callable[[], Floats | None] = lambda: None
-) -> Visitor:
+) -> UserHistory:
     """`actions` are in their order of arrival, which settles equal times."""
     ordered = sorted(actions, key=_TIME)
     interests = {a.item: 1 if a.value is None else a.value for a in ordered if a.action == INTEREST}
@@ -53,10 +53,10 @@ def visitor(
     seen = dict.fromkeys([action.item for action in ordered])
     if len(seen) > SEEN:
         seen = dict.fromkeys(list(seen)[:SEEN])
-    return Visitor(id, ordered, seen, interests, stored)
+    return UserHistory(id, ordered, seen, interests, stored)
 
 
-def recent(user: Visitor, items: Items, model: Model | None, count: int) -> Recent:
+def recent(user: UserHistory, items: ItemRows, model: Model | None, count: int) -> Recent:
     """An item's strength is the greatest since its last dislike, as in training."""
     scales = model.info.scales if model else {}
     strengths: dict[str, float] = {}

@@ -8,77 +8,77 @@ from msgspec import Struct
 
 from recsys.events.records import DEFAULT_CHANNEL
 from recsys.serve import fresh, lists
-from recsys.serve.ask import Ask
-from recsys.serve.blending import Entry, blended
+from recsys.serve.blending import ScoredItem, blended
+from recsys.serve.context import RequestContext
 from recsys.serve.replies import Removal
 from recsys.serve.sources import embedding
 
 #: A route: its entries for a request, best first. They may repeat, and need not pass the filters.
-Route = Callable[[Ask], Iterable[Entry]]
+Route = Callable[[RequestContext], Iterable[ScoredItem]]
 
 
 class Cut(Struct, frozen=True):
-    entries: list[Entry]
+    entries: list[ScoredItem]
     #: Whether another page would hold anything.
     more: bool
     #: The items that a cap turned away.
     capped: list[Removal]
 
 
-def personal(ask: Ask) -> Iterator[Entry]:
+def personal(context: RequestContext) -> Iterator[ScoredItem]:
     """A user's list."""
-    match ask.request.ranking.source:
+    match context.request.ranking.source:
         case "embedding":
-            found = ask.attempt("embedding", embedding.alone, ask)
+            found = context.attempt("embedding", embedding.alone, context)
             ranked = lists.entries(found[0], found[1], "embedding") if found else iter(())
         case "trending":
-            ranked = lists.trending(ask)
+            ranked = lists.trending(context)
         case "hot" | "new" as name:
-            ranked = lists.stored(ask, name, ask.request.filters.channel)
+            ranked = lists.stored(context, name, context.request.filters.channel)
         case "rules" | "tags":
-            ranked = blended(ask)
+            ranked = blended(context)
         case None:
-            ranked = _with_fresh(ask, list(blended(ask)))
-    return chain(ranked, lists.fill(ask))
+            ranked = _with_fresh(context, list(blended(context)))
+    return chain(ranked, lists.fill(context))
 
 
-def cut(ask: Ask, route: Route) -> Cut:
+def cut(context: RequestContext, route: Route) -> Cut:
     """The first `n` of a route's entries that pass the filters and the caps."""
-    ranking = ask.request.ranking
+    ranking = context.request.ranking
     caps = {"tags": ranking.max_per_tag, "channels": ranking.max_per_channel}
     caps = {field: cap for field, cap in caps.items() if cap}
     used: Counter[tuple[str, str]] = Counter()
-    entries: list[Entry] = []
+    entries: list[ScoredItem] = []
     capped: list[Removal] = []
     met = set()
-    for entry in route(ask):
-        if (row := entry[0]) in met or not ask.open[row]:
+    for entry in route(context):
+        if (row := entry[0]) in met or not context.open[row]:
             continue
-        if len(entries) == ask.request.n:
+        if len(entries) == context.request.n:
             return Cut(entries, True, capped)
         met.add(row)
         if caps:
-            labels = [(field, label) for field in caps for label in _labels(ask, field, row)]
+            labels = [(field, label) for field in caps for label in _labels(context, field, row)]
             if full := [field for field, label in labels if used[field, label] == caps[field]]:
-                capped.append(Removal(ask.site.items.ids[row], f"max_per_{full[0][:-1]}"))
+                capped.append(Removal(context.state.items.ids[row], f"max_per_{full[0][:-1]}"))
                 continue
             used.update(labels)
         entries.append(entry)
     return Cut(entries, bool(capped), capped)
 
 
-def _labels(ask: Ask, field: str, row: int) -> set[str]:
+def _labels(context: RequestContext, field: str, row: int) -> set[str]:
     """The item's tags or channels, but for the one that the whole page was asked to have."""
-    site, filters = ask.site, ask.request.filters
-    labels = set(getattr(site.catalogue.articles.get(row), field, ()))
+    state, filters = context.state, context.request.filters
+    labels = set(getattr(state.catalogue.articles.get(row), field, ()))
     if field == "channels" and not labels:
-        labels = {channel for channel, rows in site.visited.items() if row in rows}
+        labels = {channel for channel, rows in state.visited.items() if row in rows}
         labels.discard(DEFAULT_CHANNEL)
     return labels - {filters.tag if field == "tags" else filters.channel}
 
 
-def _with_fresh(ask: Ask, ranked: list[Entry]) -> Iterator[Entry]:
-    for place, row in ask.attempt("new", fresh.places, ask) or ():
+def _with_fresh(context: RequestContext, ranked: list[ScoredItem]) -> Iterator[ScoredItem]:
+    for place, row in context.attempt("new", fresh.places, context) or ():
         # It takes the score of the item that it displaces, so that scores still descend.
         if place < len(ranked) and all(entry[0] != row for entry in ranked[:place]):
             ranked.insert(place, (row, ranked[place][1], "new", None))

@@ -11,19 +11,19 @@ from functools import partial
 from typing import Self
 
 from recsys.errors import InputError, UnavailableError
-from recsys.events.records import Item
+from recsys.events.items import Item
 from recsys.experiments import assign
 from recsys.serve import cursor as cursors
 from recsys.serve import explain as explaining
 from recsys.serve import lists, pipeline
-from recsys.serve.ask import Ask, Request
-from recsys.serve.history import Visitor, visitor
-from recsys.serve.mirror import Mirror
+from recsys.serve.context import Request, RequestContext
+from recsys.serve.history import UserHistory, user_history
 from recsys.serve.replies import History, Page, Pick, Step
-from recsys.serve.scope import Filters
 from recsys.serve.similar import similar
+from recsys.serve.snapshot import RedisSnapshot
 from recsys.serve.sources import tags
-from recsys.serve.trip import Trip
+from recsys.serve.state.scope import Filters
+from recsys.serve.state.sync import StateSync
 from recsys.settings import Settings, load
 from recsys.store import trends
 from recsys.store.catalogue import Article
@@ -33,7 +33,7 @@ _log = logging.getLogger(__name__)
 
 MAX_N = cursors.DEPTH
 MAX_EXCLUDED = 10_000
-_NOBODY = visitor("", ())
+_NOBODY = user_history("", ())
 
 
 class Recommender:
@@ -50,8 +50,8 @@ class Recommender:
     def __init__(self, settings: Settings | None = None) -> None:
         settings = settings or load()
         self._ranking, self._experiments = settings.ranking, settings.experiments
-        self._mirror = Mirror(settings)
-        self._shared: Trip | None = None
+        self._sync = StateSync(settings)
+        self._shared: RedisSnapshot | None = None
         #: How many requests each source, or `redis`, has failed.
         self.failures: Counter[str] = Counter()
 
@@ -89,7 +89,7 @@ class Recommender:
         Its calls share their trips to Redis. Use it at once, and do not close it.
         """
         view = copy.copy(self)
-        view._shared = Trip(self._mirror, list(map(_id, users)))
+        view._shared = RedisSnapshot(self._sync, list(map(_id, users)))
         return view
 
     def similar(
@@ -108,7 +108,7 @@ class Recommender:
         request = self._request(
             n, filters, exclude, cursor, explain, {"trending": 0, "source": None}
         )
-        return self._page(similar, request, visitor("", [Action(_id(item), time.time())]))
+        return self._page(similar, request, user_history("", [Action(_id(item), time.time())]))
 
     def hot(
         self,
@@ -151,61 +151,63 @@ class Recommender:
 
     def item(self, id: str | int) -> Article | None:
         """The catalogue's entry, even if it is hidden or has expired."""
-        self._trip()
-        with self._mirror.lock:
-            return self._mirror.site.article(_id(id))
+        self._snapshot()
+        with self._sync.lock:
+            return self._sync.state.article(_id(id))
 
     def edit(self, items: Sequence[Item]) -> bool:
         """Make edits hold at once. Log them first: this only runs ahead of the catalogue job.
 
         False if Redis is down, and only this process has them so far.
         """
-        return self._mirror.edit(items)
+        return self._sync.edit(items)
 
     def channels(self) -> list[str]:
         """The channels that have items."""
-        self._trip()
-        with self._mirror.lock:
-            site = self._mirror.site
-            labels = site.catalogue.channels
+        self._snapshot()
+        with self._sync.lock:
+            state = self._sync.state
+            labels = state.catalogue.channels
             listed = (name for name in labels.numbers if len(labels.rows(name)))
-            return sorted({*listed, *site.visited})
+            return sorted({*listed, *state.visited})
 
     def history(self, user: str | int, n: int = 100) -> History:
         """The user's last `n` items, and their interests."""
-        who = self._trip(_id(user)).visitor(_id(user))
+        who = self._snapshot(_id(user)).user_history(_id(user))
         latest = {action.item: action for action in reversed(who.actions)}
-        with self._mirror.lock:
-            site = self._mirror.site
+        with self._sync.lock:
+            state = self._sync.state
             actions = [latest[id] for id in list(who.seen)[:n]]
             steps = [
-                Step(a.item, a.action, a.time, a.value, site.title(site.items.rows.get(a.item, 0)))
+                Step(
+                    a.item, a.action, a.time, a.value, state.title(state.items.rows.get(a.item, 0))
+                )
                 for a in actions
             ]
-            numbers, strengths = tags.interests(Ask(site, who, Request(1, time.time())))
-            names = [site.catalogue.tags.names[number] for number in numbers]
+            numbers, strengths = tags.interests(RequestContext(state, who, Request(1, time.time())))
+            names = [state.catalogue.tags.names[number] for number in numbers]
         return History(steps, dict(zip(names, strengths.round(4).tolist(), strict=True)))
 
     def recent_users(self, n: int = 10) -> list[str]:
         """Some of the last users to act. None of them while Redis is down."""
         with suppress(UnavailableError):
             if not self.degraded:
-                heads, _ = self._mirror.reader.glance()
-                return trends.last_users(self._mirror.store, trends.position(heads.trends))[:n]
+                heads, _ = self._sync.reader.fetch_heads_and_profiles()
+                return trends.last_users(self._sync.store, trends.position(heads.trends))[:n]
         return []
 
     @property
     def model(self) -> str | None:
         """The version of the model in use."""
-        return model.info.version if (model := self._mirror.site.model) else None
+        return model.info.version if (model := self._sync.state.model) else None
 
     @property
     def degraded(self) -> bool:
         """Whether Redis could not be read when last tried."""
-        return self._mirror.problem is not None
+        return self._sync.problem is not None
 
     def close(self) -> None:
-        self._mirror.close()
+        self._sync.close()
 
     def __enter__(self) -> Self:
         return self
@@ -235,36 +237,36 @@ class Recommender:
         self,
         route: pipeline.Route,
         request: Request,
-        user: str | Visitor = _NOBODY,
+        user: str | UserHistory = _NOBODY,
         variant: str | None = None,
     ) -> Page:
-        mirror = self._mirror
-        trip = self._trip(user) if isinstance(user, str) else self._trip()
-        user = trip.visitor(user) if isinstance(user, str) else user
-        with mirror.lock:
-            site = mirror.site
-            ask = Ask(site, user, request, trip.lists)
-            cut = pipeline.cut(ask, route)
-            removed = explaining.removed(ask, route) + cut.capped if request.explain else None
-            ids, model = site.items.ids, self.model
+        sync = self._sync
+        snapshot = self._snapshot(user) if isinstance(user, str) else self._snapshot()
+        user = snapshot.user_history(user) if isinstance(user, str) else user
+        with sync.lock:
+            state = sync.state
+            context = RequestContext(state, user, request, snapshot.lists)
+            cut = pipeline.cut(context, route)
+            removed = explaining.removed(context, route) + cut.capped if request.explain else None
+            ids, model = state.items.ids, self.model
             items = [
-                Pick(ids[row], score, source, site.title(row), why)
+                Pick(ids[row], score, source, state.title(row), why)
                 for row, score, source, why in cut.entries
             ]
-            served = [*request.served, *[site.items.marks[entry[0]] for entry in cut.entries]]
-            for source, error in ask.errors.items():
+            served = [*request.served, *[state.items.hashes[entry[0]] for entry in cut.entries]]
+            for source, error in context.errors.items():
                 if source not in self.failures:
                     _log.warning("the source %s failed", source, exc_info=error)
                 self.failures[source] += 1
-            if not trip.live:
+            if not snapshot.live:
                 self.failures["redis"] += 1
-        degraded = not trip.live or bool(ask.errors)
+        degraded = not snapshot.live or bool(context.errors)
         cursor = cursors.encode(served) if cut.more and len(served) < cursors.DEPTH else None
         return Page(items, cursor, os.urandom(12).hex(), model, variant, degraded, removed)
 
-    def _trip(self, *users: str) -> Trip:
+    def _snapshot(self, *users: str) -> RedisSnapshot:
         shared = self._shared
-        return shared if shared and shared.covers(users) else Trip(self._mirror, users)
+        return shared if shared and shared.covers(users) else RedisSnapshot(self._sync, users)
 
 
 def _id(value: str | int) -> str:

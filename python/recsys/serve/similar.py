@@ -6,39 +6,45 @@ from itertools import chain
 import numpy as np
 
 from recsys.serve import lists
-from recsys.serve.ask import Ask
-from recsys.serve.blending import Entry, blended
+from recsys.serve.blending import ScoredItem, blended
+from recsys.serve.context import RequestContext
 
 _NEIGHBOURS = 100
 
 
-def similar(ask: Ask) -> Iterator[Entry]:
+def similar(context: RequestContext) -> Iterator[ScoredItem]:
     """For a visitor whose whole history is that item. Rules and tags back up the model."""
-    return chain(ask.attempt("embedding", _neighbours, ask) or (), blended(ask), lists.fill(ask))
+    return chain(
+        context.attempt("embedding", _neighbours, context) or (),
+        blended(context),
+        lists.fill(context),
+    )
 
 
-def _neighbours(ask: Ask) -> list[Entry]:
-    site, row = ask.site, ask.recent.rows[0]
-    if site.embedding is None or (place := site.embedding.places[row]) < 0:
+def _neighbours(context: RequestContext) -> list[ScoredItem]:
+    state, row = context.state, context.recent.rows[0]
+    if state.embedding is None or (place := state.embedding.places[row]) < 0:
         return []
-    model, count = site.embedding.model, max(ask.need, _NEIGHBOURS)
+    model, count = state.embedding.model, max(context.need, _NEIGHBOURS)
     vector = model.items.matrix[place]
-    rows, cosines = site.embedding.search(vector, count, ask.scope.limit, ask.blocked, cosine=True)
+    rows, cosines = state.embedding.search(
+        vector, count, context.scope.limit, context.blocked, cosine=True
+    )
     if model.info.kind in ("imported", "tags"):
         return list(lists.entries(rows, cosines, "embedding"))
     # Learnt vectors also put together what was merely popular at one time. Shared tags tell.
-    table = site.catalogue.tag_table
+    table = state.catalogue.tag_table
     mine, theirs = table[row][table[row] > 0], table.take(rows, axis=0)
     shared = (theirs[:, :, None] == mine).sum(axis=(1, 2))
     bonus = cosines.clip(0) * shared / ((theirs > 0).sum(axis=1) + len(mine) - shared).clip(1)
     scores = cosines + bonus
     return [
-        (int(rows[at]), float(scores[at]), "embedding", _why(ask, cosines[at], bonus[at]))
-        for at in site.items.best(rows, scores, ask.need)
+        (int(rows[at]), float(scores[at]), "embedding", _why(context, cosines[at], bonus[at]))
+        for at in state.items.best(rows, scores, context.need)
     ]
 
 
-def _why(ask: Ask, cosine: np.float64, bonus: np.float64) -> dict[str, float] | None:
-    if not ask.request.explain:
+def _why(context: RequestContext, cosine: np.float64, bonus: np.float64) -> dict[str, float] | None:
+    if not context.request.explain:
         return None
     return {"embedding": round(float(cosine), 4), "tags": round(float(bonus), 4)}

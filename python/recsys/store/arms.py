@@ -8,7 +8,7 @@ import numpy as np
 
 from recsys.experiments.assignment import arms_of
 from recsys.experiments.sums import BUCKETS, Sums, place
-from recsys.store.connection import Store, reaching
+from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import operations
 from recsys.store.writes import Write
 
@@ -41,7 +41,7 @@ def adding(rows: Iterable[tuple[str, str, int, int]]) -> list[Write]:
 def sums(store: Store) -> dict[str, dict[str, Sums]]:
     """Experiment -> arm -> its sums, for the MOST_ARMS busiest arms."""
     found: dict[str, dict[str, Sums]] = defaultdict(dict)
-    with reaching():
+    with translate_errors():
         for experiment, arm in _arms(store):
             pipeline = store.client.pipeline(transaction=False)
             for name in store.names(operations.arm_sums(experiment, arm)):
@@ -58,7 +58,7 @@ def sums(store: Store) -> dict[str, dict[str, Sums]]:
 def forget(store: Store, user: str) -> None:
     """Remove the user's mark. The sums stay."""
     bucket, mark = place(user)
-    with reaching():
+    with translate_errors():
         for experiment, arm in _arms(store, most=None):
             users = operations.arm_users(experiment, arm)._replace(route=str(bucket))
             store.client.srem(store.name(users), mark)

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 import msgspec
 from msgspec import Struct
 
-from recsys.events.records import Item
-from recsys.store.connection import Store, reaching
+from recsys.events.items import Item
+from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import ranking as keys
 from recsys.store.scripts import lua
 from recsys.store.writes import Write, binary
@@ -60,7 +60,7 @@ def apply(store: Store, edits: Iterable[Item]) -> None:
     (write,) = writes(edits)
     if write.args:
         script = lua("prelude", "ops/catalogue", "edit_catalogue")
-        with reaching():
+        with translate_errors():
             store.client.eval(
                 script, 3, *map(store.name, _KEYS), msgspec.msgpack.encode(write.args)
             )
@@ -81,7 +81,7 @@ def changes(store: Store, after: int) -> Iterator[tuple[list[Article], int]]:
     while count == _PAGE:
         articles: list[Article] = []
         while count == _PAGE and len(articles) < _BATCH:
-            with reaching():
+            with translate_errors():
                 count, last, packed = store.client.eval(
                     lua("read_catalogue"), 2, *names, after, _PAGE
                 )

@@ -6,7 +6,7 @@ from contextlib import suppress
 from redis.exceptions import ResponseError
 
 from recsys.store import jobs
-from recsys.store.connection import Store, reaching
+from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import streams
 
 
@@ -24,7 +24,7 @@ def clear_built_in(store: Store) -> None:
 
 def await_durable(store: Store) -> None:
     """Wait briefly for each server's disk and replicas, so that a crash undoes no deletion."""
-    with reaching():
+    with translate_errors():
         for server, name in {store.server_of(n): n for n in store.names(streams.FLUSH)}.items():
             # Both commands wait for their own connection's last write, and so for all before it.
             pipeline = server.pipeline(transaction=False).set(name, 1, ex=1)
@@ -35,7 +35,7 @@ def await_durable(store: Store) -> None:
 
 def rewrite_aof(store: Store) -> None:
     """Have the local Redis write its files anew, without the data that has been deleted."""
-    with reaching():
+    with translate_errors():
         _await_rewrite(store)
         with suppress(ResponseError):  # Another erasure has just asked for the same.
             store.client.bgrewriteaof()

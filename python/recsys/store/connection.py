@@ -32,7 +32,7 @@ _OUTAGE_REPLIES = ("BUSY", "MISCONF", "NOREPLICAS", "non local key", "cluster is
 
 
 @contextmanager
-def reaching() -> Iterator[None]:
+def translate_errors() -> Iterator[None]:
     """Turn the client's errors into UnavailableError (try again) or StoreError (do not)."""
     try:
         yield

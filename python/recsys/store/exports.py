@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from recsys.model.vectors import Vectors, as_text
-from recsys.store.connection import Store, reaching
+from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import models as keys
 from recsys.store.scripts import lua
 
@@ -21,7 +21,7 @@ _COMMANDS_AT_ONCE = 500
 _Command = tuple[str | int | bytes, ...]
 
 
-@reaching()
+@translate_errors()
 def check_redis(store: Store) -> None:
     store.client.ping()
 
@@ -56,7 +56,7 @@ def _list_commands(users: Iterable[str], lists: "pa.Table") -> Iterator[_Command
         yield ("UNLINK", keys.EXPORTED_LIST.format(user))
 
 
-@reaching()
+@translate_errors()
 def _send(store: Store, commands: Iterator[_Command]) -> None:
     for first in commands:
         pipeline = store.client.pipeline(transaction=False)

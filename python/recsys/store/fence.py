@@ -25,7 +25,7 @@ from msgspec import Struct
 from redis.exceptions import NoScriptError
 
 from recsys.errors import StoreError, UnavailableError
-from recsys.store.connection import Store, reaching
+from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import streams
 from recsys.store.scripts import lua
 from recsys.store.writes import Write, by_shard
@@ -58,7 +58,7 @@ def script() -> tuple[str, str]:
 
 def cursors(store: Store, job: str) -> list[dict[str, int]]:
     """The job's cursor in each shard."""
-    with reaching():
+    with translate_errors():
         found = map(store.client.hgetall, store.names(streams.job(job, "cursor")))
         return [{name.decode(): int(offset) for name, offset in each.items()} for each in found]
 
@@ -79,7 +79,7 @@ class Fence:
 
     def apply(self, commit: Commit) -> list[int]:
         """Each shard's cursor afterwards. Safe to call again after an UnavailableError."""
-        with reaching():
+        with translate_errors():
             tags, self.sent = self._store.tags, 0
             shards: list[list[Write]] = [[] for _ in tags]
             for write in commit.writes:

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from recsys.settings import Settings
-from recsys.store.connection import connect, reaching
+from recsys.store.connection import connect, translate_errors
 
 _BATCH = 2000
 
@@ -28,7 +28,7 @@ def _read(
     settings: Settings, url: str, prefix: str, kind: str, command: str
 ) -> Iterator[list[tuple[bytes, Any]]]:
     """A key may come twice, as SCAN allows. One that expires meanwhile is left out."""
-    with reaching(), connect(replace(settings, redis_url=url)) as store:
+    with translate_errors(), connect(replace(settings, redis_url=url)) as store:
         for server in store.primaries():
             keys = server.scan_iter(f"{prefix}*", count=_BATCH, _type=kind)
             while batch := list(islice(keys, _BATCH)):

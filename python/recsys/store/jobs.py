@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from recsys.errors import StoreError
 from recsys.events.chunks import Reject, possible_ids
-from recsys.store.connection import Store, reaching
+from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import Key, streams
 from recsys.store.writes import Write
 
@@ -40,7 +40,7 @@ class Counts(Struct, frozen=True):
 
 def check_safe(store: Store) -> None:
     """Refuse a Redis that could drop a cursor, or that a later release has written."""
-    with reaching():
+    with translate_errors():
         for server in store.primaries():
             info = server.info()
             if int(str(info["redis_version"]).split(".")[0]) < 7:
@@ -59,7 +59,7 @@ def check_safe(store: Store) -> None:
 
 def announce(store: Store, job: Job, following: str | None) -> None:
     """Record the job. One that is `following` the logs of a HOME repeats this every second."""
-    with reaching():
+    with translate_errors():
         name, description = store.name(streams.JOBS), msgspec.json.encode(job)
         if store.client.hget(name, job.name) != description:
             store.client.hset(name, job.name, description)
@@ -68,14 +68,14 @@ def announce(store: Store, job: Job, following: str | None) -> None:
 
 
 def known(store: Store) -> list[Job]:
-    with reaching():
+    with translate_errors():
         found = store.client.hgetall(store.name(streams.JOBS))
     return [msgspec.json.decode(found[name], type=Job) for name in sorted(found)]
 
 
 def following(store: Store, job: str) -> str | None:
     """The dataflow that runs the job now, if any."""
-    with reaching():
+    with translate_errors():
         found = store.client.get(store.name(streams.alive(job)))
     return found.decode() if found else None
 
@@ -95,27 +95,27 @@ def rejecting(job: str, partition: str, count: int, newest: Sequence[Reject]) ->
 
 
 def counts(store: Store, job: str) -> Counts:
-    with reaching():
+    with translate_errors():
         found = store.client.hmget(store.name(_in_every_shard(job, "state")), "records", "rejects")
     return Counts(*(int(each or 0) for each in found))
 
 
 def records_by_shard(store: Store, job: str) -> list[int]:
-    with reaching():
+    with translate_errors():
         names = store.names(streams.job(job, "state"))
         return [int(store.client.hget(name, "records") or 0) for name in names]
 
 
 def dead_letters(store: Store, job: str, n: int = DEAD_LETTERS) -> list[DeadLetter]:
     """The newest first."""
-    with reaching():
+    with translate_errors():
         found = store.client.lrange(store.name(_in_every_shard(job, "rejects")), 0, n - 1)
     return [msgspec.json.decode(each, type=DeadLetter) for each in found]
 
 
 def forget_dead_letters(store: Store, job: str, user: str) -> None:
     """Remove the dead letters that may be about a user."""
-    with reaching():
+    with translate_errors():
         name = store.name(_in_every_shard(job, "rejects"))
         for letter in store.client.lrange(name, 0, -1):
             if user in possible_ids(msgspec.json.decode(letter, type=DeadLetter).text):
@@ -125,7 +125,7 @@ def forget_dead_letters(store: Store, job: str, user: str) -> None:
 @contextmanager
 def paused(store: Store, reason: str, seconds: int | None) -> Iterator[None]:
     """Hold every job's writes. Without `seconds`, a failure in the block leaves them held."""
-    with reaching():
+    with translate_errors():
         for name in store.names(streams.PAUSED):
             if not store.client.set(name, reason, ex=seconds, nx=bool(seconds)):
                 raise StoreError(f"writes are paused already: {store.client.get(name).decode()}")

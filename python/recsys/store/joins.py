@@ -14,7 +14,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from recsys.store.connection import Store, reaching
+from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import Key, analytics
 from recsys.store.packing import FIELD, MARK, packed
 from recsys.store.shards import in_shard
@@ -24,7 +24,7 @@ _PARTS = ("pending", "due", "closed", "outbox", "head")
 _MOST_BYTES = 24 << 20
 
 
-class Entry(Struct, frozen=True):
+class OutboxEntry(Struct, frozen=True):
     """Some keys, what each held, and what was added to it. GROUP separates the keys' parts."""
 
     id: int
@@ -65,22 +65,22 @@ def expiring(name: str, minutes: float, marked_only: bool, closing: bool) -> Wri
 
 def waiting(store: Store, name: str) -> list[int]:
     """The shards whose outboxes hold entries."""
-    with reaching():
+    with translate_errors():
         pipeline = store.client.pipeline(transaction=False)
         for outbox in store.names(analytics.join(name, "outbox")):
             pipeline.xlen(outbox)
         return [shard for shard, length in enumerate(pipeline.execute()) if length]
 
 
-def entries(store: Store, name: str, shard: int, start: int) -> tuple[list[Entry], bool]:
+def entries(store: Store, name: str, shard: int, start: int) -> tuple[list[OutboxEntry], bool]:
     """Entries from the id `start` that each follow the one before, and whether more wait."""
     outbox = store.names(analytics.join(name, "outbox"))[shard]
-    found: list[Entry] = []
+    found: list[OutboxEntry] = []
     size, count = 0, 4
-    with reaching():
+    with translate_errors():
         while size < _MOST_BYTES and (page := store.client.xrange(outbox, start, count=count)):
             for number, fields in page:
-                entry = Entry(
+                entry = OutboxEntry(
                     int(number.partition(b"-")[0]),
                     int(fields[b"previous"]),
                     fields[b"kind"] == b"expiry",
@@ -96,7 +96,7 @@ def entries(store: Store, name: str, shard: int, start: int) -> tuple[list[Entry
 
 
 def trim(store: Store, name: str, shard: int, end: int) -> None:
-    with reaching():
+    with translate_errors():
         outbox = store.names(analytics.join(name, "outbox"))[shard]
         store.client.xtrim(outbox, minid=end, approximate=False)
 
@@ -106,7 +106,7 @@ def forget(store: Store, name: str, first: str) -> None:
     start = first.encode() + FIELD
     pattern = re.sub(rb"[*?\[\]\\]", rb"\\\g<0>", start) + b"*"
     listed = re.compile(b"(?<=\xfc)" + re.escape(start) + b"[^\xfc]*\xfc")
-    with reaching():
+    with translate_errors():
         for pending, due, *_ in zip(*map(store.names, _keys(name)), strict=True):
             for key, _ in store.client.hscan_iter(pending, pattern, count=10_000):
                 store.client.hdel(pending, key)

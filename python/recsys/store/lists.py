@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from urllib.parse import unquote
 
-from recsys.store.connection import Store, reaching
+from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import Key
 
 
@@ -11,7 +11,7 @@ def scores(store: Store, list_of: Callable[[str], Key]) -> dict[tuple[str, str],
     """(channel, item) -> score, over every such key in Redis, whoever wrote it."""
     before, after = list_of("X").name.split("X")
     found = {}
-    with reaching():
+    with translate_errors():
         for name in set(store.scan(f"{before}*{after}")):
             channel = unquote(name.decode().partition(before)[2].removesuffix(after))
             for item, score in store.client.zscan_iter(name, count=10_000):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from recsys.errors import InputError, RecsysError
 from recsys.model.model import Model
-from recsys.model.shelf import Shelf
+from recsys.model.registry import ModelRegistry
 from recsys.store import models
 from recsys.store.connection import Store
 
@@ -27,7 +27,7 @@ class LiveModel:
         self.model: Model | None = None
         #: Why the last refresh fell short, if it did.
         self.problem: str | None = None
-        self._store, self._shelf, self._clock = store, Shelf(home), clock
+        self._store, self._registry, self._clock = store, ModelRegistry(home), clock
         self._refreshing = threading.Lock()
         self._damaged: tuple[str | None, float] = (None, 0)
 
@@ -54,10 +54,10 @@ class LiveModel:
         if self._clock() < self._damaged[1] and self._damaged[0] == (current and current.version):
             raise InputError(self.problem)
         try:
-            current = models.sync(self._store, self._shelf)
+            current = models.sync(self._store, self._registry)
             if current and (self.model is None or self.model.info.version != current.version):
                 try:
-                    model = self._shelf.load(current.version, users=False)
+                    model = self._registry.load(current.version, users=False)
                 except InputError:
                     model = models.download(self._store, current.manifest)
                 self._adopt(model)
@@ -67,12 +67,12 @@ class LiveModel:
 
     def _start_from_files(self) -> None:
         try:
-            live = self._shelf.live()
+            live = self._registry.live()
         except (InputError, OSError):
             return
         for version in (live.version, *live.earlier) if live else ():
             with suppress(InputError):
-                self._adopt(self._shelf.load(version, users=False))
+                self._adopt(self._registry.load(version, users=False))
                 break
 
     def _adopt(self, model: Model) -> None:

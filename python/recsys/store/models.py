@@ -19,9 +19,9 @@ from recsys.errors import StoreError
 from recsys.model import manifest, vectors
 from recsys.model.manifest import Manifest
 from recsys.model.model import Model
-from recsys.model.shelf import Shelf
+from recsys.model.registry import ModelRegistry
 from recsys.model.vectors import Floats, Vectors
-from recsys.store.connection import Store, reaching
+from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import models as keys
 
 USER_TTL = 24 * 3600
@@ -38,7 +38,7 @@ class Published(Struct, frozen=True):
         return self.manifest.info.version
 
 
-@reaching()
+@translate_errors()
 def published(store: Store) -> Published | None:
     """Which version is live."""
     data = store.client.get(store.name(keys.LIVE))
@@ -48,7 +48,7 @@ def published(store: Store) -> Published | None:
         raise StoreError(f"cannot read {keys.LIVE.name} ({error}): delete that key") from None
 
 
-@reaching()
+@translate_errors()
 def download(store: Store, described: Manifest) -> Model:
     """A published model, without its users."""
     name = store.name(keys.items(described.info.version))
@@ -56,7 +56,7 @@ def download(store: Store, described: Manifest) -> Model:
     return manifest.restore(described, b"".join(pieces))
 
 
-@reaching()
+@translate_errors()
 def user_vectors(store: Store, version: str, users: Collection[str]) -> dict[str, Floats | None]:
     """The users' stored vectors, which are never zero, and fit that version's items alone."""
     pipeline = store.client.pipeline(transaction=False)
@@ -66,34 +66,34 @@ def user_vectors(store: Store, version: str, users: Collection[str]) -> dict[str
     return dict(zip(users, found, strict=True))
 
 
-@reaching()
-def sync(store: Store, shelf: Shelf) -> Published | None:
+@translate_errors()
+def sync(store: Store, registry: ModelRegistry) -> Published | None:
     """Publish the files' live version if Redis lacks it, and keep user vectors from expiring.
 
     Two reads when there is nothing to do. A version that another home published later stays.
     """
     current = published(store)
-    if _is_behind(store, shelf, current):
-        with shelf.locked():  # So that no erasure falls between reading a user and writing them.
-            current, live = published(store), shelf.live()
-            if live and _is_behind(store, shelf, current):
-                previous, current = current, Published(live.since, shelf.manifest(live.version))
-                _upload(store, shelf.load(live.version))
+    if _is_behind(store, registry, current):
+        with registry.locked():  # So that no erasure falls between reading a user and writing them.
+            current, live = published(store), registry.live()
+            if live and _is_behind(store, registry, current):
+                previous, current = current, Published(live.since, registry.manifest(live.version))
+                _upload(store, registry.load(live.version))
                 store.client.set(store.name(keys.LIVE), msgspec.json.encode(current))
                 _retire(store, current.version, previous.version if previous else None)
                 _renew(store, current.version)
     return current
 
 
-@reaching()
-def republish(store: Store, shelf: Shelf) -> None:
+@translate_errors()
+def republish(store: Store, registry: ModelRegistry) -> None:
     """As `sync`, but trusting nothing that Redis holds of the files' live version."""
-    if live := shelf.live():
+    if live := registry.live():
         store.client.unlink(store.name(keys.lease(live.version)))
-        sync(store, shelf)
+        sync(store, registry)
 
 
-@reaching()
+@translate_errors()
 def forget(store: Store, user: str) -> None:
     """Delete the user's vector from every version, and whatever was exported here about them."""
     for version in store.client.smembers(store.name(keys.VERSIONS)):
@@ -102,12 +102,12 @@ def forget(store: Store, user: str) -> None:
         store.client.unlink(template.format(user))
 
 
-def _is_behind(store: Store, shelf: Shelf, current: Published | None) -> bool:
+def _is_behind(store: Store, registry: ModelRegistry, current: Published | None) -> bool:
     """Whether the files must fill Redis. Renews a lease that is half gone."""
     left = store.client.ttl(store.name(keys.lease(current.version))) if current else 0
     if current and 0 < left < USER_TTL / 2:
         _renew(store, current.version)
-    live = shelf.live()
+    live = registry.live()
     if live is None or current is None:
         return live is not None
     return live.since > current.since or (live.version == current.version and left <= 0)

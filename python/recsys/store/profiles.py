@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from recsys.events.columns import Events
 from recsys.events.records import ERASED
-from recsys.store.connection import Store, reaching
+from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import ranking as keys
 from recsys.store.writes import Write
 
@@ -39,7 +39,7 @@ _decode = msgspec.json.Decoder(list[Action]).decode
 
 def add(additions: Additions, events: Events) -> None:
     actions = map(
-        Action, events.item, believable(events.time).tolist(), events.action, events.value
+        Action, events.item, clamp_future(events.time).tolist(), events.action, events.value
     )
     for user, row in zip(events.user, _encode(actions).decode().split("\n"), strict=False):
         additions.setdefault(user, []).append(row)
@@ -53,7 +53,7 @@ def writes(additions: Additions) -> list[Write]:
     return [Write("profile", (), args, routes=users)]
 
 
-def believable(times: NDArray[np.float64]) -> NDArray[np.float64]:
+def clamp_future(times: NDArray[np.float64]) -> NDArray[np.float64]:
     """Times from a fast clock, cut back. They would stay the newest until the rest caught up."""
     return np.minimum(times, int(time.time()) + _CLOCK_SLACK)
 
@@ -64,5 +64,5 @@ def decode(profile: bytes | None) -> list[Action]:
 
 
 def forget(store: Store, user: str) -> None:
-    with reaching():
+    with translate_errors():
         store.client.delete(store.name(keys.profile(user)))

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from recsys.errors import StoreError
-from recsys.store.connection import Store, reaching
+from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import operations
 from recsys.store.scripts import lua
 
@@ -37,13 +37,13 @@ class Run(Struct, frozen=True):
 
 
 def latest(store: Store, task: str) -> Run | None:
-    with reaching():
+    with translate_errors():
         return _decoded(store.client.get(store.name(operations.run(task))))
 
 
 def change(store: Store, task: str, how: Callable[[Run | None], Run | None]) -> Run | None:
     """Atomically replace the record by `how(record)`, unless that is None. Returns what stands."""
-    with reaching():
+    with translate_errors():
         name = store.name(operations.run(task))
         while True:
             stored = store.client.get(name)

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import redis
 
-from recsys.store.connection import Store, reaching
+from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import ranking as keys
 from recsys.store.keys import streams
 
@@ -26,9 +26,9 @@ class Reader:
         self._store = store
         self._idle: list[Any] = []
 
-    def glance(self, *users: str) -> tuple[Heads, list[bytes | None]]:
+    def fetch_heads_and_profiles(self, *users: str) -> tuple[Heads, list[bytes | None]]:
         """In one round trip: whether shared state has changed, and the users' profiles."""
-        with reaching():
+        with translate_errors():
             store = self._store
             names = (*self._heads, *[store.name(keys.profile(user)) for user in users])
             found = store.client.mget_nonatomic(names) if len(store.tags) > 1 else self._get(names)
@@ -39,7 +39,7 @@ class Reader:
     ) -> list[tuple[str, float, str]]:
         """Those places of a channel's list, or of each channel's: item, score and channel."""
         store, key = self._store, getattr(streams, name)
-        with reaching():
+        with translate_errors():
             channels = self._channels() if channel is None else [channel]
             batch = store.client.pipeline(transaction=False)
             for each in channels:

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from recsys.store import jobs
-from recsys.store.connection import Store, reaching
+from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import analytics, streams
 from recsys.store.packing import FIELD, RECORD
 
@@ -25,7 +25,7 @@ def results(
     store: Store, name: str, parts: Sequence[str], first: float, last: float
 ) -> Iterator[tuple[int, str, dict[bytes, bytes]]]:
     """For each shard: (period, part, results by group), of the periods that start in a range."""
-    with reaching():
+    with translate_errors():
         for index in store.names(analytics.summary(name)):
             periods = map(int, store.client.zrangebyscore(index, first, last))
             while some := list(islice(periods, _PERIODS_AT_ONCE)):
@@ -39,7 +39,7 @@ def results(
 
 def late_members(store: Store, name: str) -> int:
     """How many members came when their period's working state had expired."""
-    with reaching():
+    with translate_errors():
         indexes = store.names(analytics.summary(name))
         return sum(int(store.client.get(f"{index}:late") or 0) for index in indexes)
 
@@ -51,7 +51,7 @@ def rename(store: Store, name: str, old: str, new: str) -> None:
         return FIELD.join(new.encode() if c == old.encode() else c for c in group.split(FIELD))
 
     client = store.client
-    with reaching():
+    with translate_errors():
         for key, prefix, part, group in _keys(store, name):
             if not group and part != b"work" and client.type(key) == b"hash":
                 for field, value in client.hscan_iter(key, count=10_000):
@@ -68,7 +68,7 @@ def rename(store: Store, name: str, old: str, new: str) -> None:
 def has_least(store: Store, name: str, text: str) -> bool:
     """Whether a view keeps this text as a `min` or a `max`, or as a candidate for one."""
     client, ending = store.client, FIELD + text.encode()
-    with reaching():
+    with translate_errors():
         for key, _, part, group in _keys(store, name):
             kind = client.type(key) if part.startswith(b"m") else None
             if kind == b"hash" and not group:
@@ -100,20 +100,20 @@ def _state(store: Store, job: str) -> Iterator[bytes]:
 
 
 def registered_views(store: Store) -> dict[str, str]:
-    with reaching():
+    with translate_errors():
         found = store.client.hgetall(store.name(analytics.VIEWS))
     return {job.decode(): file.decode() for job, file in found.items()}
 
 
 def register_view(store: Store, job: str, file: str) -> None:
-    with reaching():
+    with translate_errors():
         store.client.hset(store.name(analytics.VIEWS), job, file)
 
 
 def drop_view(store: Store, job: str) -> None:
     """Delete a view's state. Until that is done, the view is registered with no file."""
     register_view(store, job, "")
-    with reaching():
+    with translate_errors():
         store.unlink(_state(store, job))
         store.client.hdel(store.name(streams.JOBS), job)
         store.client.hdel(store.name(analytics.VIEWS), job)

@@ -17,9 +17,9 @@ from msgspec.structs import astuple
 from recsys.events.columns import Events
 from recsys.events.records import ERASED
 from recsys.model.weights import weight
-from recsys.store.connection import Store, reaching
+from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import ranking as keys
-from recsys.store.profiles import believable
+from recsys.store.profiles import clamp_future
 from recsys.store.scripts import lua
 from recsys.store.writes import Write
 
@@ -64,7 +64,7 @@ def add(actions: Actions, events: Events) -> None:
     if ignored := {action for action in set(events.action) if weight(action, None, {}) <= 0}:
         events = events.without(ignored)
     actions.extend(
-        Actions(events.user, events.item, events.channel, believable(events.time).tolist())
+        Actions(events.user, events.item, events.channel, clamp_future(events.time).tolist())
     )
 
 
@@ -141,7 +141,7 @@ def _without(user: str, lines: Iterable[bytes]) -> Iterator[bytes]:
 def _segments(store: Store, start: Position | None) -> Iterator[tuple[int, bytes, Position]]:
     """Each segment's number and its text from `start` on, with the position after it."""
     if start is None:
-        with reaching():
+        with translate_errors():
             head = position(store.client.get(store.name(keys.TRENDS_HEAD)))
             sealed = store.client.hkeys(store.name(keys.TRENDS_SEALED))
         for number in sorted(n for n in map(int, sealed) if n < head.segment):
@@ -158,6 +158,6 @@ def _segments(store: Store, start: Position | None) -> Iterator[tuple[int, bytes
 
 
 def _call(store: Store, script: str, *args: object) -> list[bytes]:
-    with reaching():
+    with translate_errors():
         reply: list[bytes] = store.client.eval(lua(script), 3, *map(store.name, _KEYS[:3]), *args)
         return reply

@@ -7,23 +7,24 @@ from recsys.events.columns import Events
 from recsys.logs.inputs import ARTICLES, EVENTS, ORDERS, PAYMENTS
 from recsys.store import Write, key
 from recsys.stream.batches import Batch
-from recsys.stream.operators import count, deduplicate, fold, read, transform, write
+from recsys.stream.counting import count, deduplicate
+from recsys.stream.operators import fold, read, transform, write
 
 if TYPE_CHECKING:
-    from recsys.analytics.joined_logs import (
+    from recsys.analytics.joins.definition import Join
+    from recsys.analytics.joins.joined_logs import (
         ATTRIBUTIONS,
         PAID_ORDERS,
         UNMATCHED_CLICKS,
         UNMATCHED_ORDERS,
         joined_input,
     )
-    from recsys.analytics.joins import Join
     from recsys.analytics.summaries import DAY, HOUR, Measure, Summary
     from recsys.stream.tabular import join, look_up, sides, summarise, table, whole
 else:
     # These need Arrow, which jobs that do not use it should not wait for.
     def __getattr__(name):
-        for module in ("analytics.joined_logs", "analytics.summaries", "stream.tabular"):
+        for module in ("analytics.joins.joined_logs", "analytics.summaries", "stream.tabular"):
             if name in __all__ and (found := vars(import_module(f"recsys.{module}")).get(name)):
                 return found
         raise AttributeError(f"module 'recsys.stream' has no attribute {name!r}")

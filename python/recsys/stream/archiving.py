@@ -6,21 +6,21 @@ from typing import Any
 import bytewax.operators as op
 from bytewax.dataflow import Dataflow, Stream, operator
 
-from recsys.events.chunks import Decoded, Rows
+from recsys.events.chunks import Decoded, RowsT
 from recsys.logs.archiving import FLUSH_SECONDS, ArchiveWriter, to_table
 from recsys.logs.inputs import Input
 from recsys.settings import Settings
 from recsys.stream.batches import Batch, Span
 from recsys.stream.operators import fold, read_decoded, rows
-from recsys.stream.process import archive_patiently, clear_errors
+from recsys.stream.process import exit_on_error, retry_archive_write
 from recsys.stream.targets import JobSink, Target
 
 
 @operator
-def archived(step_id: str, flow: Dataflow, source: Input[Rows]) -> Stream[Batch[Rows]]:
+def archived(step_id: str, flow: Dataflow, source: Input[RowsT]) -> Stream[Batch[RowsT]]:
     """Like `read`, and adds each record to the archive exactly once."""
 
-    def add(tables: list[Any], decoded: Decoded[Rows]) -> None:
+    def add(tables: list[Any], decoded: Decoded[RowsT]) -> None:
         if not tables or decoded.rows:
             tables.append(to_table(source.record, decoded))
 
@@ -53,8 +53,8 @@ class _ArchiveTarget(Target[list[Any]]):
         span.applied([self._writer.cursor.get(span.partition, 0)])
 
     def _flush(self, older_than: float) -> None:
-        archive_patiently(lambda: self._writer.flush(older_than), self._follow)
+        retry_archive_write(lambda: self._writer.flush(older_than), self._follow)
 
     def close(self) -> None:
-        with clear_errors():
+        with exit_on_error():
             self._flush(0)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from recsys.events.records import Item
+from recsys.events.items import Item
 from recsys.store import Write
 from recsys.store.keys import streams
 

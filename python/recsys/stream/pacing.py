@@ -16,7 +16,7 @@ _FINITE_BYTES = 2 << 20
 _MOST_GROWTH = 4
 
 
-class Pace:
+class Pacer:
     """One worker's pace. Times are monotonic seconds."""
 
     def __init__(self, limits: Streaming, workers: int, follow: bool) -> None:

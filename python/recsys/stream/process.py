@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from recsys.errors import RecsysError, UnavailableError
-from recsys.logs.feed import PATIENCE_SECONDS
+from recsys.logs.feed import OUTAGE_WAIT_SECONDS
 from recsys.settings import Settings, load
 
 log = logging.getLogger("recsys")
@@ -30,7 +30,7 @@ def _under_bytewax_run() -> bool:
     return getattr(sys.modules["__main__"].__spec__, "name", None) == "bytewax.run"
 
 
-def take_charge() -> None:
+def configure_process() -> None:
     """Set up logging, signals and the collector, if the process exists only to run a dataflow."""
     if _under_bytewax_run():
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%F %T")
@@ -52,7 +52,7 @@ def _stop() -> None:
 
 
 @contextmanager
-def clear_errors() -> Iterator[None]:
+def exit_on_error() -> Iterator[None]:
     """End the process with the error's message alone. Leaving at any point is safe."""
     try:
         yield
@@ -65,26 +65,26 @@ def clear_errors() -> Iterator[None]:
 
 def settings_or_exit() -> Settings:
     """The settings, for a dataflow whose steps depend on them."""
-    with clear_errors():
+    with exit_on_error():
         return load()
 
 
-def warn_now_and_then(topic: str, message: str) -> None:
+def warn_throttled(topic: str, message: str) -> None:
     if time.monotonic() - _said.get(topic, -_REPEAT_SECONDS) >= _REPEAT_SECONDS:
         _said[topic] = time.monotonic()
         log.warning("%s", message)
 
 
-def patiently(call: Callable[[], Result], forever: bool) -> Result:
+def retry_until_available(call: Callable[[], Result], forever: bool) -> Result:
     """Repeat a call that is safe to repeat until its server is back."""
     began, pause = time.monotonic(), 0.0
     while True:
         try:
             result = call()
         except UnavailableError as error:
-            if not forever and time.monotonic() - began > PATIENCE_SECONDS:
+            if not forever and time.monotonic() - began > OUTAGE_WAIT_SECONDS:
                 raise
-            warn_now_and_then("outage", f"{error}; waiting")
+            warn_throttled("outage", f"{error}; waiting")
             pause = min(2 * pause + 0.01, 0.5)
             time.sleep(pause)
         else:
@@ -93,8 +93,8 @@ def patiently(call: Callable[[], Result], forever: bool) -> Result:
             return result
 
 
-def archive_patiently(write: Callable[[], None], forever: bool) -> None:
-    """`patiently`, for a write to the archive, where a full disk or a lost mount is an outage."""
+def retry_archive_write(write: Callable[[], None], forever: bool) -> None:
+    """Like `retry_until_available`, treating a full disk or a lost mount as an outage."""
 
     def attempt() -> None:
         try:
@@ -102,4 +102,4 @@ def archive_patiently(write: Callable[[], None], forever: bool) -> None:
         except OSError as error:
             raise UnavailableError(f"the archive cannot be written: {error}") from None
 
-    patiently(attempt, forever)
+    retry_until_available(attempt, forever)

@@ -9,7 +9,7 @@ from recsys.logs import partitions
 from recsys.settings import Settings
 from recsys.store import Write, connect, fence, jobs
 from recsys.stream.batches import Span
-from recsys.stream.process import clear_errors, patiently
+from recsys.stream.process import exit_on_error, retry_until_available
 from recsys.stream.targets import JobSink, Target
 
 #: The ids of our own dataflows start with this.
@@ -35,20 +35,20 @@ class _RedisTarget(Target[Sequence[Write]]):
         self._job = job
         self._settings = settings
         self._store = connect(settings)
-        self._patiently = partial(patiently, forever=settings.follow)
+        self._retry = partial(retry_until_available, forever=settings.follow)
         retention = settings.stream.dedup_seconds
         self._fence = fence.Fence(self._store, job, retention, sweeps(settings) if sweeps else ())
         self._ends: dict[str, Mapping[str, int]] = {}
         self._announced = 0.0
         self._writing: Future[None] | None = None
-        self._patiently(lambda: jobs.check_safe(self._store))
+        self._retry(lambda: jobs.check_safe(self._store))
 
-    def hear(self, source: str, ends: Mapping[str, int]) -> None:
+    def set_end_offsets(self, source: str, ends: Mapping[str, int]) -> None:
         self._ends[source] = ends
 
     def cursors(self) -> Sequence[Mapping[str, int]]:
         self._finish()
-        return self._patiently(lambda: fence.cursors(self._store, self._job))
+        return self._retry(lambda: fence.cursors(self._store, self._job))
 
     def apply(self, span: Span, rows: Sequence[Write]) -> None:
         self._finish()
@@ -69,7 +69,7 @@ class _RedisTarget(Target[Sequence[Write]]):
         if time.monotonic() - self._announced >= 1:
             self._announce()
         began = time.monotonic()
-        cursors = self._patiently(lambda: self._fence.apply(commit))
+        cursors = self._retry(lambda: self._fence.apply(commit))
         span.write_seconds = max(span.write_seconds, (time.monotonic() - began) / len(cursors))
         size = self._fence.sent - sum(write.fixed for write in commit.writes)
         span.write_bytes = max(span.write_bytes, size // len(cursors))
@@ -82,9 +82,9 @@ class _RedisTarget(Target[Sequence[Write]]):
     def _announce(self) -> None:
         job = jobs.Job(self._job, tuple(sorted(self._ends)), self._flow.startswith(BUILT_IN))
         following = f"{self._flow} {self._settings.home}" if self._settings.follow else None
-        self._patiently(lambda: jobs.announce(self._store, job, following))
+        self._retry(lambda: jobs.announce(self._store, job, following))
         self._announced = time.monotonic()
 
     def close(self) -> None:
-        with clear_errors(), self._store:
+        with exit_on_error(), self._store:
             self._finish()

@@ -11,15 +11,15 @@ from bytewax.dataflow import Dataflow
 from bytewax.inputs import DynamicSource, StatelessSourcePartition
 
 from recsys.errors import SettingsError
-from recsys.events.chunks import Chunk, Decoded, Rows
+from recsys.events.chunks import Chunk, Decoded, RowsT
 from recsys.logs.feed import Feed, FeedReader
 from recsys.logs.inputs import Input
 from recsys.logs.log import NO_STOP
 from recsys.settings import load
 from recsys.store.jobs import DEAD_LETTERS
 from recsys.stream.batches import Batch, Span
-from recsys.stream.pacing import Pace
-from recsys.stream.process import clear_errors, log, stopping, warn_now_and_then
+from recsys.stream.pacing import Pacer
+from recsys.stream.process import exit_on_error, log, stopping, warn_throttled
 from recsys.stream.sink import BUILT_IN
 from recsys.stream.targets import Target, sinks_fed_by
 
@@ -32,13 +32,13 @@ _BUSY_SECONDS = 1.0
 _REST = timedelta(milliseconds=10)
 
 
-class InputSource(DynamicSource[Batch[Decoded[Rows]]], Generic[Rows]):
-    def __init__(self, flow: Dataflow, source: Input[Rows]) -> None:
+class InputSource(DynamicSource[Batch[Decoded[RowsT]]], Generic[RowsT]):
+    def __init__(self, flow: Dataflow, source: Input[RowsT]) -> None:
         self._flow = flow
         self._source = source
 
-    def build(self, step_id: str, worker_index: int, worker_count: int) -> "_Worker[Rows]":
-        with clear_errors():
+    def build(self, step_id: str, worker_index: int, worker_count: int) -> "_Worker[RowsT]":
+        with exit_on_error():
             settings = load()
             sinks = sinks_fed_by(self._flow, self)
             if not sinks:
@@ -49,7 +49,7 @@ class InputSource(DynamicSource[Batch[Decoded[Rows]]], Generic[Rows]):
 
 
 @dataclass
-class _Lane:
+class _PartitionReader:
     """A partition that this worker reads."""
 
     partition: str
@@ -62,17 +62,17 @@ class _Lane:
         return self.reader.read(stop, most) if stop else None
 
 
-class _Worker(StatelessSourcePartition[Batch[Decoded[Rows]]]):
+class _Worker(StatelessSourcePartition[Batch[Decoded[RowsT]]]):
     """Workers share out the partitions by rank. Should two read the same one, the fence decides."""
 
     def __init__(
-        self, feed: Feed[Rows], targets: Sequence[Target[Any]], index: int, count: int
+        self, feed: Feed[RowsT], targets: Sequence[Target[Any]], index: int, count: int
     ) -> None:
         self._feed = feed
         self._targets = targets
         self._index, self._count = index, count
-        self._pace = Pace(feed.settings.stream, count, feed.settings.follow)
-        self._lanes: deque[_Lane] = deque()
+        self._pace = Pacer(feed.settings.stream, count, feed.settings.follow)
+        self._readers: deque[_PartitionReader] = deque()
         self._span: Span | None = None
         self._active = self._synced = time.monotonic()
         self._misplaced = False
@@ -84,10 +84,10 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[Rows]]]):
         self._nothing = feed.decode("", Chunk(0, 0, [], list))
         self._align()
 
-    def next_batch(self) -> Iterable[Batch[Decoded[Rows]]]:
+    def next_batch(self) -> Iterable[Batch[Decoded[RowsT]]]:
         if self._ended:
             raise StopIteration
-        with clear_errors():
+        with exit_on_error():
             return self._continue(self._span) if self._span else self._begin()
 
     def next_awake(self) -> datetime | None:
@@ -98,7 +98,7 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[Rows]]]):
             )
         return None if now - self._active < _BUSY_SECONDS else datetime.now(UTC) + _REST
 
-    def _begin(self) -> list[Batch[Decoded[Rows]]]:
+    def _begin(self) -> list[Batch[Decoded[RowsT]]]:
         now = time.monotonic()
         if now - self._synced >= self._sync_seconds() or stopping.is_set():
             self._rescan()
@@ -106,13 +106,13 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[Rows]]]):
             return [Batch(Span("", 0, 0, self._misplace), self._nothing, last=True)]
         if self._misplaced:
             self._align()
-        for _ in range(len(self._lanes) if now >= self._pace.allowed else 0):
-            self._lanes.rotate(-1)
-            lane = self._lanes[0]
-            if chunk := lane.read(self._pace.room(None)):
+        for _ in range(len(self._readers) if now >= self._pace.allowed else 0):
+            self._readers.rotate(-1)
+            each = self._readers[0]
+            if chunk := each.read(self._pace.room(None)):
                 self._pace.begin(now)
                 retention = self._feed.settings.stream.dedup_seconds
-                self._span = Span(lane.partition, chunk.start, chunk.end, self._misplace, retention)
+                self._span = Span(each.partition, chunk.start, chunk.end, self._misplace, retention)
                 return [self._batch(self._span, chunk)]
         return []
 
@@ -122,31 +122,31 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[Rows]]]):
         return _RECHECK_SECONDS if self._at_ends() and self._feed.settled() else _FINITE_SECONDS
 
     def _at_ends(self) -> bool:
-        return all(lane.reader.offset >= lane.stops[-1] for lane in self._lanes)
+        return all(each.reader.offset >= each.stops[-1] for each in self._readers)
 
-    def _continue(self, span: Span) -> list[Batch[Decoded[Rows]]]:
-        if chunk := self._lanes[0].read(self._pace.room(span)):
+    def _continue(self, span: Span) -> list[Batch[Decoded[RowsT]]]:
+        if chunk := self._readers[0].read(self._pace.room(span)):
             return [self._batch(span, chunk)]
         self._span = None
         return [Batch(span, self._nothing, last=True)]
 
-    def _batch(self, span: Span, chunk: Chunk) -> Batch[Decoded[Rows]]:
+    def _batch(self, span: Span, chunk: Chunk) -> Batch[Decoded[RowsT]]:
         decoded = self._feed.decode(span.partition, chunk)
         span.end, span.records = chunk.end, span.records + chunk.count - decoded.blanks
         span.time = max(span.time, decoded.time)
         if decoded.rejects:
             self._report(span, decoded)
         self._active = now = time.monotonic()
-        last = self._pace.closes(span, chunk.count, now) or chunk.end in self._lanes[0].stops
+        last = self._pace.closes(span, chunk.count, now) or chunk.end in self._readers[0].stops
         self._span = None if last else span
         return Batch(span, decoded, last)
 
-    def _report(self, span: Span, decoded: Decoded[Rows]) -> None:
+    def _report(self, span: Span, decoded: Decoded[RowsT]) -> None:
         span.rejected += len(decoded.rejects)
         span.rejects = (span.rejects + decoded.rejects)[-DEAD_LETTERS:]
         self._rejected += len(decoded.rejects)
         first = decoded.rejects[0]
-        warn_now_and_then(
+        warn_throttled(
             self._feed.source.name,
             f"rejected the record at {first.offset} in {span.partition}: {first.reason}",
         )
@@ -159,7 +159,7 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[Rows]]]):
         if self._feed.settings.follow:
             self._ends = self._feed.scan()
             if problem := self._feed.problem:
-                warn_now_and_then(type(problem).__name__ + self._feed.source.name, str(problem))
+                warn_throttled(type(problem).__name__ + self._feed.source.name, str(problem))
         elif not self._final:
             self._final = self._feed.settled()
             self._ends = self._feed.scan_whole()
@@ -173,29 +173,31 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[Rows]]]):
         self._misplaced = False
         cursors = [shard for target in self._targets for shard in target.cursors()]
         for target in self._targets:
-            target.hear(self._feed.source.name, self._ends)
+            target.set_end_offsets(self._feed.source.name, self._ends)
         mine = set(sorted(self._ends)[self._index :: self._count])
-        known = {lane.partition for lane in self._lanes}
-        self._lanes.extend(_Lane(name, self._feed.open(name, 0)) for name in sorted(mine - known))
-        for lane in list(self._lanes):
+        known = {each.partition for each in self._readers}
+        self._readers.extend(
+            _PartitionReader(name, self._feed.open(name, 0)) for name in sorted(mine - known)
+        )
+        for each in list(self._readers):
             # An open file that has lost its name is still read to its end.
-            orphan = lane.partition not in self._ends and lane.reader.flowing
-            if lane.partition not in mine and not orphan:
-                lane.reader.close()
-                self._lanes.remove(lane)
+            orphan = each.partition not in self._ends and each.reader.flowing
+            if each.partition not in mine and not orphan:
+                each.reader.close()
+                self._readers.remove(each)
                 continue
-            offsets = sorted({shard.get(lane.partition, 0) for shard in cursors})
-            if lane.reader.offset != offsets[0]:
-                lane.reader.close()
-                lane.reader = self._feed.open(lane.partition, offsets[0])
-            lane.reader.acknowledge(offsets[0])
-            end = NO_STOP if self._feed.settings.follow or orphan else self._ends[lane.partition]
-            lane.stops = [*(offset for offset in offsets if offset < end), end]
+            offsets = sorted({shard.get(each.partition, 0) for shard in cursors})
+            if each.reader.offset != offsets[0]:
+                each.reader.close()
+                each.reader = self._feed.open(each.partition, offsets[0])
+            each.reader.acknowledge(offsets[0])
+            end = NO_STOP if self._feed.settings.follow or orphan else self._ends[each.partition]
+            each.stops = [*(offset for offset in offsets if offset < end), end]
         return self._at_ends()
 
     def close(self) -> None:
-        for lane in self._lanes:
-            lane.reader.close()
+        for each in self._readers:
+            each.reader.close()
         self._feed.close()
         if self._rejected:
             name = self._feed.source.name

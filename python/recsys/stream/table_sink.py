@@ -6,13 +6,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-from recsys.analytics import joined_logs
-from recsys.analytics.joins import Join
+from recsys.analytics.joins import joined_logs
+from recsys.analytics.joins.definition import Join
 from recsys.logs.erasures import Erasures
 from recsys.settings import Settings
-from recsys.store import Store, Write, connect, reaching
+from recsys.store import Store, Write, connect, translate_errors
 from recsys.stream.batches import Span
-from recsys.stream.process import archive_patiently, clear_errors, patiently
+from recsys.stream.process import exit_on_error, retry_archive_write, retry_until_available
 from recsys.stream.sink import RedisSink, Sweeps
 from recsys.stream.targets import JobSink, Target
 
@@ -44,15 +44,15 @@ class _TableTarget(Target[Any]):
     ) -> None:
         self._inner = inner
         self._store = connect(settings)
-        self._shards = patiently(partial(_shards, self._store), settings.follow)
+        self._shards = retry_until_available(partial(_shards, self._store), settings.follow)
         self._writer, self._settings = writer, settings
         self._relay = _Relay(how, settings, self._store) if how else None
 
     def cursors(self) -> Sequence[Mapping[str, int]]:
         return self._inner.cursors()
 
-    def hear(self, source: str, ends: Mapping[str, int]) -> None:
-        self._inner.hear(source, ends)
+    def set_end_offsets(self, source: str, ends: Mapping[str, int]) -> None:
+        self._inner.set_end_offsets(source, ends)
 
     def apply(self, span: Span, rows: Any) -> None:
         self._inner.apply(span, self._writer(rows, self._settings, self._shards))
@@ -60,7 +60,7 @@ class _TableTarget(Target[Any]):
             self._relay.keep_up(len(rows))
 
     def close(self) -> None:
-        with clear_errors(), self._store:
+        with exit_on_error(), self._store:
             self._inner.close()
             if self._relay:
                 self._relay.finish()
@@ -92,9 +92,9 @@ class _Relay:
         joined_logs.unfinished.subtract([self._name])
 
     def _run(self) -> None:
-        archive_patiently(self._attempt, self._follow)
+        retry_archive_write(self._attempt, self._follow)
 
 
 def _shards(store: Store) -> int:
-    with reaching():
+    with translate_errors():
         return len(store.tags)

@@ -10,15 +10,16 @@ import bytewax.operators as op
 import pyarrow as pa
 from bytewax.dataflow import Stream, operator
 
-from recsys.analytics import joins, summing
-from recsys.analytics.joins import Join
-from recsys.analytics.summaries import Summary
+from recsys.analytics.joins import definition
+from recsys.analytics.joins.definition import Join
+from recsys.analytics.summaries import Summary, writes
 from recsys.events.columns import Events
 from recsys.settings import Settings
 from recsys.store import Write
 from recsys.stream.batches import Batch
-from recsys.stream.operators import deduplicate, fold, transform
-from recsys.stream.process import clear_errors, patiently, settings_or_exit
+from recsys.stream.counting import deduplicate
+from recsys.stream.operators import fold, transform
+from recsys.stream.process import exit_on_error, retry_until_available, settings_or_exit
 from recsys.stream.table_sink import TableSink
 
 
@@ -57,7 +58,7 @@ def join(step_id: str, up: Stream[Batch[Any]], how: Join) -> None:
 
     Either side may come first. Read the result with `joined_input(name, how)`.
     """
-    writer, sweeps = partial(joins.additions, how), partial(joins.expiry, how)
+    writer, sweeps = partial(definition.additions, how), partial(definition.expiry, how)
     sink = TableSink(up.flow().flow_id, how.name, writer, sweeps, how)
     op.output("redis", whole("whole", up), sink)
 
@@ -74,20 +75,21 @@ def look_up(
 
     `by` maps the records' columns to the dimension's key. A replay meets the same rows.
     """
-    from recsys.analytics import dimension_sources, dimensions
+    from recsys.analytics.dimensions import sources
+    from recsys.analytics.dimensions.lookup import Lookup
 
     settings, lock = settings_or_exit(), threading.Lock()
-    with clear_errors():
-        wanted = dimension_sources.chosen(dimension, settings, [*by.values()], columns)
+    with exit_on_error():
+        wanted = sources.chosen(dimension, settings, [*by.values()], columns)
         facts = repr((up.flow().flow_id, step_id, dimension, by, wanted.types, columns))
         history = hashlib.blake2b(facts.encode(), digest_size=8).hexdigest()
-        lookup = dimensions.Lookup(settings, history, dimension, [*by.values()], wanted)
+        lookup = Lookup(settings, history, dimension, [*by.values()], wanted)
         lookup.check()
 
     def step(rows: Any) -> Any:
         find = partial(lookup.columns, [rows[name] for name in by], rows["time"].to_numpy())
-        with lock, clear_errors():
-            found = patiently(find, settings.follow)
+        with lock, exit_on_error():
+            found = retry_until_available(find, settings.follow)
         return pa.table([*rows.columns, *found], [*rows.column_names, *columns])
 
     return transform("rows", whole("whole", up), step)
@@ -98,9 +100,9 @@ def summarise(step_id: str, up: Stream[Batch[Any]], summaries: Sequence[Summary]
     """Add the rows to each summary exactly once. `job` names the cursors, as in `write`."""
 
     def writer(rows: Any, settings: Settings, shards: int) -> list[Write]:
-        return [w for each in summaries for w in summing.additions(each, rows, settings, shards)]
+        return [w for each in summaries for w in writes.additions(each, rows, settings, shards)]
 
     def sweeps(settings: Settings) -> list[Write]:
-        return [write for each in summaries for write in summing.expiry(each, settings)]
+        return [write for each in summaries for write in writes.expiry(each, settings)]
 
     op.output("redis", whole("whole", up), TableSink(up.flow().flow_id, job, writer, sweeps))

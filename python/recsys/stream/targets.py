@@ -7,13 +7,13 @@ from typing import Any, Generic
 from bytewax.dataflow import Dataflow
 from bytewax.outputs import DynamicSink, StatelessSinkPartition
 
-from recsys.events.chunks import Rows
+from recsys.events.chunks import RowsT
 from recsys.settings import Settings
 from recsys.stream.batches import Batch, Span
-from recsys.stream.process import clear_errors
+from recsys.stream.process import exit_on_error
 
 
-class Target(StatelessSinkPartition[Batch[Rows]]):
+class Target(StatelessSinkPartition[Batch[RowsT]]):
     """One worker's end of a job. It keeps the job's cursors together with the job's results."""
 
     @abstractmethod
@@ -21,36 +21,36 @@ class Target(StatelessSinkPartition[Batch[Rows]]):
         """For each shard, the next offset of each partition."""
 
     @abstractmethod
-    def apply(self, span: Span, rows: Rows) -> None:
+    def apply(self, span: Span, rows: RowsT) -> None:
         """Apply the span in each shard whose cursor is at its start, and call `span.applied`.
 
-        That may go on after this returns, until the next call of any method but `hear`.
+        That may go on after this returns, until the next call of any method but `set_end_offsets`.
         """
 
-    def hear(self, source: str, ends: Mapping[str, int]) -> None:
+    def set_end_offsets(self, source: str, ends: Mapping[str, int]) -> None:
         """Learn where the partitions of one of the job's inputs end."""
 
-    def write_batch(self, items: list[Batch[Rows]]) -> None:
-        with clear_errors():
+    def write_batch(self, items: list[Batch[RowsT]]) -> None:
+        with exit_on_error():
             for batch in items:
                 self.apply(batch.span, batch.rows)
 
 
-class JobSink(DynamicSink[Batch[Rows]], Generic[Rows]):
+class JobSink(DynamicSink[Batch[RowsT]], Generic[RowsT]):
     """Gives a worker's sources and its output step the same target."""
 
     def __init__(self) -> None:
-        self._targets: dict[int, Target[Rows]] = {}
+        self._targets: dict[int, Target[RowsT]] = {}
 
     @abstractmethod
-    def create(self, settings: Settings) -> Target[Rows]: ...
+    def create(self, settings: Settings) -> Target[RowsT]: ...
 
-    def target(self, worker: int, settings: Settings) -> Target[Rows]:
+    def target(self, worker: int, settings: Settings) -> Target[RowsT]:
         if worker not in self._targets:
             self._targets[worker] = self.create(settings)
         return self._targets[worker]
 
-    def build(self, step_id: str, worker_index: int, worker_count: int) -> Target[Rows]:
+    def build(self, step_id: str, worker_index: int, worker_count: int) -> Target[RowsT]:
         # Bytewax builds a step after the steps that feed it.
         return self._targets[worker_index]
 

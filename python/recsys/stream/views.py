@@ -13,7 +13,7 @@ from recsys.analytics.sql.tables import LOGS
 from recsys.settings import Settings
 from recsys.stream.batches import Batch
 from recsys.stream.operators import read, transform
-from recsys.stream.process import clear_errors, patiently
+from recsys.stream.process import exit_on_error, retry_until_available
 from recsys.stream.tabular import summarise, table, whole
 
 
@@ -23,11 +23,13 @@ def add_views(flow: Dataflow, settings: Settings) -> int:
     They read the logs for themselves: a new view starts from the beginning, and the jobs that share
     its source wait for it.
     """
-    with clear_errors():
+    with exit_on_error():
         plans = {name: v.plan for name, v in views.load(settings, fresh=True).items() if v.plan}
     current = [plan.summary.name for plan in plans.values()]
     tidy = cache(
-        partial(patiently, partial(rows.drop_old_views, current, settings), settings.follow)
+        partial(
+            retry_until_available, partial(rows.drop_old_views, current, settings), settings.follow
+        )
     )
     logs: dict[str, Stream[Batch[Any]]] = {}
     for name, plan in plans.items():
@@ -45,12 +47,12 @@ def add_views(flow: Dataflow, settings: Settings) -> int:
 
 def _projecting(plan: Plan, settings: Settings, first: Callable[[], None]) -> Callable[[Any], Any]:
     project, lock = rows.Projector(plan, settings), threading.Lock()
-    with clear_errors():
+    with exit_on_error():
         project.check()
 
     def step(span: Any) -> Any:
-        with lock, clear_errors():
+        with lock, exit_on_error():
             first()
-            return patiently(partial(project, span), settings.follow)
+            return retry_until_available(partial(project, span), settings.follow)
 
     return step

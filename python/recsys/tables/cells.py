@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from recsys.errors import InputError
 from recsys.events.forms import MAX_ID_LENGTH, MAX_NUMBER
-from recsys.tables.table import Account, Table, column
+from recsys.tables.table import ImportStats, Table, column
 
 _NOTHING = pa.scalar(None, pa.string())
 _NULLS = pa.array(["", "NULL", r"\N"])  # As database dumps write it.
@@ -31,10 +31,10 @@ class Cells:
         self,
         columns: dict[str, pa.Array],
         lines: NDArray[np.int64],
-        account: Account,
+        stats: ImportStats,
         memory: dict[object, Any],
     ) -> None:
-        self.columns, self.lines, self._account = columns, lines, account
+        self.columns, self.lines, self._account = columns, lines, stats
         self.keep = np.ones(len(lines), bool)
         self._memory = memory
 
@@ -47,7 +47,7 @@ class Cells:
             cell = _as_text(self.columns[field].slice(rows[0], 1))[0].as_py()
             self._account.reject(f"{field} {reason}", int(self.lines[rows[0]]), cell, len(rows))
 
-    def habit(self, field: str, judge: Callable[[pa.Array], Any]) -> Any:
+    def infer_format(self, field: str, judge: Callable[[pa.Array], Any]) -> Any:
         """How a column is written, judged once for the source from its first values."""
         if (field, judge) not in self._memory:
             values = self.text(field).drop_null()
@@ -78,14 +78,14 @@ class Cells:
             rounded = np.abs(self.columns[field].to_numpy(zero_copy_only=False)) > exact
             self.reject(rounded, field, "is a floating-point number too large to be exact")
         # pandas writes whole numbers this way throughout a column that has a gap.
-        elif self.habit(field, _end_in_point_zero):
+        elif self.infer_format(field, _end_in_point_zero):
             values = pc.replace_substring_regex(values, r"^(\d+)\.0$", r"\1")
         return values
 
     def numbers(self, field: str) -> pa.Array:
         if field not in self.columns:
             return pa.nulls(len(self.lines), pa.float64())
-        mark = self.habit(field, _decimal_mark)
+        mark = self.infer_format(field, _decimal_mark)
         numbers = None if mark == "," else self.plain_numbers(field)
         if numbers is None:
             numbers = self.each(field, partial(_number, mark=mark), pa.float64())
@@ -123,16 +123,16 @@ class Cells:
         return pa.array(parsed, kind).take(encoded.indices)
 
 
-def scan(table: Table, found: dict[str, int], account: Account) -> Iterator[Cells]:
+def scan(table: Table, found: dict[str, int], stats: ImportStats) -> Iterator[Cells]:
     """A table's batches, given the index of each field's column."""
     wanted = list(dict.fromkeys(found.values()))
-    account.columns = {f: table.names[i] for f, i in found.items() if i < len(table.present)}
-    account.unused = [name for i, name in enumerate(table.present[:50]) if name and i not in wanted]
+    stats.columns = {f: table.names[i] for f, i in found.items() if i < len(table.present)}
+    stats.unused = [name for i, name in enumerate(table.present[:50]) if name and i not in wanted]
     memory: dict[object, Any] = {}
-    for batch in table.scan(wanted, account):
+    for batch in table.scan(wanted, stats):
         if len(batch.lines):
             columns = {field: batch.columns[wanted.index(i)] for field, i in found.items()}
-            yield Cells(columns, batch.lines, account, memory)
+            yield Cells(columns, batch.lines, stats, memory)
 
 
 def listed(values: pa.Array) -> list[Any]:

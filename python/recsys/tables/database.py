@@ -12,7 +12,7 @@ import numpy as np
 
 from recsys.errors import InputError
 from recsys.tables.sql import connect
-from recsys.tables.table import PIECE_ROWS, Account, Batch, Table, column, gathered
+from recsys.tables.table import PIECE_ROWS, ColumnBatch, ImportStats, Table, column, gathered
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection, Select
@@ -67,8 +67,8 @@ def _select(rows: Any, names: Sequence[str] | None) -> "Select[Any]":
 
 
 def _scan(
-    url: str, rows: Any, names: list[str], wanted: Sequence[int], account: Account
-) -> Iterator[Batch]:
+    url: str, rows: Any, names: list[str], wanted: Sequence[int], stats: ImportStats
+) -> Iterator[ColumnBatch]:
     with connect(url) as connection:
         connection.execution_options(stream_results=True, max_row_buffer=4 * PIECE_ROWS)
         with connection.execute(_select(rows, [names[index] for index in wanted])) as result:
@@ -76,7 +76,7 @@ def _scan(
             for run in gathered(result.partitions(PIECE_ROWS), _size):
                 batch = list(chain.from_iterable(run))
                 columns = [column(values) for values in zip(*batch, strict=True)]
-                yield Batch(columns, np.arange(number, number + len(batch)))
+                yield ColumnBatch(columns, np.arange(number, number + len(batch)))
                 number += len(batch)
 
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from recsys.errors import InputError
 from recsys.events.times import parse_time
 from recsys.tables.cells import Cells, listed, scan
-from recsys.tables.table import Account, Hints, Table
+from recsys.tables.table import ImportStats, ReadOptions, Table
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH = {
@@ -49,14 +49,16 @@ class UndecidedError(Exception):
 class TimeColumn:
     """Reads one column of a table as Unix seconds, null where it is empty."""
 
-    def __init__(self, table: Table, field: str, index: int | None, zone: ZoneInfo, hints: Hints):
+    def __init__(
+        self, table: Table, field: str, index: int | None, zone: ZoneInfo, hints: ReadOptions
+    ):
         self._table, self._field, self._index = table, field, index
         self._zone, self._dates = zone, hints.dates
 
     def read(self, cells: Cells) -> pa.Array:
         if self._index is None:
             return pa.nulls(len(cells.lines), pa.float64())
-        if cells.habit(self._field, _are_serials):
+        if cells.infer_format(self._field, _are_serials):
             raise InputError(
                 f"line {cells.lines[0]}: {self._field} holds a spreadsheet's day numbers; "
                 "format the column as dates and save the file again"
@@ -142,7 +144,7 @@ class TimeColumn:
         """Reads ahead to the first date that fits only one order."""
         if self._dates or self._index is None:
             return self._dates
-        for cells in scan(self._table, {self._field: self._index}, Account()):
+        for cells in scan(self._table, {self._field: self._index}, ImportStats()):
             parts = pc.extract_regex(
                 cells.text(self._field), rf"(?:^| ){_EITHER_ORDER}"
             ).drop_null()

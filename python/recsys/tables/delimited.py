@@ -17,7 +17,7 @@ import pyarrow.csv
 from recsys.events.chunks import MAX_LINE_BYTES
 from recsys.tables.layout import UNIT, Header, Layout, find_layout
 from recsys.tables.sources import Source
-from recsys.tables.table import Account, Batch, Table
+from recsys.tables.table import ColumnBatch, ImportStats, Table
 from recsys.tables.text import BAD_BYTES, blocks, has_bad_bytes
 
 _UNCLOSED = "a quotation mark is never closed"
@@ -30,10 +30,10 @@ def open_delimited(source: Source, opening: str, encoding: str, header: Header) 
 
 
 def _scan(
-    source: Source, encoding: str, layout: Layout, wanted: Sequence[int], account: Account
-) -> Iterator[Batch]:
+    source: Source, encoding: str, layout: Layout, wanted: Sequence[int], stats: ImportStats
+) -> Iterator[ColumnBatch]:
     unfinished: list[str] = []
-    for line, text in blocks(source, encoding, account):
+    for line, text in blocks(source, encoding, stats):
         if line < layout.first_line:
             text = text.split("\n", layout.first_line - line)[-1]
             line = layout.first_line
@@ -43,14 +43,14 @@ def _scan(
         if batch is None:
             lines = unfinished + [each + "\n" for each in text.split("\n")[:-1]]
             line -= len(unfinished)
-            batch, unfinished = _irregular(lines, line, layout, wanted, account, more=True)
+            batch, unfinished = _irregular(lines, line, layout, wanted, stats, more=True)
             line += len(lines) - len(unfinished)
         yield batch
     if unfinished:
-        yield _irregular(unfinished, line, layout, wanted, account, more=False)[0]
+        yield _irregular(unfinished, line, layout, wanted, stats, more=False)[0]
 
 
-def _regular(text: str, line: int, layout: Layout, wanted: Sequence[int]) -> Batch | None:
+def _regular(text: str, line: int, layout: Layout, wanted: Sequence[int]) -> ColumnBatch | None:
     names = [str(index) for index in range(len(layout.names))]
     quoted = layout.separator != UNIT and '"' in text
     try:
@@ -73,7 +73,7 @@ def _regular(text: str, line: int, layout: Layout, wanted: Sequence[int]) -> Bat
     blank = not pc.min(reduce(pc.add, map(pc.binary_length, columns))).as_py()
     if blank or len(table) != text.count("\n"):
         return None
-    return Batch(columns, np.arange(line, line + len(table)))
+    return ColumnBatch(columns, np.arange(line, line + len(table)))
 
 
 def _neatly_quoted(data: bytes, separator: str) -> bool:
@@ -84,8 +84,13 @@ def _neatly_quoted(data: bytes, separator: str) -> bool:
 
 
 def _irregular(
-    lines: list[str], line: int, layout: Layout, wanted: Sequence[int], account: Account, more: bool
-) -> tuple[Batch, list[str]]:
+    lines: list[str],
+    line: int,
+    layout: Layout,
+    wanted: Sequence[int],
+    stats: ImportStats,
+    more: bool,
+) -> tuple[ColumnBatch, list[str]]:
     """Also returns the lines of a last row that goes on in the next block, if there is `more`."""
     width, separator = len(layout.names), layout.separator
     rows, numbers = [], []
@@ -115,24 +120,26 @@ def _irregular(
                 swallowed = at - 1
             at, reader = start + 1, parse(remaining())
             if lines[start].count('"') % 2:
-                account.reject(_UNCLOSED, line + start, _shown(lines[start]))
+                stats.reject(_UNCLOSED, line + start, _shown(lines[start]))
                 continue
             cells = _loosely(lines[start], separator)
         if not "".join(cells).strip():
             continue
         if len(cells) < width or "".join(cells[width:]).strip():
-            account.reject(
+            stats.reject(
                 f"the row does not have {width} fields", line + start, _shown(lines[start])
             )
             continue
         cells = [cells[index] for index in wanted]
         if not (joined := "".join(cells)).isascii() and has_bad_bytes(joined):
-            account.reject(BAD_BYTES, line + start, _shown(lines[start]))
+            stats.reject(BAD_BYTES, line + start, _shown(lines[start]))
             continue
         rows.append(cells)
         numbers.append(line + start)
     columns = zip(*rows, strict=True) if rows else [()] * len(wanted)
-    batch = Batch([pa.array(each, pa.string()) for each in columns], np.array(numbers, np.int64))
+    batch = ColumnBatch(
+        [pa.array(each, pa.string()) for each in columns], np.array(numbers, np.int64)
+    )
     return batch, lines[at:]
 
 

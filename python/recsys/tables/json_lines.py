@@ -11,7 +11,7 @@ from recsys.errors import InputError
 from recsys.events.chunks import UNREADABLE
 from recsys.tables.layout import MAX_COLUMNS
 from recsys.tables.sources import Source
-from recsys.tables.table import Account, Batch, Table, column
+from recsys.tables.table import ColumnBatch, ImportStats, Table, column
 from recsys.tables.text import BAD_BYTES, blocks
 
 _OBJECT = msgspec.json.Decoder(dict[str, Any])
@@ -49,9 +49,9 @@ def _paths(record: dict[str, Any], outer: Keys = ()) -> Iterator[Keys]:
 
 
 def _scan(
-    source: Source, encoding: str, keys: list[Keys], wanted: Sequence[int], account: Account
-) -> Iterator[Batch]:
-    for first, text in blocks(source, encoding, account):
+    source: Source, encoding: str, keys: list[Keys], wanted: Sequence[int], stats: ImportStats
+) -> Iterator[ColumnBatch]:
+    for first, text in blocks(source, encoding, stats):
         records, numbers = [], []
         for number, line in enumerate(text.split("\n"), first):
             if line and not line.isspace():
@@ -59,13 +59,13 @@ def _scan(
                     records.append(_OBJECT.decode(line))
                     numbers.append(number)
                 except UnicodeError:
-                    account.reject(BAD_BYTES, number, line)
+                    stats.reject(BAD_BYTES, number, line)
                 except UNREADABLE:
-                    account.reject("the line is not a JSON object", number, line)
+                    stats.reject("the line is not a JSON object", number, line)
         columns = []
         for index in wanted:
             values: list[Any] = records
             for key in keys[index]:
                 values = [value.get(key) if type(value) is dict else None for value in values]
             columns.append(column(values))
-        yield Batch(columns, np.array(numbers, np.int64))
+        yield ColumnBatch(columns, np.array(numbers, np.int64))

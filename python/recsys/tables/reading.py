@@ -15,7 +15,7 @@ from recsys.tables.json_lines import Late, open_json
 from recsys.tables.layout import Header
 from recsys.tables.names import Schema, check_mapping, find
 from recsys.tables.sources import Source, open_bytes
-from recsys.tables.table import PIECE_ROWS, Account, Batch, Hints, Table, gathered
+from recsys.tables.table import PIECE_ROWS, ColumnBatch, ImportStats, ReadOptions, Table, gathered
 from recsys.tables.text import opening
 
 # A comment or a code fence may stand above the first record.
@@ -67,7 +67,9 @@ def _parquet(source: Source) -> Iterator["pa.parquet.ParquetFile"]:
             raise InputError(f"it is not a whole Parquet file: {error}") from None
 
 
-def _scan_parquet(source: Source, wanted: Sequence[int], account: Account) -> Iterator[Batch]:
+def _scan_parquet(
+    source: Source, wanted: Sequence[int], stats: ImportStats
+) -> Iterator[ColumnBatch]:
     with _parquet(source) as file:
         names = [file.schema_arrow.names[index] for index in wanted]
         row = 0
@@ -78,8 +80,8 @@ def _scan_parquet(source: Source, wanted: Sequence[int], account: Account) -> It
             columns = [
                 c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in columns
             ]
-            account.done = (row + len(batch)) / file.metadata.num_rows
-            yield Batch(columns, np.arange(row, row + len(batch)) + 1)
+            stats.done = (row + len(batch)) / file.metadata.num_rows
+            yield ColumnBatch(columns, np.arange(row, row + len(batch)) + 1)
             row += len(batch)
 
 
@@ -92,7 +94,7 @@ def naming(source: Source) -> Iterator[None]:
         raise type(error)(f"{source.name}: {error}") from None
 
 
-def open_for(source: Source, schema: Schema, hints: Hints) -> Table:
+def open_for(source: Source, schema: Schema, hints: ReadOptions) -> Table:
     """A table whose header is the row with the most of a schema's columns."""
     check_mapping(schema, hints.mapping)
     by_name = {field: name for field, name in hints.mapping.items() if not name.isdecimal()}

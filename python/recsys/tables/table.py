@@ -25,7 +25,7 @@ class UnsuitableError(InputError):
     """A source can be read, but lacks the columns that were asked of it."""
 
 
-class Hints(Struct, frozen=True):
+class ReadOptions(Struct, frozen=True):
     """What a user tells us where a source is unusual or ambiguous."""
 
     #: For a field of ours, its column's name, or its number from 1, or "" for no column.
@@ -49,7 +49,7 @@ class Rejected(Struct):
         return f"{rows} rejected: {self.reason} ({first}line {self.line}{example})"
 
 
-class Account:
+class ImportStats:
     """What became of one source's rows. It fills as they are read."""
 
     def __init__(self) -> None:
@@ -75,7 +75,7 @@ class Account:
         return sorted(self._rejected.values(), key=lambda each: each.line)
 
 
-class Batch(Struct, frozen=True):
+class ColumnBatch(Struct, frozen=True):
     columns: list[pa.Array]
     #: Each row's line in a text file, or else its number, from 1.
     lines: NDArray[np.int64]
@@ -85,7 +85,7 @@ class Table(Struct, frozen=True):
     #: Without a header, these are "1", "2" and so on.
     names: list[str]
     #: Reads the columns at these indices, from the first row at each call.
-    scan: Callable[[Sequence[int], Account], Iterator[Batch]]
+    scan: Callable[[Sequence[int], ImportStats], Iterator[ColumnBatch]]
     form: Literal["delimited", "json", "typed"]
     #: How many of the last names are JSON keys that only later records may have.
     late: int = 0

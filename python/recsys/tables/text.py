@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from recsys.errors import InputError
 from recsys.events.chunks import MAX_LINE_BYTES
 from recsys.tables.sources import Source, open_bytes
-from recsys.tables.table import Account
+from recsys.tables.table import ImportStats
 
 TOO_LONG = f"the line is longer than {MAX_LINE_BYTES:,} characters"
 BAD_BYTES = "the text is in another encoding: name it, as in --encoding cp1252"
@@ -15,7 +15,7 @@ BAD_BYTES = "the text is in another encoding: name it, as in --encoding cp1252"
 has_bad_bytes = re.compile("[\udc80-\udcff]").search
 
 
-def blocks(source: Source, encoding: str, account: Account) -> Iterator[tuple[int, str]]:
+def blocks(source: Source, encoding: str, stats: ImportStats) -> Iterator[tuple[int, str]]:
     """Each block's first line number, and its text, in which every line ends in a line feed.
 
     Bytes that do not fit the encoding come as lone surrogates, so that they cost only their row.
@@ -23,13 +23,13 @@ def blocks(source: Source, encoding: str, account: Account) -> Iterator[tuple[in
     with open_bytes(source) as (file, done):
         try:
             stream = io.TextIOWrapper(file, encoding, "surrogateescape")
-            yield from _blocks(stream, account, done)
+            yield from _blocks(stream, stats, done)
         except (LookupError, UnicodeError) as error:
             raise InputError(f"it cannot be read as {encoding}: {error}") from None
 
 
 def _blocks(
-    stream: io.TextIOWrapper, account: Account, done: Callable[[], float]
+    stream: io.TextIOWrapper, stats: ImportStats, done: Callable[[], float]
 ) -> Iterator[tuple[int, str]]:
     line = 1
     while text := stream.read(MAX_LINE_BYTES):
@@ -39,19 +39,19 @@ def _blocks(
         if len(last) > MAX_LINE_BYTES:
             if line + lines == 1:
                 raise InputError(f"line 1: {TOO_LONG}")
-            account.reject(TOO_LONG, line + lines, last[:80])
+            stats.reject(TOO_LONG, line + lines, last[:80])
             while last and not last.endswith("\n"):
                 last = stream.readline(MAX_LINE_BYTES)
             last = "\n"
         text = whole + mark + (last.removesuffix("\n") + "\n" if last else "")
-        account.done = done()
+        stats.done = done()
         yield line, text.removeprefix("\ufeff") if line == 1 else text
         line += lines + bool(last)
 
 
 def opening(source: Source, encoding: str) -> str:
     """The first block, from which a file's layout is worked out."""
-    _, text = next(blocks(source, encoding, Account()), (1, ""))
+    _, text = next(blocks(source, encoding, ImportStats()), (1, ""))
     if text.count("\0", 0, 1000) > len(text[:1000]) / 10:
         raise InputError(f"it is not {encoding} text; if it is UTF-16, add --encoding utf-16")
     return text

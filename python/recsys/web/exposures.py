@@ -8,7 +8,7 @@ from collections import deque
 from recsys.errors import RecsysError
 from recsys.events.records import DEFAULT_CHANNEL, Event
 from recsys.logs.erasures import Erasures
-from recsys.logs.outlets import Outlet
+from recsys.logs.producers import Producer
 from recsys.serve.recommender import Recommender
 from recsys.serve.replies import Page
 from recsys.settings import Settings
@@ -22,9 +22,11 @@ _MOST_WAITING = 200_000
 
 
 class Exposures:
-    def __init__(self, settings: Settings, outlet: Outlet[Event], recommender: Recommender) -> None:
+    def __init__(
+        self, settings: Settings, producer: Producer[Event], recommender: Recommender
+    ) -> None:
         self._enabled = settings.api.exposures
-        self._outlet = outlet
+        self._producer = producer
         self._recommender = recommender
         self._erasures = Erasures(settings.home)
         self._waiting: deque[Event] = deque()
@@ -60,7 +62,7 @@ class Exposures:
         events = [self._waiting.popleft() for _ in range(len(self._waiting))]
         try:
             if events := events and self._less_erased(events):
-                self._outlet.append(events)
+                self._producer.append(events)
                 self.logged += len(events)
                 self._failing = False
         except (RecsysError, OSError) as error:

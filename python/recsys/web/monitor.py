@@ -7,9 +7,9 @@ from collections import deque
 from msgspec import Struct
 
 from recsys.jobs import schedule
-from recsys.jobs.status import Status, status
 from recsys.logs.feed import Feed
 from recsys.logs.inputs import INPUTS
+from recsys.maintenance.status import Status, status
 from recsys.model.manifest import Manifest
 from recsys.settings import Settings
 from recsys.store import Store, jobs, models

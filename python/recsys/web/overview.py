@@ -6,12 +6,14 @@ from typing import TypeVar
 
 from msgspec import Struct
 
+from recsys.analytics import experiments, figures
 from recsys.errors import RecsysError
-from recsys.experiments.report import Report
-from recsys.jobs import experiments, figures, models, schedule
-from recsys.jobs.status import Status
+from recsys.experiments.report import ExperimentReport
+from recsys.jobs import schedule
+from recsys.maintenance.status import Status
 from recsys.model.manifest import Manifest
 from recsys.serve.replies import Pick
+from recsys.training import versions
 from recsys.web.service import Service
 
 _CHANNELS_A_PAGE = 6
@@ -45,7 +47,7 @@ class Overview(Struct, frozen=True):
     visitors: int | None
     sales: figures.Sales | None
     channels: Channels
-    experiments: list[Report]
+    experiments: list[ExperimentReport]
     #: The version that this server uses.
     serving: str | None
     models: list[Manifest]
@@ -108,6 +110,6 @@ def _channels(service: Service, page: int) -> Channels:
 
 def _models(service: Service) -> list[Manifest]:
     """The newest few, and the one in use. A server on another machine has no files of them."""
-    _, stored = models.versions(service.settings)
+    _, stored = versions.versions(service.settings)
     live = service.monitor.model
     return stored[:_MODELS] + ([live] if live and live not in stored[:_MODELS] else [])

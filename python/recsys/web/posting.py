@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Generic
 
 from recsys.errors import RecsysError
-from recsys.logs.outlets import Outlet, Receipt, Record
+from recsys.logs.producers import Producer, Receipt, RecordT
 from recsys.store import Store, fence, jobs
 
 _POLL_SECONDS = 0.001
@@ -15,34 +15,34 @@ _POLL_SECONDS = 0.001
 _LISTING_SECONDS = 0.1
 
 
-class Poster(Generic[Record]):
+class Poster(Generic[RecordT]):
     """For one event loop. Requests that arrive during an append share the next one's fsync."""
 
-    def __init__(self, name: str, outlet: Outlet[Record], store: Store) -> None:
-        self.outlet: Outlet[Record] = outlet
+    def __init__(self, name: str, producer: Producer[RecordT], store: Store) -> None:
+        self.producer: Producer[RecordT] = producer
         self._name = name
         self._store = store
         # Threads of their own, so that no slow view or erasure can hold up a post.
         self._threads = ThreadPoolExecutor(2, f"post-{name}")
         self._turn = asyncio.Lock()
-        self._group: tuple[list[Record], asyncio.Task[Receipt]] | None = None
+        self._group: tuple[list[RecordT], asyncio.Task[Receipt]] | None = None
         self._look: asyncio.Task[list[dict[str, int]]] | None = None
         self._jobs: list[str] = []
         self._listed = 0.0
 
-    async def append(self, records: Sequence[Record]) -> Receipt:
+    async def append(self, records: Sequence[RecordT]) -> Receipt:
         if self._group is None:
-            group: list[Record] = []
+            group: list[RecordT] = []
             self._group = group, asyncio.create_task(self._write(group))
         self._group[0].extend(records)
         # One client that hangs up must not cancel the others' records.
         return await asyncio.shield(self._group[1])
 
-    async def _write(self, group: list[Record]) -> Receipt:
+    async def _write(self, group: list[RecordT]) -> Receipt:
         async with self._turn:
             self._group = None
             loop = asyncio.get_running_loop()
-            return await loop.run_in_executor(self._threads, self.outlet.append, group)
+            return await loop.run_in_executor(self._threads, self.producer.append, group)
 
     async def applied(self, receipt: Receipt, seconds: float, *, patient: bool = True) -> bool:
         """Whether the jobs pass the receipt in time. If none runs, only the patient wait."""
@@ -55,7 +55,7 @@ class Poster(Generic[Record]):
                     cursors = await asyncio.shield(self._look)
                     if not cursors and not patient:
                         return False
-                    ends = ends or self.outlet.ends(receipt)
+                    ends = ends or self.producer.ends(receipt)
                     if cursors and ends and all(_passed(each, ends) for each in cursors):
                         return True
         except TimeoutError:

@@ -2,8 +2,9 @@
 
 from contextlib import ExitStack, closing
 
-from recsys.events.records import Event, Item
-from recsys.logs.outlets import OwnOutlet, events_outlet
+from recsys.events.items import Item
+from recsys.events.records import Event
+from recsys.logs.producers import OwnLogProducer, events_producer
 from recsys.serve.recommender import Recommender
 from recsys.settings import Settings
 from recsys.store import connect
@@ -25,11 +26,11 @@ class Service:
             self.store = stack.enter_context(connect(settings, _REDIS_SECONDS))
             self.recommender = stack.enter_context(Recommender(settings))
             self.gatherer = Gatherer(self.recommender)
-            outlet = stack.enter_context(closing(events_outlet(settings)))
-            self.events: Poster[Event] = Poster("events", outlet, self.store)
-            articles: OwnOutlet[Item] = OwnOutlet(settings.home, "articles")
+            producer = stack.enter_context(closing(events_producer(settings)))
+            self.events: Poster[Event] = Poster("events", producer, self.store)
+            articles: OwnLogProducer[Item] = OwnLogProducer(settings.home, "articles")
             self.articles = Poster("articles", articles, self.store)
-            self.exposures = Exposures(settings, outlet, self.recommender)
+            self.exposures = Exposures(settings, producer, self.recommender)
             stack.callback(self.exposures.close)
             self.monitor = stack.enter_context(closing(Monitor(settings, self.store)))
             self.metrics = Metrics(self.monitor, self.recommender, self.exposures)

@@ -7,7 +7,8 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from recsys.analytics import dimension_sources, summaries
+from recsys.analytics import summaries
+from recsys.analytics.dimensions import sources
 from recsys.analytics.sql.plans import Aggregate, Plan
 from recsys.analytics.sql.tables import database, naming
 from recsys.analytics.sql.views import View
@@ -26,8 +27,8 @@ def read(
     connection, warnings = database(settings), []
     running = {job.name for job in jobs.known(store)}
     for dimension in needed - views.keys():
-        rows = dimension_sources.whole(dimension, settings)
-        connection.register(dimension, dimension_sources.typed(dimension, settings, rows))
+        rows = sources.whole(dimension, settings)
+        connection.register(dimension, sources.typed(dimension, settings, rows))
     for view in (each for each in views.values() if each.name in needed):
         with naming(view.name):
             if view.plan is None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from recsys.analytics.dimensions import Lookup, drop_histories
+from recsys.analytics.dimensions.lookup import Lookup, drop_histories
 from recsys.analytics.sql.plans import Plan, tried
 from recsys.analytics.sql.tables import database, with_clock
 from recsys.files import locked, private_folder

@@ -7,9 +7,9 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from recsys.analytics import joined_logs
 from recsys.analytics.arrays import local_times
-from recsys.analytics.rules import CLICK_JOIN, ORDER_JOIN
+from recsys.analytics.joins import joined_logs
+from recsys.analytics.joins.built_in import CLICK_JOIN, ORDER_JOIN
 from recsys.errors import SettingsError
 from recsys.events.records import Event
 from recsys.logs.archiving import schema

@@ -12,7 +12,7 @@ import pyarrow as pa
 import sqlglot
 from sqlglot import exp
 
-from recsys.analytics import dimension_sources
+from recsys.analytics.dimensions import sources
 from recsys.analytics.sql import constructs
 from recsys.analytics.sql.flattening import flatten
 from recsys.analytics.sql.plans import Plan, plan
@@ -51,7 +51,7 @@ def load(settings: Settings, fresh: bool = False) -> dict[str, View]:
     written = _statements(connection, text_of(settings), settings)
     reads = {name: _tables(query) for name, (_, query) in written.items()}
     dimensions = {
-        name: dimension_sources.schema(name, settings, fresh)
+        name: sources.schema(name, settings, fresh)
         for name in map(str.lower, settings.dimensions)
         if any(name in each for each in reads.values())
     }

@@ -6,8 +6,8 @@ import time
 from contextlib import ExitStack, closing
 
 from recsys.errors import RecsysError
-from recsys.jobs.child import Stopping, python
 from recsys.jobs.schedule.runner import Runner
+from recsys.runtime.child import Stopping, python
 from recsys.settings import load
 from recsys.store import connect
 

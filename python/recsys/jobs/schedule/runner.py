@@ -11,8 +11,8 @@ from contextlib import ExitStack, suppress
 from functools import partial
 
 from recsys.errors import UnavailableError
-from recsys.jobs.child import Child, ending, stop
 from recsys.jobs.schedule import turns
+from recsys.runtime.child import Child, ending, stop
 from recsys.settings import Settings, environment
 from recsys.store import Store, runs
 from recsys.store.runs import Run, State

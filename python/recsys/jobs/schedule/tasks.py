@@ -12,23 +12,24 @@ class NothingToDoError(Exception):
 
 
 def train(settings: Settings) -> str:
-    from recsys.jobs import history, models
-    from recsys.jobs import train as job
+    from recsys.analytics import history
     from recsys.logs.inputs import EVENTS
+    from recsys.training import train as job
+    from recsys.training import versions
 
-    live, stored = models.versions(settings)
+    live, stored = versions.versions(settings)
     if any(each.info.version == live and each.info.kind == "imported" for each in stored):
         raise NothingToDoError("the live model is imported vectors, which training would replace")
     if not len(history.records(EVENTS, settings)):
         raise NothingToDoError("there are no events yet")
     version = job.train(settings).version
-    if models.versions(settings)[0] != version:
+    if versions.versions(settings)[0] != version:
         return f"model {version} is no better than the live one, which stays"
     return f"published model {version}"
 
 
 def export(settings: Settings) -> str:
-    from recsys.jobs.export import export_lists
+    from recsys.export.exporting import export_lists
 
     done, errors = [], []
     for destination in settings.schedule.destinations:
@@ -43,7 +44,7 @@ def export(settings: Settings) -> str:
 
 
 def hidden(settings: Settings) -> str:
-    from recsys.jobs.importing.items import follow_hidden
+    from recsys.importing.items import follow_hidden
 
     assert settings.schedule.hidden_from
     return f"items changed: {follow_hidden(settings, settings.schedule.hidden_from):,}"

@@ -3,20 +3,20 @@
 import numpy as np
 
 from recsys.model.vectors import Floats
-from recsys.serve.ask import Ask
-from recsys.serve.embedding import Embedding
-from recsys.serve.items import NO_ROWS, Numbers, Rows
-from recsys.serve.sources.opinion import Opinion
+from recsys.serve.context import RequestContext
+from recsys.serve.sources.candidates import Candidates
+from recsys.serve.state.embedding import Embedding
+from recsys.serve.state.item_rows import NO_ROWS, Numbers, Rows
 
 _RECALLED = 30
 
 
-def opinion(ask: Ask, _: Numbers) -> Opinion | None:
-    embedding = ask.site.embedding
-    if embedding is None or (vector := _vector(ask, embedding)) is None:
+def recall(context: RequestContext, _: Numbers) -> Candidates | None:
+    embedding = context.state.embedding
+    if embedding is None or (vector := _vector(context, embedding)) is None:
         return None
-    count = max(ask.need, _RECALLED)
-    rows, _ = embedding.search(vector, count, ask.scope.limit, ask.blocked, cosine=False)
+    count = max(context.need, _RECALLED)
+    rows, _ = embedding.search(vector, count, context.scope.limit, context.blocked, cosine=False)
 
     def signals(each: Rows) -> Numbers:
         # As a share of the best, so that one weight suits every user and every version.
@@ -24,17 +24,19 @@ def opinion(ask: Ask, _: Numbers) -> Opinion | None:
         result: Numbers = (scores / (scores.max(initial=0) or 1))[:, None]
         return result
 
-    return Opinion(rows, signals)
+    return Candidates(rows, signals)
 
 
-def alone(ask: Ask) -> tuple[Rows, Numbers]:
+def alone(context: RequestContext) -> tuple[Rows, Numbers]:
     """The best items by the model's metric, and its scores."""
-    embedding = ask.site.embedding
-    if embedding is None or (vector := _vector(ask, embedding)) is None:
+    embedding = context.state.embedding
+    if embedding is None or (vector := _vector(context, embedding)) is None:
         return NO_ROWS, np.zeros(0)
-    return embedding.search(vector, ask.need, ask.scope.limit, ask.blocked, cosine=False)
+    return embedding.search(
+        vector, context.need, context.scope.limit, context.blocked, cosine=False
+    )
 
 
-def _vector(ask: Ask, embedding: Embedding) -> Floats | None:
-    vector = embedding.fold_in(ask.recent, ask.half_life)
-    return ask.user.stored() if vector is None else vector
+def _vector(context: RequestContext, embedding: Embedding) -> Floats | None:
+    vector = embedding.fold_in(context.recent, context.half_life)
+    return context.user.stored() if vector is None else vector

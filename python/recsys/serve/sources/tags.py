@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from recsys.serve.ask import Ask
-from recsys.serve.items import Numbers, Rows
-from recsys.serve.sources.opinion import Opinion
+from recsys.serve.context import RequestContext
+from recsys.serve.sources.candidates import Candidates
+from recsys.serve.state.item_rows import Numbers, Rows
 
 #: Candidates are the last edited items of the user's strongest few tags.
 _TAGS, _RECALLED, _SEARCHED = 3, 10, 500
@@ -12,18 +12,21 @@ _TAGS, _RECALLED, _SEARCHED = 3, 10, 500
 _SHARES = np.exp2(-np.arange(20) / 4)
 
 
-def opinion(ask: Ask, _: Numbers) -> Opinion | None:
-    catalogue = ask.site.catalogue
-    numbers, strengths = interests(ask)
+def recall(context: RequestContext, _: Numbers) -> Candidates | None:
+    catalogue = context.state.catalogue
+    numbers, strengths = interests(context)
     if not len(numbers):
         return None
     by_number = np.zeros(len(catalogue.tags.names))
     by_number[numbers] = strengths
-    alone, most = ask.request.ranking.source == "tags", max(_RECALLED, ask.request.n // _TAGS)
+    alone, most = (
+        context.request.ranking.source == "tags",
+        max(_RECALLED, context.request.n // _TAGS),
+    )
     rows = []
     for number in numbers[: None if alone else _TAGS].tolist():
         members = catalogue.tags.members[number][::-1][: None if alone else _SEARCHED]
-        rows.append(members[ask.open.take(members)][: None if alone else most])
+        rows.append(members[context.open.take(members)][: None if alone else most])
 
     def signals(each: Rows) -> Numbers:
         table = catalogue.tag_table.take(each, axis=0)
@@ -31,20 +34,20 @@ def opinion(ask: Ask, _: Numbers) -> Opinion | None:
         result: Numbers = (sums * catalogue.tag_norms.take(each))[:, None]
         return result
 
-    return Opinion(np.concatenate(rows), signals)
+    return Candidates(np.concatenate(rows), signals)
 
 
-def interests(ask: Ask) -> tuple[Rows, Numbers]:
+def interests(context: RequestContext) -> tuple[Rows, Numbers]:
     """The user's tags by number, strongest first, as a vector of length 1. Rare tags count more."""
-    catalogue = ask.site.catalogue
+    catalogue = context.state.catalogue
     if len(catalogue.tags.names) == 1:
         return np.zeros(0, np.intp), np.zeros(0)
-    rows = ask.recent.rows[: len(_SHARES)]
+    rows = context.recent.rows[: len(_SHARES)]
     table = catalogue.tag_table.take(rows, axis=0)
     shares = _SHARES[: len(rows)] * catalogue.tag_norms.take(rows)
     sums = np.bincount(table.ravel(), shares.repeat(table.shape[1]), len(catalogue.tags.names))
     sums = sums.astype(np.float64, copy=False)  # An empty count comes back as integers.
-    for tag, strength in ask.user.interests.items():
+    for tag, strength in context.user.interests.items():
         sums[catalogue.tags.numbers.get(tag, 0)] += strength
     numbers = (sums > 0).nonzero()[0]
     strengths = sums.take(numbers) * catalogue.tag_rarity.take(numbers)

@@ -13,7 +13,7 @@ from msgspec import Raw, Struct
 from recsys.errors import InputError
 from recsys.events.forms import parse_event
 from recsys.events.records import Event
-from recsys.logs.outlets import Receipt
+from recsys.logs.producers import Receipt
 from recsys.settings import Settings
 from recsys.web import bodies
 from recsys.web.problems import documented

@@ -57,5 +57,5 @@ def _readiness(service: Service) -> Readiness:
         redis = not service.recommender.degraded
     except RecsysError:
         redis = dataflows = False
-    log = service.events.outlet.problem() is None
+    log = service.events.producer.problem() is None
     return Readiness(redis and log, redis, log, dataflows)

@@ -12,8 +12,8 @@ from litestar.openapi import ResponseSpec
 from msgspec import Struct
 
 from recsys.errors import InputError
-from recsys.events.items import CLEARED, parse_item
-from recsys.events.records import NEVER, Item
+from recsys.events.items import CLEARED, Item, parse_item
+from recsys.events.records import NEVER
 from recsys.store.catalogue import Article
 from recsys.web import bodies
 from recsys.web.problems import documented

@@ -27,7 +27,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
 
 
 def _erase(settings: Settings, user: str) -> None:
-    from recsys.jobs.erase import erase
+    from recsys.maintenance.erase import erase
 
     with connect(settings) as store:
         erase(settings, store, user)

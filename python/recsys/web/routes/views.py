@@ -9,8 +9,8 @@ from litestar.exceptions import NotFoundException
 from litestar.handlers import HTTPRouteHandler
 from litestar.openapi import ResponseSpec
 
+from recsys.analytics import figures
 from recsys.analytics.sql.encoding import ENCODER
-from recsys.jobs import figures
 from recsys.web.problems import documented
 from recsys.web.reading import PathId, decoded
 from recsys.web.service import Service

@@ -1,0 +1,182 @@
+"""Looking rows up in a dimension, with the same answer on every replay.
+
+Each row that is used goes into a log under HOME. When a row changes, its new version holds from
+the latest event time that has been looked up so far. So a record meets the version of its own
+time, whether it is read live, again after a crash, or taken back.
+"""
+
+import logging
+import math
+import shutil
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+from msgspec import Struct
+
+from recsys.analytics.arrays import coded, firsts
+from recsys.analytics.dimensions import sources
+from recsys.analytics.dimensions.sources import Row
+from recsys.errors import InputError, RecsysError, SettingsError, UnavailableError
+from recsys.logs.log import NO_STOP
+from recsys.logs.own import OwnLog
+from recsys.settings import Settings
+from recsys.store.packing import RECORD, as_bytes, joined, single
+
+log = logging.getLogger("recsys")
+_FOLDER = "dimensions"
+_FAILURES = (RecsysError, pa.ArrowException)
+_WARNING_SECONDS = 30
+
+
+class _Version(Struct, frozen=True, array_like=True):
+    key: Row
+    #: Holds for event times after this; None for all.
+    since: float | None
+    #: When the source said so, so that a worker with an older copy does not undo a change.
+    read_at: float
+    row: Row | None
+
+
+_VERSION = msgspec.json.Decoder(_Version)
+
+
+class Lookup:
+    """Some columns of a dimension by key. `history` names the log of the rows that were used."""
+
+    def __init__(
+        self, settings: Settings, history: str, name: str, keys: Sequence[str], wanted: Any
+    ) -> None:
+        self._settings, self._name, self._keys, self._wanted = settings, name, keys, wanted
+        self._dimension = sources.declared(name, settings)
+        self._log = OwnLog(settings.home, f"{_FOLDER}/{history}")
+        self._reader = self._log.open("", 0)
+        self._versions: dict[Row, list[_Version]] = {}
+        self._current: dict[Row, Row | None] = {}
+        self._read_at = self._tried_at = self._warned_at = -math.inf
+
+    def columns(self, keys: Sequence[Any], times: Any, record: bool = True) -> list[Any]:
+        """For each row, the wanted columns; null where the dimension has no such key.
+
+        Without `record`, only the rows used before are consulted.
+        """
+        if not len(times):
+            return [pa.array([], field.type) for field in self._wanted]
+        codes, _ = coded(joined(list(map(as_bytes, keys)), null=RECORD))
+        examples = [single(key).take(firsts(codes)).cast(pa.string()).to_pylist() for key in keys]
+        distinct: list[Row] = list(zip(*examples, strict=True))
+        if record:
+            self._record([key for key in distinct if None not in key], float(times.max()))
+        self._catch_up()
+        histories = [self._versions.get(key, ()) for key in distinct]
+        rows = [history[-1].row if history else None for history in histories]
+        chosen, earliest = codes.copy(), times.min()
+        for code, history in enumerate(histories):
+            if len(history) > 1 and earliest <= (history[-1].since or 0):
+                mine = np.flatnonzero(codes == code)
+                changes = [version.since or 0 for version in history[1:]]
+                chosen[mine] = len(rows) + np.searchsorted(changes, times[mine])
+                rows += [version.row for version in history]
+        return [
+            pa.array([row and row[i] for row in rows], pa.string()).cast(field.type).take(chosen)
+            for i, field in enumerate(self._wanted)
+        ]
+
+    def _record(self, keys: list[Row], latest: float) -> None:
+        self._refresh(keys)
+        with self._log.locked():
+            self._catch_up()
+            mark = self._log.folder / "mark"
+            reached = float(mark.read_text()) if mark.exists() else 0.0
+            changes = []
+            for key in keys:
+                row, known = self._current.get(key), self._versions.get(key)
+                if not known or (known[-1].row != row and known[-1].read_at < self._read_at):
+                    changes.append(_Version(key, reached if known else None, self._read_at, row))
+            if changes:
+                self._log.append(map(msgspec.json.encode, changes))
+            # One record from tomorrow must not hold back every change until then.
+            if (latest := min(latest, time.time())) > reached:
+                mark.with_suffix(".new").write_text(repr(latest))
+                mark.with_suffix(".new").replace(mark)
+
+    def _catch_up(self) -> None:
+        while chunk := self._reader.read(NO_STOP):
+            for version in map(_VERSION.decode, chunk.lines):
+                self._versions.setdefault(version.key, []).append(version)
+
+    def check(self) -> None:
+        """Refuse a source that has never served and cannot now, rather than wait for it."""
+        if not self._dimension.on_demand and not self._log.end():
+            try:
+                self._load()
+            except _FAILURES as error:
+                raise SettingsError(f"the dimension {self._name}: {error}") from None
+
+    def _refresh(self, keys: list[Row]) -> None:
+        """While the source fails, the rows that it last gave stand. An unknown key must wait."""
+        try:
+            if time.time() - self._tried_at >= self._dimension.refresh_seconds:
+                self._load()
+            if self._dimension.on_demand:
+                self._fetch([key for key in keys if key not in self._current])
+        except _FAILURES as error:
+            problem = f"the dimension {self._name} cannot be read: {error}"
+            if self._dimension.on_demand or self._read_at == -math.inf:
+                self._catch_up()
+                self._tried_at = -math.inf
+                if not all(key in self._versions for key in keys):
+                    raise UnavailableError(problem) from None
+                self._current = {key: self._versions[key][-1].row for key in keys}
+            if time.time() - self._warned_at >= _WARNING_SECONDS:
+                self._warned_at = time.time()
+                log.warning("%s; using the rows from before", problem)
+
+    def _load(self) -> None:
+        self._tried_at = time.time()
+        on_demand = self._dimension.on_demand
+        self._current = {} if on_demand else self._index(sources.whole(self._name, self._settings))
+        self._read_at = self._tried_at
+
+    def _fetch(self, keys: list[Row]) -> None:
+        if keys:
+            name, column = self._name, self._keys[0]
+            kind = sources.schema(name, self._settings, fresh=False).field(column).type
+            values = sources.key_values(list({key[0] or "" for key in keys}), kind)
+            found = self._index(sources.fetched(name, self._settings, column, values))
+            self._current |= {key: found.get(key) for key in keys}
+
+    def _index(self, table: Any) -> dict[Row, Row | None]:
+        keys, rows = sources.as_rows(table, self._keys), sources.as_rows(table, self._wanted.names)
+        for field in self._wanted:  # Raises if a column no longer fits the type that it had.
+            table[field.name].cast(pa.string()).cast(field.type)
+        found: dict[Row, Row | None] = {}
+        for key, row in zip(keys, rows, strict=True):
+            if None not in key and found.setdefault(key, row) != row:
+                raise InputError(f"it has two rows where {', '.join(self._keys)} is {key}")
+        return found
+
+
+def drop_histories(settings: Settings, prefix: str) -> None:
+    for folder in (settings.home / "log" / _FOLDER).glob(f"{prefix}*"):
+        shutil.rmtree(folder)
+
+
+def rename_key(settings: Settings, old: str, new: str) -> None:
+    """Put `new` in place of `old` in the keys of every history."""
+    needle = msgspec.json.encode(old)
+
+    def renamed(line: bytes) -> bytes:
+        if needle not in line:
+            return line
+        version = _VERSION.decode(line)
+        key = tuple(new if part == old else part for part in version.key)
+        row = version.row and tuple(new if part == old else part for part in version.row)
+        return msgspec.json.encode(msgspec.structs.replace(version, key=key, row=row))
+
+    for folder in (settings.home / "log" / _FOLDER).glob("*"):
+        history = OwnLog(settings.home, f"{_FOLDER}/{folder.name}")
+        history.rewrite(lambda _, content: b"\n".join(map(renamed, content.split(b"\n"))))

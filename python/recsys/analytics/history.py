@@ -1,0 +1,71 @@
+"""All history, from the archive, for training and reports."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import Any
+
+import duckdb
+import pyarrow.dataset
+
+from recsys.events.items import Item
+from recsys.events.records import ERASED, Event
+from recsys.logs.archiving import archive_now, schema
+from recsys.logs.inputs import ARTICLES, EVENTS, Input
+from recsys.settings import Settings
+from recsys.tables.cells import listed
+
+
+def records(source: Input[Any], settings: Settings) -> duckdb.DuckDBPyRelation:
+    """Every record of an input up to now, repeats too, with its `offset` in its partition.
+
+    Read it soon: a running `dataflows.archive` merges the small files every few minutes.
+    """
+    archive = archive_now(source, settings)
+    paths = [part.path for parts in archive.parts().values() for part in parts]
+    database = duckdb.connect(config={"temp_directory": str(settings.home / "spill")})
+    if archive.local and paths:
+        return database.read_parquet(paths, hive_partitioning=False)
+    files = pyarrow.dataset.dataset(paths, schema(source.record), "parquet", archive.files)
+    return database.from_arrow(files)
+
+
+def events(settings: Settings) -> duckdb.DuckDBPyRelation:
+    """Every event once, less erased users', with the columns of `Event`, in no set order."""
+    columns = ", ".join(f'"{name}"' for name in Event.__struct_fields__)
+    once = records(EVENTS, settings).query(
+        "archived",
+        f"""SELECT {columns} FROM ({without_repeats("archived", settings, 'time, "offset"')})
+        WHERE NOT starts_with("user", '{ERASED}')""",
+    )
+    assert once is not None
+    return once
+
+
+def without_repeats(table: str, settings: Settings, order: str = "time") -> str:
+    """SQL for a table's events, where those that share an `id` count once."""
+    return f"""FROM {table} WHERE id IS NULL UNION ALL FROM {table} WHERE id IS NOT NULL
+        QUALIFY coalesce(time - lag(time) OVER (PARTITION BY id ORDER BY {order})
+            > {settings.stream.dedup_seconds}, true)"""
+
+
+def items(settings: Settings) -> list[Item]:
+    """The catalogue: for each item, the latest value of each field, and its first record's time."""
+    latest = ", ".join(
+        f'arg_max({name}, (time, "offset")) AS {name}' for name in Item.__struct_fields__[2:]
+    )
+    edits = records(ARTICLES, settings)
+    merged = edits.aggregate(f'id, min(time) AS time, {latest}, min((time, "offset")) AS place')
+    columns = merged.order("place, id").select(*Item.__struct_fields__).to_arrow_table().columns
+    return list(map(Item, *map(_values, columns)))
+
+
+def _values(column: Any) -> Iterable[Any]:
+    values = column.combine_chunks()
+    if not pyarrow.types.is_list(values.type):
+        return listed(values)
+    names, ends = listed(values.flatten()), values.offsets.to_numpy().tolist()
+    present = listed(values.is_valid())
+    return (
+        tuple(names[start:end]) if valid else None
+        for valid, (start, end) in zip(present, pairwise(ends), strict=True)
+    )

@@ -1,0 +1,1 @@
+"""Two-stream joins. Pending records are in Redis, and results go to a joined log."""

@@ -1,0 +1,120 @@
+"""The built-in joins, and what matches in each."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recsys.analytics.arrays import Indices, coded, firsts
+from recsys.analytics.joins.definition import ALONE, REPEAT, Join, Records
+from recsys.events.sales import DIGITS, PLACES
+
+#: A click may be dated this many microseconds before its exposure, as clocks differ.
+_CLOCK_SKEW = 300_000_000
+_SIDES = pa.array(["exposure", "click"], pa.string())
+CLICK_JOIN_COLUMNS = ("user", "item", "action", "request_id", "variant", "id")
+
+
+def with_earliest_order(records: Records, window: int) -> Indices:
+    """Each payment, at its earliest, with the earliest version of its order."""
+    partner = np.full(len(records.key), REPEAT)
+    earliest = _earliest(records.key, np.where(records.right, 0, records.codes("payment_id")))
+    partner[earliest] = ALONE
+    orders, payments = earliest[records.right[earliest]], earliest[~records.right[earliest]]
+    _pair(partner, records, records.key, payments, orders, window, window)
+    return partner
+
+
+def exposures_and_clicks(events: Any) -> Any:
+    """The two sides of CLICK_JOIN, from a table of events with CLICK_JOIN_COLUMNS."""
+    events = events.filter(pc.is_in(events["action"], _SIDES))
+    return events.append_column("right", pc.equal(events["action"], _SIDES[1]))
+
+
+def with_clicks(records: Records, window: int) -> Indices:
+    """Each impression with a click, if one belongs to it.
+
+    A click belongs to the impression with its request id. If either has none, it belongs to the
+    latest impression before it.
+    """
+    request, event = records.codes("request_id"), records.codes("id")
+    count = len(request)
+    # A request shows an item once. Without a request or an event id, each record counts.
+    unnamed = np.where(event > 0, count + event, 2 * count + 1 + np.arange(count))
+    identity = np.where((request > 0) & ~records.right, request, unnamed)
+    earliest = _earliest(records.key, identity)
+    partner = np.full(count, REPEAT)
+    partner[earliest] = ALONE
+    clicks, shown = earliest[records.right[earliest]], earliest[~records.right[earliest]]
+
+    named, plain = clicks[request[clicks] > 0], clicks[request[clicks] == 0]
+    if len(named):
+        by_request = coded(records.key * (count + 1) + request)[0]
+        _pair(partner, records, by_request, named, shown, window, window)
+        named, anonymous = named[partner[named] == ALONE], shown[request[shown] == 0]
+        _pair(partner, records, records.key, named, anonymous, window, _CLOCK_SKEW)
+    _pair(partner, records, records.key, plain, shown, window, _CLOCK_SKEW)
+    return partner
+
+
+def _earliest(key: Indices, identity: Indices) -> Indices:
+    return firsts(coded(key * (identity.max() + 1) + identity)[0])
+
+
+def _pair(
+    partner: Indices,
+    records: Records,
+    group: Indices,
+    seekers: Indices,
+    candidates: Indices,
+    back: int,
+    ahead: int,
+) -> None:
+    """Pair each seeker with its group's latest candidate up to its time, or else the next one."""
+    if not len(seekers) or not len(candidates):
+        return
+    # Rows with one key and time share a place, so that their order of arrival does not matter.
+    moved = (np.diff(records.key, prepend=-1) != 0) | (np.diff(records.time, prepend=0) != 0)
+    place = group * (len(group) + 1) + np.cumsum(moved)
+    candidates = candidates[np.argsort(place[candidates], kind="stable")]
+    following = place[candidates].searchsorted(place[seekers], "right")
+    found = np.full(len(seekers), ALONE)
+    for at in (following, following - 1):
+        other = candidates[np.clip(at, 0, len(candidates) - 1)]
+        gap = records.time[seekers] - records.time[other]
+        fits = (group[other] == group[seekers]) & (-ahead <= gap) & (gap <= back)
+        found[fits] = other[fits]
+    partner[seekers] = found
+    partner[found[found >= 0]] = seekers[found >= 0]
+
+
+ORDER_JOIN = Join(
+    "orders",
+    pa.schema(
+        dict.fromkeys(["order_id", "payment_id", "seller_id", "item_id"], pa.string())
+        | {"amount": pa.decimal128(DIGITS, PLACES), "time": pa.float64()}
+    ),
+    key=("order_id",),
+    kept=("payment_id", "amount", "seller_id", "item_id"),
+    from_right=("seller_id", "item_id"),
+    rule=with_earliest_order,
+    window=lambda settings: settings.analytics.order_days * 86400,
+    lateness=86400,
+)
+
+CLICK_JOIN = Join(
+    "attribution",
+    pa.schema(
+        dict.fromkeys(["user", "item", "request_id", "variant"], pa.string())
+        | {"time": pa.float64(), "clicked": pa.bool_()}
+    ),
+    key=("user", "item"),
+    kept=("request_id", "variant", "id"),
+    from_right=(),
+    rule=with_clicks,
+    window=lambda settings: settings.analytics.click_minutes * 60,
+    lateness=3600,
+    flag="clicked",
+    strict=False,
+)

@@ -1,0 +1,115 @@
+"""From the entries of a join's outbox to the rows of its joined log."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recsys.analytics.arrays import Indices, coded
+from recsys.analytics.joins.definition import ALONE, REPEAT, Join, Records
+from recsys.store.joins import OutboxEntry
+from recsys.store.packing import FIELD, GROUP, cut
+
+
+class _Fields:
+    """Text that separators divide into rows of `width` fields."""
+
+    def __init__(self, text: bytes, width: int, groups: bool) -> None:
+        self._data = np.frombuffer(text, np.uint8)
+        ends = np.flatnonzero(self._data >= GROUP[0]).astype(np.int32)
+        starts = np.concatenate([np.zeros(1, np.int32), ends[:-1] + 1])
+        if groups:
+            fields = np.flatnonzero(self._data[ends] != GROUP[0])
+            #: For each row, how many GROUP separators stand before it.
+            self.group = fields[::width] - np.arange(0, len(fields), width)
+            starts, ends = starts[fields], ends[fields]
+        self._starts, self._ends = (each.reshape(-1, width).T.copy() for each in (starts, ends))
+        #: For each field and row, whether it holds anything.
+        self.filled = self._ends > self._starts
+
+    def column(self, field: int, rows: Any) -> Any:
+        """Text, and null for an empty field or a negative row."""
+        bounds = np.column_stack([self._starts[field], self._ends[field]]).ravel()
+        absent = (rows < 0) | ~self.filled[field][rows]
+        return cut(self._data, bounds).take(pa.array(2 * rows, mask=absent)).view(pa.string())
+
+
+def changes(join: Join, entries: Sequence[OutboxEntry], window: float) -> Any:
+    """The join's columns, with `weight`, `matched`, its `clock`, and the entry as `offset`."""
+    keys = _Fields(b"".join(entry.keys + FIELD for entry in entries), len(join.key), groups=False)
+    sizes = [entry.keys.count(GROUP) + 1 for entry in entries]
+    parts = [entry.before for entry in entries]
+    parts += [GROUP * (n - 1) if e.expiry else e.added for e, n in zip(entries, sizes, strict=True)]
+    fields = _Fields(GROUP.join(parts) + GROUP, len(join.kept) + 3, groups=True)
+    added, key = np.divmod(fields.group, sum(sizes))
+    entry = np.repeat(np.arange(len(entries)), sizes)[key]
+    time = fields.column(1, np.arange(len(key))).cast(pa.int64()).to_numpy()
+    right = fields.filled[0]
+    order = _in_order(key, time)
+
+    def partners(rows: Indices) -> Indices:
+        found = np.full(len(key), REPEAT)
+        found[rows] = ALONE
+        rows = rows[np.bincount(key[rows], minlength=1)[key[rows]] > 1]
+
+        def codes(name: str) -> Indices:
+            field = 2 + join.kept.index(name)
+            return (coded(fields.column(field, rows))[0] + 1) * fields.filled[field][rows]  # type: ignore[no-any-return]
+
+        if len(rows):
+            said = join.rule(
+                Records(key[rows], time[rows], right[rows], codes), round(window * 1e6)
+            )
+            found[rows] = np.where(said < 0, said, rows[np.maximum(said, 0)])
+        return found
+
+    joinable = order[fields.filled[-1][order]]
+    after = partners(joinable)
+    expired = np.array([each.expiry for each in entries])[entry]
+    before = partners(joinable[(added[joinable] == 0) & ~expired[joinable]])
+    alone = expired & ((after == ALONE) | ~fields.filled[-1]) & (right | (join.flag is None))
+    if not join.from_right:
+        before, after = np.minimum(before, 0), np.minimum(after, 0)
+    changed = ~expired & ~right & (before != after)
+    least = 0 if join.flag is None else ALONE
+    kinds = [changed & (before >= least), changed & (after >= least), alone]
+    rows = np.concatenate([np.flatnonzero(kind) for kind in kinds])
+    kind = np.repeat([0, 1, 2], [np.count_nonzero(each) for each in kinds])
+    by_entry = np.argsort(entry[rows], kind="stable")
+    rows, kind = rows[by_entry], kind[by_entry]
+    partner = np.choose(kind, [before[rows], after[rows], np.where(right[rows], rows, ALONE)])
+
+    columns = {name: keys.column(field, key[rows]) for field, name in enumerate(join.key)}
+    for field, name in enumerate(join.kept, start=2):
+        if name in join.schema.names:
+            columns[name] = fields.column(field, partner if name in join.from_right else rows)
+    columns |= {"time": time[rows] / 1e6, join.flag or "": partner >= 0}
+    table = pa.table({name: columns[name] for name in join.schema.names}).cast(join.schema)
+    extra = {
+        "weight": np.where(kind == 0, -1, 1).astype(np.int8),
+        "matched": kind != 2,
+        "clock": np.array([each.clock for each in entries])[entry[rows]],
+        "offset": np.array([each.id for each in entries])[entry[rows]],
+    }
+    return pa.table([*table.columns, *extra.values()], [*table.column_names, *extra])
+
+
+def _in_order(key: Indices, time: Indices) -> Indices:
+    """By key, time and arrival. Most keys' records are in order as they are."""
+    order = np.argsort(key, kind="stable")
+    keys, times = key[order], time[order]
+    disordered = np.zeros(key.max(initial=0) + 1, bool)
+    disordered[keys[1:][(keys[1:] == keys[:-1]) & (times[1:] < times[:-1])]] = True
+    mixed = disordered[keys]
+    order[mixed] = order[mixed][np.lexsort((times[mixed], keys[mixed]))]
+    return order
+
+
+def retractions(table: Any, offset: int) -> Any:
+    """Rows that cancel these."""
+    columns = dict(zip(table.column_names, table.columns, strict=True))
+    columns["weight"] = pc.negate(table["weight"])
+    columns["clock"], columns["offset"] = np.full(len(table), -np.inf), np.full(len(table), offset)
+    return pa.table(columns)

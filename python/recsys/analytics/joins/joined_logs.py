@@ -1,0 +1,206 @@
+"""Joined logs: a join's outboxes, moved into the archive, with a partition for each shard.
+
+An offset is the id of an outbox entry, so a file's name says how far its outbox has been moved.
+Readers see only what is in files. When a shard loses its tail, the rows that came of the lost
+entries are taken back, and the join gives them again. So readers need no ids: they add up weights.
+"""
+
+import logging
+import math
+import time
+from collections import Counter
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import Struct
+
+from recsys.analytics.joins.built_in import CLICK_JOIN, ORDER_JOIN
+from recsys.analytics.joins.changes import changes, retractions
+from recsys.analytics.joins.definition import Join
+from recsys.events.chunks import Chunk, Decoded
+from recsys.files import locked, private_folder
+from recsys.logs import partitions
+from recsys.logs.archive import Archive
+from recsys.logs.archiving import ArchiveWriter, anonymised
+from recsys.logs.erasures import Erasures
+from recsys.logs.inputs import Input
+from recsys.logs.log import Extent, Log, Reader
+from recsys.settings import Settings
+from recsys.store import Store, jobs, joins
+
+log = logging.getLogger("recsys")
+#: How many of this process's workers have yet to finish each join.
+unfinished: Counter[str] = Counter()
+_POLL_SECONDS = 0.25
+
+
+def archive_name(join: Join) -> str:
+    return f"{join.name}-join"
+
+
+def partition_of(shard: int) -> str:
+    return f"{shard:02}"
+
+
+def _alone(join: Join, settings: Settings) -> AbstractContextManager[int]:
+    return locked(private_folder(settings.home) / f"join-{join.name}.lock")
+
+
+def relay(join: Join, settings: Settings, store: Store, erasures: Erasures) -> None:
+    """Move what the outboxes hold into the joined log. Safe to repeat, and beside other copies."""
+    if not joins.waiting(store, join.name):
+        return
+    archive = Archive(archive_name(join), settings)
+    with _alone(join, settings):
+        writer = ArchiveWriter(joined_input(archive_name(join), join), settings)
+        for shard in joins.waiting(store, join.name):
+            partition, more = partition_of(shard), True
+            while more:
+                start = writer.cursor.get(partition, 0)
+                entries, more = joins.entries(store, join.name, shard, start)
+                if entries:
+                    table = changes(join, entries, join.window(settings))
+                    if "user" in join.key:
+                        table = anonymised(table, partition, erasures)
+                    start = _retract_lost(join, archive, writer, partition, entries[0])
+                    writer.add(partition, start, entries[-1].id + 1, [table])
+                    writer.flush()
+                joins.trim(store, join.name, shard, writer.cursor.get(partition, 0))
+
+
+def _retract_lost(
+    join: Join, archive: Archive, writer: ArchiveWriter, partition: str, first: joins.OutboxEntry
+) -> int:
+    """Take back what the log holds past the entry that `first` follows. Gives the log's new end.
+
+    That may be all of it, so it goes a file at a time, at the unused offsets below `first`. After
+    a crash these rows are taken back with the rest, which comes to the same.
+    """
+    at, end = first.previous + 1, writer.cursor.get(partition, 0)
+    if first.previous and at > end:
+        log.warning("the archive lacks old rows of the join %s; run `recsys rebuild`", join.name)
+    place = end
+    while at < end:
+        part = next(part for part in archive.parts(partition)[partition] if part.end > at)
+        rows = archive.load(part).filter((pc.field("offset") >= at) & (pc.field("offset") < end))
+        at, room = part.end, place < first.id
+        writer.add(partition, place, place + room, [retractions(rows, place)])
+        place += room
+        if room and writer.full:
+            writer.flush()
+    return place
+
+
+@dataclass
+class _Rows(Chunk):
+    """A chunk that needs no parsing."""
+
+    table: Any = None
+
+    @classmethod
+    def of(cls, table: Any, start: int, end: int) -> "_Rows":
+        offsets = table["offset"].to_numpy()
+        first, last = offsets.searchsorted([start, end]).tolist()
+        rows = cls(start, end, [], lambda: offsets[first:last], table=table[first:last])
+        rows.count = last - first
+        return rows
+
+    def between(self, start: int, end: int) -> Chunk:
+        return self.of(self.table, start, end)
+
+
+class _JoinedLog(Log):
+    def __init__(self, join: Join, name: str, settings: Settings) -> None:
+        self._join = join
+        self._prefix = partitions.named(name, "join", "")
+        self.archive = Archive(archive_name(join), settings)
+        self.extents: dict[str, Extent] = {}
+
+    def scan(self) -> dict[str, Extent]:
+        self.extents = self.archive.scan()
+        return {self._prefix + name: extent for name, extent in self.extents.items()}
+
+    def settled(self) -> bool:
+        return not unfinished[self._join.name]
+
+    def open(self, partition: str, offset: int) -> Reader:
+        return _JoinedReader(self, partition.removeprefix(self._prefix), offset)
+
+
+class _JoinedReader(Reader):
+    def __init__(self, log: _JoinedLog, partition: str, offset: int) -> None:
+        self._log = log
+        self._partition = partition
+        self._offset = offset
+        self._looked = -math.inf
+
+    def read(self, stop: int) -> Chunk | None:
+        known = self._log.extents.get(self._partition, Extent(0, 0)).end
+        if self._offset >= known and time.monotonic() - self._looked < _POLL_SECONDS:
+            return None
+        self._looked = time.monotonic()
+        archive = self._log.archive
+        with archive.exclusive():
+            for part in archive.parts(self._partition).get(self._partition, ()):
+                if part.end > self._offset:
+                    start, self._offset = self._offset, min(part.end, stop)
+                    return _Rows.of(archive.load(part), start, self._offset)
+        return None
+
+
+def _decode(join: Join, matched: bool, chunk: Chunk, settings: Settings) -> Decoded[Any]:
+    if not isinstance(chunk, _Rows):
+        return Decoded(join.schema.append(pa.field("weight", pa.int8())).empty_table(), list)
+    table = chunk.table
+    # The join's watermark is the log's clock: one row's time says nothing of the rows to come.
+    clock = pc.max(table["clock"]).as_py() if len(table) else -math.inf
+    table = table.filter(table["matched"] if matched else pc.invert(table["matched"]))
+    rows = table.select([*join.schema.names, "weight"])
+    return Decoded(rows, lambda: table["offset"].to_numpy(), clock)
+
+
+def joined_input(name: str, join: Join, matched: bool = True) -> Input[Any]:
+    """A join's rows, or else the records that expired without a partner, as Arrow tables.
+
+    A row of `weight` -1 takes back an earlier row with the same values.
+    """
+
+    def logs(name: str, settings: Settings, group: str) -> list[Log]:
+        return [_JoinedLog(join, name, settings)]
+
+    return Input(name, Struct, partial(_decode, join, matched), logs)
+
+
+PAID_ORDERS = joined_input("paid_orders", ORDER_JOIN)
+UNMATCHED_ORDERS = joined_input("unmatched_orders", ORDER_JOIN, matched=False)
+ATTRIBUTIONS = joined_input("attributions", CLICK_JOIN)
+UNMATCHED_CLICKS = joined_input("unmatched_clicks", CLICK_JOIN, matched=False)
+JOINED = (PAID_ORDERS, UNMATCHED_ORDERS, ATTRIBUTIONS, UNMATCHED_CLICKS)
+
+
+def relayed_ends(settings: Settings, store: Store) -> dict[str, int]:
+    """Where the built-in joined logs end, once they hold all that has been joined."""
+    for join in (ORDER_JOIN, CLICK_JOIN):
+        relay(join, settings, store, Erasures(settings.home))
+    logs = [log for each in JOINED for log in each.logs(each.name, settings, "")]
+    return {name: extent.end for log in logs for name, extent in log.scan().items()}
+
+
+def discard(settings: Settings, store: Store) -> None:
+    """Before a rebuild: delete the built-in joined logs, which spares taking every row back.
+
+    A user's own job keeps its results through a rebuild, so it does need the rows taken back.
+    """
+    names = {each.name for each in JOINED}
+    if any(names.intersection(job.inputs) for job in jobs.known(store) if not job.built_in):
+        return
+    for join in (ORDER_JOIN, CLICK_JOIN):
+        archive = Archive(archive_name(join), settings)
+        with _alone(join, settings), archive.exclusive():
+            for parts in archive.listing().values():
+                for part in reversed(parts):
+                    archive.files.rm_file(part.path)

@@ -1,0 +1,1 @@
+"""Offline evaluation and tuning, by replaying a log through the serving code."""

@@ -1,0 +1,191 @@
+"""Measuring lists on a log: replay its last days, and predict each action from earlier ones."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime, tzinfo
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+from msgspec import Struct
+
+from recsys.errors import InputError
+from recsys.evaluation import baselines
+from recsys.evaluation.action_log import ActionLog, Trial, are_times
+from recsys.evaluation.baselines import Lists, Nightly, Periods
+from recsys.evaluation.ndcg import Bootstrap, gain, interval
+from recsys.evaluation.replay import Replay
+from recsys.evaluation.tune import Tuned, fit_until, tune
+from recsys.events.items import Item
+from recsys.model.weights import PASSIVE_ACTIONS
+from recsys.serve.blend import SOURCES
+from recsys.settings import Settings
+
+_log = logging.getLogger(__name__)
+
+_DAY = 86400
+#: A log with fewer actions a day is thin: its models are refitted monthly.
+_THIN = 200
+_FEWEST = 100
+#: The baselines are tuned on the periods just before the test: this many trials, or periods.
+_VALIDATION_TRIALS, _VALIDATION_PERIODS = 3000, 6
+
+
+class Result(Struct, frozen=True):
+    method: str
+    #: NDCG@10, and its 95% interval over users.
+    ndcg: float
+    interval: tuple[float, float]
+    #: The share of the log's items that appeared in any list.
+    coverage: float
+    #: The blend's NDCG divided by this one's, and the interval of that. None if this one's is 0.
+    ratio: float | None
+    ratio_interval: tuple[float, float] | None
+
+
+class Evaluation(Struct, frozen=True):
+    actions: int
+    users: int
+    items: int
+    trials: int
+    #: Where the test starts. None for a log without times, where each user has one item held out.
+    since: float | None
+    refits: int
+    results: list[Result]
+    #: What tuning chose, from actions before the test.
+    chosen: dict[str, object]
+
+
+def evaluate(
+    events: pa.Table,
+    catalogue: Sequence[Item],
+    settings: Settings,
+    trials: int = 6000,
+    test_days: float | None = None,
+) -> Evaluation:
+    """`events` has the columns of `Event`. A null time stands for a log without times."""
+    seed = settings.training.seed
+    log = ActionLog(_firsts(events, seed), catalogue)
+    if len(log) < _FEWEST:
+        raise InputError(f"{len(log)} distinct actions are too few to measure; it takes {_FEWEST}")
+    start, stop, monthly = _test(log, test_days)
+    if not 0 < start < stop:
+        raise InputError("the log leaves no actions before the test, or none in it")
+    sample = log.trials(start, stop, trials, seed)
+    since = float(log.events.time[start])
+    periods = _periods(sample, monthly, settings.zone) if log.timed else {since: sample}
+    tuned = tune(log, settings.training, start)
+    _log.info("Replaying %s actions, with %s refits", f"{stop - start:,}", len(periods))
+    lists = _ours(log, periods, tuned, settings)
+    _log.info("Tuning and replaying the baselines")
+    theirs, chosen = _baselines(log, periods, _validation(log, start, monthly, settings))
+    chosen |= {"window": tuned.window, "blend": tuned.blend.stored()}
+    sizes = len(log), len(log.events.users), len(log.events.items), len(sample)
+    results = _results(lists | theirs, sample, len(log.events.items))
+    return Evaluation(*sizes, since if log.timed else None, len(periods), results, chosen)
+
+
+def _firsts(events: pa.Table, seed: int) -> pa.Table:
+    """Each user's first action on each item. Without times, one item of each user comes last."""
+    database = duckdb.connect()
+    database.register("events", events.append_column("place", pa.array(np.arange(len(events)))))
+    firsts = database.sql(
+        f"""FROM events WHERE action NOT IN {PASSIVE_ACTIONS}
+        QUALIFY row_number() OVER (PARTITION BY "user", item ORDER BY time, place) = 1"""
+    )
+    if are_times(np.unique(events["time"].drop_null())):
+        return firsts.filter("time IS NOT NULL").order("place").to_arrow_table()
+    return database.sql(
+        f"""SELECT * REPLACE ((count(*) OVER mine > 1 AND row_number() OVER (
+            mine ORDER BY hash("user", item, {seed})) = 1)::DOUBLE AS time)
+        FROM firsts WINDOW mine AS (PARTITION BY "user") ORDER BY place"""
+    ).to_arrow_table()
+
+
+def _test(log: ActionLog, days: float | None) -> tuple[int, int, bool]:
+    """Where the test starts and stops, and whether the log is thin.
+
+    It is the last fifth of the actions, but at most 14 days of a busy log.
+    """
+    times = log.events.time
+    if not log.timed:
+        return log.place(1), len(log), False
+    # A few stragglers with wrong clocks must not decide where a busy log ends.
+    end, fifth = times[int(len(log) * 0.995)], times[len(log) * 4 // 5]
+    if len(log) / 5 < _THIN * (end - fifth) / _DAY:
+        return log.place(times[-1] - days * _DAY if days else fifth), len(log), True
+    since = end - days * _DAY if days else max(fifth, end - 14 * _DAY)
+    return log.place(since), log.place(np.nextafter(end, np.inf)), False
+
+
+def _periods(trials: Sequence[Trial], monthly: bool, zone: tzinfo) -> Periods:
+    """By the midnight before each trial, or the first of its month."""
+    periods: Periods = defaultdict(list)
+    for trial in trials:
+        day = datetime.fromtimestamp(trial.time, zone).replace(
+            hour=0, minute=0, second=0, microsecond=0
+        )
+        periods[(day.replace(day=1) if monthly else day).timestamp()].append(trial)
+    return periods
+
+
+def _validation(log: ActionLog, stop: int, monthly: bool, settings: Settings) -> Periods:
+    if not log.timed:
+        return {}
+    start = min(log.place(log.events.time[stop] - _DAY), stop - _VALIDATION_TRIALS)
+    start = max(start, stop * 3 // 4)
+    trials = log.trials(start, stop, _VALIDATION_TRIALS, settings.training.seed)
+    periods = _periods(trials, monthly, settings.zone)
+    largest = sorted(periods, key=lambda each: len(periods[each]))[-_VALIDATION_PERIODS:]
+    return {each: periods[each] for each in sorted(largest)}
+
+
+def _ours(log: ActionLog, periods: Periods, tuned: Tuned, settings: Settings) -> dict[str, Lists]:
+    """The blend's lists, and each source's alone."""
+    rankings = {"blend": settings.ranking}
+    for source in SOURCES:
+        if source != "tags" or any(item.tags for item in log.catalogue):
+            rankings[f"{source} alone"] = settings.ranking.overridden({"source": source})
+    replay, lists = Replay(log), defaultdict(list)
+    for start, trials in periods.items():
+        with suppress(InputError):  # Nothing to learn yet: the lists go on without a new model.
+            model = fit_until(log, settings.training, log.place(start), tuned.window)
+            replay.state.use(model.with_info(ranking=tuned.blend.stored()))
+        for trial in trials:
+            replay.advance(trial.time)
+            for method, ranking in rankings.items():
+                lists[method].append(replay.recommend(trial, ranking))
+    return lists
+
+
+def _baselines(
+    log: ActionLog, periods: Periods, validation: Periods
+) -> tuple[dict[str, Lists], dict[str, object]]:
+    """Their lists, and what was chosen for them."""
+    lists, trials = {}, baselines.trials_of(periods)
+    half_life, window, recipe = None, len(log), Nightly(len(log))
+    if validation:
+        half_life = baselines.best_half_life(log, baselines.trials_of(validation))
+        window = baselines.best_window(log, validation)
+        recipe = baselines.best_als(log, validation, window)
+        lists["live popularity"] = baselines.popular(log, trials, half_life)
+    lists["all-time popularity"] = baselines.popular(log, trials)
+    lists["nightly popularity"] = fallbacks = baselines.nightly_popular(log, periods, window)
+    lists["nightly ALS"] = baselines.or_else(baselines.nightly_als(log, periods, recipe), fallbacks)
+    chosen: dict[str, object] = {"live_popularity": half_life, "nightly_popularity": window}
+    return lists, chosen | {"nightly_als": recipe}
+
+
+def _results(lists: dict[str, Lists], trials: Sequence[Trial], items: int) -> list[Result]:
+    bootstrap, results = Bootstrap(trials), []
+    gains = {method: np.array(list(map(gain, each, trials))) for method, each in lists.items()}
+    blend = bootstrap.means(gains["blend"])
+    for method, each in gains.items():
+        means, ndcg = bootstrap.means(each), float(each.mean())
+        ratio = float(gains["blend"].mean()) / ndcg if ndcg else None
+        spread = interval(blend / means) if means.all() else None
+        coverage = min(len({id for shown in lists[method] for id in shown}) / items, 1)
+        results.append(Result(method, ndcg, interval(means), coverage, ratio, spread))
+    return results

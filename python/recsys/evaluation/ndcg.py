@@ -1,0 +1,51 @@
+"""NDCG, and its uncertainty. One user's trials are not independent, so users are resampled."""
+
+from collections.abc import Mapping, Sequence
+from math import log2
+from typing import TypeVar
+
+import numpy as np
+
+from recsys.evaluation.action_log import Trial
+from recsys.serve.state.item_rows import Numbers
+
+_Option = TypeVar("_Option")
+_RESAMPLES = 1000
+
+
+def gain(items: Sequence[str], trial: Trial) -> float:
+    """The NDCG of a list, when one item is relevant."""
+    return 1 / log2(items.index(trial.item) + 2) if trial.item in items else 0.0
+
+
+class Bootstrap:
+    """The same resamples of users for every method, so that comparisons are paired."""
+
+    def __init__(self, trials: Sequence[Trial], seed: int = 0) -> None:
+        users, self._users = np.unique([trial.user.id for trial in trials], return_inverse=True)
+        shares = np.full(len(users), 1 / len(users))
+        self._draws = (
+            np.random.default_rng(seed)
+            .multinomial(len(users), shares, _RESAMPLES)
+            .astype(np.float32)
+        )
+
+    def means(self, gains: Numbers) -> Numbers:
+        """The mean gain in each resample."""
+        sums, counts = np.bincount(self._users, gains), np.bincount(self._users)
+        means: Numbers = (self._draws @ sums) / (self._draws @ counts)
+        return means
+
+    def better(self, gains: Numbers, than: Numbers) -> bool:
+        return interval(self.means(gains - than))[0] > 0
+
+    def choose(self, gains: Mapping[_Option, Numbers], default: _Option) -> _Option:
+        """The best option if it is clearly better than the default, which noise should not move."""
+        best = max(gains, key=lambda option: gains[option].mean())
+        return best if self.better(gains[best], gains[default]) else default
+
+
+def interval(resampled: Numbers) -> tuple[float, float]:
+    """The middle 95%."""
+    low, high = np.quantile(resampled, [0.025, 0.975])
+    return float(low), float(high)

@@ -1,0 +1,46 @@
+"""A site that moves through a log as a server would have, and answers with the same code."""
+
+from bisect import bisect_left
+from operator import attrgetter
+
+from recsys.evaluation.action_log import ActionLog, Trial
+from recsys.model.model import Model
+from recsys.serve import pipeline
+from recsys.serve.context import Request, RequestContext
+from recsys.serve.state.ranking_state import RankingState
+from recsys.settings.ranking import Ranking
+from recsys.store.trends import WINDOW
+
+N = 10
+
+
+class Replay:
+    def __init__(self, log: ActionLog, model: Model | None = None) -> None:
+        self._log = log
+        self._actions = self._published = 0
+        self.state = RankingState()
+        self.state.use(model)
+
+    def advance(self, time: float) -> None:
+        """Take in everything strictly before `time`."""
+        place = self._log.place(time)
+        if len(self.state.rules) + place - self._actions > 2 * WINDOW and self._actions:
+            model, self.state = self.state.model, RankingState()
+            self.state.use(model)
+            self._actions = self._published = 0
+        self._actions = self._actions or max(place - WINDOW, 0)
+        if place > self._actions:
+            self.state.observe(self._log.actions(self._actions, place))
+        articles = self._log.articles
+        published = bisect_left(articles, time, key=attrgetter("published"))
+        self.state.edit(articles[self._published : published])
+        self._actions, self._published = place, published
+
+    def context(self, trial: Trial, ranking: Ranking) -> RequestContext:
+        return RequestContext(self.state, trial.user, Request(N, trial.time, ranking))
+
+    def recommend(self, trial: Trial, ranking: Ranking) -> list[str]:
+        context = self.context(trial, ranking)
+        entries = pipeline.cut(context, pipeline.personal).entries
+        context.raise_errors()
+        return [self.state.items.ids[entry[0]] for entry in entries]

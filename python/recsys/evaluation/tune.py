@@ -1,0 +1,172 @@
+"""Choosing the training window, the half-lives and the blend on the latest days of a site's log."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+from msgspec import Struct, convert, structs
+
+from recsys.algorithms.fit import fit
+from recsys.errors import InputError
+from recsys.evaluation import blend_fit
+from recsys.evaluation.action_log import ActionLog, Trial
+from recsys.evaluation.ndcg import Bootstrap, gain
+from recsys.evaluation.replay import Replay
+from recsys.model.model import Model
+from recsys.serve.blend import SIGNALS, Blend
+from recsys.serve.sources import embedding
+from recsys.serve.state.item_rows import Numbers
+from recsys.serve.state.popularity import HALF_LIVES
+from recsys.settings.ranking import Ranking
+from recsys.settings.training import Training
+
+_log = logging.getLogger(__name__)
+
+#: A log with fewer actions gets the defaults.
+_FEWEST = 2000
+#: However long the log, tuning fits on at most the first, and replays at most the second.
+LONGEST_FIT, LONGEST_REPLAY = 1_000_000, 300_000
+_SHORTEST_WINDOW = 10_000
+_TRIALS = 2500
+_HISTORY_HALF_LIVES = (1.0, 10.0, 30.0)
+
+
+class Tuned(Struct, frozen=True):
+    blend: Blend = Blend()
+    #: Train on this many of the newest actions. None is all of them.
+    window: int | None = None
+    metrics: dict[str, int | float] = {}
+    #: How the model falls short of the live one, if it does.
+    worse: str | None = None
+
+
+def tune(
+    log: ActionLog,
+    training: Training,
+    stop: int | None = None,
+    live: Model | None = None,
+    windows: bool = True,
+) -> Tuned:
+    """Fit on the earlier actions and predict the latest. Nothing from place `stop` on is read."""
+    stop = len(log) if stop is None else stop
+    if stop < _FEWEST or not log.timed:
+        return Tuned()
+    start = _validation_start(log, stop)
+    first, second = (log.trials(start, stop, _TRIALS, training.seed + k) for k in (0, 1))
+    if (
+        not first
+        or not second
+        or not (models := _fits(log, training, start, stop - start if windows else stop))
+    ):
+        return Tuned()
+    _log.info("Tuning on the last %s actions", f"{stop - start:,}")
+    bootstrap, half_life = Bootstrap(second), Blend().history_half_life
+
+    alone = {window: _alone(log, model, second, half_life) for window, model in models.items()}
+    window = bootstrap.choose(alone, longest := max(models))
+    model = models[window]
+    others = {each: _alone(log, model, second, each) for each in _HISTORY_HALF_LIVES}
+    half_life = bootstrap.choose({half_life: alone[window], **others}, half_life)
+
+    blend, choices = _blend(log, model, Blend(history_half_life=half_life), first, second)
+    blend = _with_trending(blend, choices, bootstrap)
+    gains = blend_fit.gains(choices, blend.during, blend.arriving)
+    worse = None
+    if live and (rival := _rival(log, live, model, start, window)):
+        their_blend, choices = _blend(log, rival, blend, first, second)
+        pairs = {
+            "lists": (gains, blend_fit.gains(choices, their_blend.during, their_blend.arriving))
+        }
+        if rival.info.kind == model.info.kind:
+            ours, theirs = (_alone(log, each, second, half_life) for each in (model, rival))
+            pairs["vectors"] = ours, theirs
+        for what, (ours, theirs) in pairs.items():
+            if bootstrap.better(theirs, ours):
+                worse = (
+                    f"its {what} score an NDCG@10 of {ours.mean():.4f} against {theirs.mean():.4f}"
+                )
+    metrics = {"ndcg": round(float(gains.mean()), 4), "trials": len(second)}
+    return Tuned(blend, None if window == longest else window, metrics, worse)
+
+
+def fit_until(log: ActionLog, training: Training, stop: int, window: int | None) -> Model:
+    """A model of the `window` actions before place `stop`."""
+    start = max(stop - window, 0) if window else 0
+    return fit(log.events.take(slice(start, stop)), training, log.catalogue)
+
+
+def _validation_start(log: ActionLog, stop: int) -> int:
+    """The last day, or more of a thin log, so that there are enough users to tell by."""
+    times = log.events.time
+    size = max(stop - log.place(times[stop - 1] - 86400), stop // 10, 10_000)
+    return log.place(times[stop - min(size, stop // 4, LONGEST_REPLAY)])
+
+
+def _fits(log: ActionLog, training: Training, stop: int, shortest: int) -> dict[int, Model]:
+    """A model for each window that gives one.
+
+    None is shorter than the validation: a day of items is the least that `similar` should know.
+    """
+    longest, models = min(stop, LONGEST_FIT), {}
+    shorter = [longest // 4**k for k in (1, 2, 3)] if training.model == "als" else []
+    for window in (longest, *(each for each in shorter if each >= max(shortest, _SHORTEST_WINDOW))):
+        with suppress(InputError):
+            models[window] = fit_until(log, training, stop, window)
+    return models if longest in models else {}
+
+
+def _alone(log: ActionLog, model: Model, trials: Sequence[Trial], half_life: float) -> Numbers:
+    """Each trial's NDCG from the model's own list, with no fallback to flatter it."""
+    replay, ranking, gains = Replay(log, model), Ranking(history_half_life=half_life), []
+    for trial in trials:
+        rows, _ = embedding.alone(replay.context(trial, ranking))
+        gains.append(gain([replay.state.items.ids[row] for row in rows[:-1].tolist()], trial))
+    return np.array(gains)
+
+
+def _blend(
+    log: ActionLog, model: Model, blend: Blend, *samples: Sequence[Trial]
+) -> tuple[Blend, list[blend_fit.Choice]]:
+    """The weights also decide what is recalled, so each sample is recalled with the last fit."""
+    choices: list[blend_fit.Choice] = []
+    for trials in samples:
+        latest = blend_fit.choices(Replay(log, model), trials, blend)
+        choices += latest
+        blend = blend_fit.fitted(blend, choices)
+    return blend, latest
+
+
+def _with_trending(
+    blend: Blend, choices: Sequence[blend_fit.Choice], bootstrap: Bootstrap
+) -> Blend:
+    gains = {}
+    for name in HALF_LIVES[:-1]:  # The longest would only repeat the hot list.
+        only = [float(signal == f"popular_{name}") for signal in SIGNALS]
+        gains[name] = blend_fit.gains(choices, only, only)
+    return structs.replace(
+        blend, trending_half_life=bootstrap.choose(gains, blend.trending_half_life)
+    )
+
+
+def _rival(log: ActionLog, live: Model, model: Model, start: int, window: int) -> Model | None:
+    """The live model, as a fair match for `model`. None if they would be the same.
+
+    One that has seen the actions to predict is fitted again without them.
+    """
+    info = live.info
+    if info.kind in ("imported", "tags") or (info.until or 0) < log.events.time[start]:
+        return live
+    ours = model.info.parameters
+    # Some defaults move with the size of the log.
+    if info.kind == model.info.kind and all(
+        value / 1.5 <= ours[name] <= value * 1.5
+        for name, value in info.parameters.items()
+        if name != "seed"
+    ):
+        return None
+    with suppress(InputError):
+        return fit_until(
+            log, convert({"model": info.kind, **info.parameters}, Training), start, window
+        )
+    return None

@@ -1,0 +1,1 @@
+"""Exporting lists and vectors to files, databases and Redis."""

@@ -1,0 +1,101 @@
+"""Export every user's top items, or the live model's vectors, for other programs to read."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec import Struct, structs
+
+from recsys.analytics import history
+from recsys.errors import InputError
+from recsys.export.to_database import check_database, write_database
+from recsys.export.to_file import file_format, write_file, write_vector_files
+from recsys.export.top_lists import top_lists
+from recsys.model.model import Model
+from recsys.settings import Settings
+from recsys.store import connect, exports
+from recsys.tables.urls import is_database, is_redis, redact, with_sqlite_as_url
+from recsys.training import versions
+from recsys.training.train import interactions
+
+MAX_N = 1000
+
+
+class Exported(Struct, frozen=True, omit_defaults=True):
+    destination: str
+    model: str
+    users: int
+    rows: int | None = None
+    items: int | None = None
+
+
+def export_lists(
+    settings: Settings,
+    destination: str,
+    n: int = 10,
+    advance: Callable[[int, int], None] = lambda done, total: None,
+) -> Exported:
+    """Write each user's top `n` unseen items to a file, a database URL or a Redis URL."""
+    if not 1 <= n <= MAX_N:
+        raise InputError(f"-n must be from 1 to {MAX_N}")
+    destination = with_sqlite_as_url(destination)
+    path = _local(destination)
+    with connect(structs.replace(settings, redis_url=destination)) as redis:  # Connects when used.
+        # A destination that cannot work fails before the long part.
+        if path:
+            file_format(path)
+        elif is_database(destination):
+            check_database(destination)
+        else:
+            exports.check_redis(redis)
+        model, events = _live(settings), interactions(settings)
+        listed, withdrawn = _items(settings)
+        lists = top_lists(model, events, n, listed=listed, withdrawn=withdrawn, advance=advance)
+        users = {*events.users, *model.users.ids}
+        if path:
+            write_file(path, lists)
+        elif is_database(destination):
+            write_database(destination, lists)
+        else:
+            exports.write_lists(redis, users, lists)
+    return Exported(redact(destination), model.info.version, len(users), rows=len(lists))
+
+
+def export_vectors(settings: Settings, destination: str) -> Exported:
+    """Write the live model's vectors as text, to a Redis URL or a folder."""
+    if is_database(destination):
+        raise InputError("vectors go to a Redis URL or a folder, not to a database")
+    folder, model, (_, withdrawn) = _local(destination), _live(settings), _items(settings)
+    items, users = model.items.without(withdrawn), model.users
+    if folder:
+        write_vector_files(folder, items, users)
+    else:
+        with connect(structs.replace(settings, redis_url=destination)) as redis:
+            exports.write_vectors(redis, items, users, withdrawn)
+    return Exported(redact(destination), model.info.version, len(users.ids), items=len(items.ids))
+
+
+def _local(destination: str) -> Path | None:
+    """The path, or None for a server that we can write to."""
+    if is_redis(destination) or is_database(destination):
+        return None
+    if "://" in destination:
+        raise InputError(f"{redact(destination)} is not a file, a database URL or a Redis URL")
+    return Path(destination).expanduser()
+
+
+def _live(settings: Settings) -> Model:
+    if (model := versions.live(settings)) is None:
+        raise InputError("there is no model to export from: run `recsys train` first")
+    return model
+
+
+def _items(settings: Settings) -> tuple[list[str], set[str]]:
+    """The catalogue's ids, and those that must not be shown now."""
+    catalogue, now = history.items(settings), time.time()
+    withdrawn = {
+        item.id
+        for item in catalogue
+        if item.hidden or (item.expires is not None and item.expires <= now)
+    }
+    return [item.id for item in catalogue], withdrawn

@@ -1,0 +1,70 @@
+"""Going through an import's sources, and what came of each."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+
+from recsys.errors import RecsysError
+from recsys.tables.sources import Source
+from recsys.tables.table import ImportStats, Rejected, UnsuitableError
+
+#: Is told what is going on, the rows so far, and the share that is done (0 if unknown).
+Progress = Callable[[str, int, float], None]
+
+
+def quiet(step: str, rows: int, done: float) -> None:
+    """The `Progress` of a job that nobody watches."""
+
+
+class Outcome(Struct, frozen=True, omit_defaults=True):
+    source: str
+    #: The rows that could be read. Those of them that were not `added` were known already.
+    read: int
+    added: int
+    columns: dict[str, str] = {}
+    unused: list[str] = []
+    rejections: list[Rejected] = []
+    #: Why a file in a folder was passed over.
+    skipped: str | None = None
+    error: str | None = None
+
+
+class ImportReport(Struct, frozen=True, omit_defaults=True):
+    read: int
+    added: int
+    rejected: int
+    sources: list[Outcome]
+    #: The version that an import of vectors published.
+    model: str | None = None
+    note: str | None = None
+
+    @property
+    def failed(self) -> bool:
+        return any(each.error for each in self.sources) or all(s.skipped for s in self.sources)
+
+
+def each_source(
+    sources: Sequence[Source], take: Callable[[Source, ImportStats], tuple[int, int]]
+) -> ImportReport:
+    """`take` returns the rows read and added. One source's failure does not stop the others."""
+    outcomes = [_outcome(source, take) for source in sources]
+    return ImportReport(
+        sum(each.read for each in outcomes),
+        sum(each.added for each in outcomes),
+        sum(rejected.rows for each in outcomes for rejected in each.rejections),
+        outcomes,
+    )
+
+
+def _outcome(source: Source, take: Callable[[Source, ImportStats], tuple[int, int]]) -> Outcome:
+    stats = ImportStats()
+    try:
+        read, added = take(source, stats)
+    except RecsysError as error:
+        if isinstance(error, UnsuitableError) and not source.named:
+            return Outcome(source.name, 0, 0, skipped=str(error))
+        return Outcome(source.name, 0, 0, error=str(error))
+    failure = "every row was rejected" if stats.rejected and not read else None
+    return Outcome(
+        source.name, read, added, stats.columns, stats.unused, stats.rejected, error=failure
+    )

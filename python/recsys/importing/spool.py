@@ -1,0 +1,93 @@
+"""One source's events in scratch files, to be read back in the order of their times.
+
+Dataflows expire state and decay scores by event time, so a file sorted by user must not reach
+them as it is. This is a merge sort, since DuckDB's fails in as little memory as we allow.
+"""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from recsys.importing.event_columns import SCHEMA
+from recsys.importing.fingerprint import Hashes, fingerprints
+from recsys.tables.table import gathered
+
+RUN_ROWS = 200_000
+PIECE_ROWS = 2000
+
+_SPOOLED = SCHEMA.append(pa.field("hash", pa.int64())).append(pa.field("row", pa.int64()))
+
+
+class Spool:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.rows = self._timeless = 0
+        #: The first row's hash.
+        self.opening = 0
+        #: The time and the row with which each piece starts.
+        self._starts: list[tuple[float, int]] = []
+
+    @property
+    def timed(self) -> bool:
+        return 2 * self._timeless < self.rows
+
+    def fill(self, batches: Iterable[pa.RecordBatch]) -> Iterator[int]:
+        """Write sorted runs in small pieces, giving the number of rows so far."""
+        with (
+            pa.ipc.new_file(str(self.folder / "pieces"), _SPOOLED) as pieces,
+            (self.folder / "hashes").open("wb") as file,
+        ):
+            for run in _runs(batches):
+                hashes = run["hash"].to_numpy()
+                file.write(hashes.tobytes())
+                self.opening = self.opening if self.rows else int(hashes[0])
+                rows = np.arange(self.rows, self.rows + len(run))
+                run = pa.record_batch([*run.columns, rows], schema=_SPOOLED)
+                times = _times(run)
+                order = np.argsort(times, kind="stable")
+                run, firsts = run.take(order), order[::PIECE_ROWS]
+                self._starts += zip(times[firsts].tolist(), rows[firsts].tolist(), strict=True)
+                for start in range(0, len(run), PIECE_ROWS):
+                    pieces.write_batch(run.slice(start, PIECE_ROWS))
+                self._timeless += run["time"].null_count
+                self.rows += len(run)
+                yield self.rows
+
+    def hashes(self) -> Iterator[Hashes]:
+        """In the source's order."""
+        with (self.folder / "hashes").open("rb") as file:
+            while block := file.read(8 * RUN_ROWS):
+                yield np.frombuffer(block, np.int64)
+
+    def in_order(self, without: NDArray[np.bool_]) -> Iterator[pa.RecordBatch]:
+        """By time, then by row. Rows without a time come last."""
+        order = sorted(range(len(self._starts)), key=self._starts.__getitem__)
+        order = [] if without.all() else order
+        held: list[pa.RecordBatch] = []
+        with pa.OSFile(str(self.folder / "pieces")) as file:
+            pieces = pa.ipc.open_file(file)
+            while order:
+                # Reading as much again as is held keeps the sorting linear in the rows.
+                count = max(RUN_ROWS // 2, sum(map(len, held))) // PIECE_ROWS
+                rows = pa.concat_batches([*held, *map(pieces.get_batch, order[:count])])
+                del order[:count]
+                times, numbers = _times(rows), rows["row"].to_numpy()
+                # What lies before the start of the next piece lies before all that is unread.
+                time, row = self._starts[order[0]] if order else (np.inf, self.rows)
+                early = (times < time) | ((times == time) & (numbers < row))
+                wanted = ~without[numbers]
+                ready = np.flatnonzero(early & wanted)
+                held = [rows.filter(~early & wanted)]
+                yield rows.take(ready[np.lexsort((numbers[ready], times[ready]))])
+
+
+def _runs(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    hashed = (b.append_column("hash", pa.array(fingerprints(b))) for b in filter(len, batches))
+    return map(pa.concat_batches, gathered(hashed, lambda batch: batch.nbytes, RUN_ROWS))
+
+
+def _times(rows: pa.RecordBatch) -> NDArray[np.float64]:
+    return np.asarray(rows["time"].fill_null(np.inf))

@@ -1,0 +1,77 @@
+"""Where posted records go: the `EVENTS` topic if there is one, else our own log."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import msgspec
+
+from recsys.errors import RecsysError, UnavailableError
+from recsys.events.items import Item
+from recsys.events.records import Event
+from recsys.logs.log import KAFKA
+from recsys.logs.own import OwnLog
+from recsys.settings import Settings
+
+RecordT = TypeVar("RecordT", bound=Event | Item)
+#: Partition number -> the offset after the last record that was appended there.
+Receipt = dict[int, int]
+
+#: How long a failed append counts against a log, since only the next append could clear it.
+_DOUBT_SECONDS = 10
+
+
+class Producer(ABC, Generic[RecordT]):
+    """Safe to share between threads."""
+
+    @abstractmethod
+    def append(self, records: Sequence[RecordT]) -> Receipt:
+        """Returns once all are durable. After an UnavailableError, some of them may be."""
+
+    @abstractmethod
+    def ends(self, receipt: Receipt) -> dict[str, int] | None:
+        """The receipt by the partitions' names, as cursors have them; None until all are known."""
+
+    @abstractmethod
+    def problem(self) -> RecsysError | None:
+        """Why an append would probably fail now."""
+
+    def close(self) -> None:
+        """Let go of connections."""
+
+
+def events_producer(settings: Settings) -> Producer[Event]:
+    if settings.events and settings.events.startswith(KAFKA):
+        from recsys.logs.kafka_producer import KafkaProducer
+
+        return KafkaProducer(settings.events, settings)
+    return OwnLogProducer(settings.home, "events")
+
+
+class OwnLogProducer(Producer[RecordT]):
+    def __init__(self, home: Path, name: str) -> None:
+        self._log = OwnLog(home, name)
+        self._failure: tuple[RecsysError | None, float] = (None, 0)
+        # Dataflows look for new logs once a second; the first post should not wait for that.
+        with suppress(OSError), self._log.locked():
+            pass
+
+    def append(self, records: Sequence[RecordT]) -> Receipt:
+        try:
+            end = self._log.append(msgspec.json.Encoder().encode_lines(records))
+        except OSError as error:
+            failure = UnavailableError(f"the log under HOME cannot be written: {error.strerror}")
+            self._failure = (failure, time.monotonic() + _DOUBT_SECONDS)
+            raise failure from None
+        self._failure = (None, 0)
+        return {0: end}
+
+    def ends(self, receipt: Receipt) -> dict[str, int] | None:
+        return {partition: receipt[0]} if (partition := self._log.partition) else None
+
+    def problem(self) -> RecsysError | None:
+        failure, until = self._failure
+        return failure if time.monotonic() < until else None

@@ -1,0 +1,1 @@
+"""Rebuild, verify, erase and status. Each is a loop over the jobs' declarations."""

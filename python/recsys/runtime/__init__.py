@@ -1,0 +1,1 @@
+"""Starting, supervising and waiting for the processes of `recsys up`."""

@@ -1,0 +1,87 @@
+"""Waiting until Redis reflects the logs."""
+
+import subprocess
+import time
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+
+from msgspec import structs
+
+import recsys
+from recsys.errors import RecsysError
+from recsys.logs import partitions
+from recsys.logs.feed import Feed
+from recsys.logs.inputs import INPUTS
+from recsys.runtime.child import python
+from recsys.settings import Settings, environment
+from recsys.store import Store, connect, fence, jobs
+
+_STALL_SECONDS = 15
+
+
+def dataflow_command(name: str) -> list[str]:
+    """Run it with `environment(settings)`."""
+    # Bytewax imports from the target's folder first, which for a bare name is the working one.
+    return python("bytewax.run", str(Path(recsys.__file__).parents[1] / f"dataflows.{name}"))
+
+
+def run_dataflow(name: str, settings: Settings) -> None:
+    """Run a dataflow to the end of its input. Another copy may be running."""
+    finite = environment(structs.replace(settings, follow=False))
+    if subprocess.run(dataflow_command(name), env=finite, check=False).returncode:
+        raise RecsysError("the dataflows failed; the logs keep every record for their next run")
+
+
+def log_ends(settings: Settings) -> dict[str, int]:
+    """Where each partition of each input ends now, as far as its log can be reached."""
+    ends: dict[str, int] = {}
+    for source in INPUTS:
+        with closing(Feed(source, settings)) as feed:
+            ends |= feed.scan()
+    return ends
+
+
+def ends_for(job: jobs.Job, ends: Mapping[str, int]) -> dict[str, int]:
+    return {name: end for name, end in ends.items() if partitions.input_of(name) in job.inputs}
+
+
+def backlog(store: Store, ends: Mapping[str, int]) -> int:
+    """How far the running built-in jobs are from these offsets, summed. 0 once all have passed."""
+    return sum(
+        max(end - shard.get(partition, 0), 0)
+        for job in jobs.known(store)
+        if job.built_in and jobs.following(store, job.name)
+        for shard in fence.cursors(store, job.name)
+        for partition, end in ends_for(job, ends).items()
+    )
+
+
+def catch_up(settings: Settings) -> None:
+    """Return once Redis reflects what the logs hold now. Runs the dataflows unless they run."""
+    with connect(settings) as store:
+        if _running(store, settings) and _wait(store, settings, log_ends(settings)):
+            from recsys.analytics.joins.joined_logs import relayed_ends  # Loads Arrow.
+
+            if _wait(store, settings, relayed_ends(settings, store)):
+                return
+        run_dataflow("all", settings)
+
+
+def _running(store: Store, settings: Settings) -> bool:
+    return jobs.following(store, "hot") == f"recsys_all {settings.home}"
+
+
+def _wait(store: Store, settings: Settings, ends: Mapping[str, int]) -> bool:
+    """False if the dataflows stop, or stall as they do when their settings name other logs."""
+    last, moved = None, time.monotonic()
+    while time.monotonic() - moved < _STALL_SECONDS:
+        left = backlog(store, ends)
+        if not _running(store, settings):
+            break
+        if not left:
+            return True
+        if left != last:
+            last, moved = left, time.monotonic()
+        time.sleep(0.02)
+    return False

@@ -1,0 +1,73 @@
+"""A model, addressed by the site's rows."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from recsys.model.model import Model
+from recsys.model.vectors import Floats
+from recsys.serve.history import Recent
+from recsys.serve.state.item_rows import ItemRows, Numbers, Rows, grown
+
+if TYPE_CHECKING:
+    from recsys.score import Filter
+
+#: An item this many half-lives back is not worth its place in the solve.
+_HALF_LIVES = 6
+
+
+class Limit(NamedTuple):
+    """Which of a model's items a search may give."""
+
+    barred: "Filter | None" = None
+    allowed: "Filter | None" = None
+
+
+class Embedding:
+    def __init__(self, model: Model, items: ItemRows, rows: Rows) -> None:
+        """`rows` are the site's rows of the model's items."""
+        self.model = model
+        self._items = items
+        self._rows = rows
+        #: For each of the site's rows, the model's row or -1.
+        self.places: Rows = np.full(len(items.tie_breaker), -1, np.intp)
+        self.places[rows] = np.arange(len(rows))
+
+    def grow(self) -> None:
+        self.places = grown(self.places, len(self._items.tie_breaker), -1)
+
+    def fold_in(self, recent: Recent, half_life: float) -> Floats | None:
+        """The user's vector, in which their newest items count most."""
+        places = self.places.take(recent.rows).tolist()
+        usable = [at for at, place in enumerate(places) if place >= 0 and recent.strengths[at] > 0]
+        del usable[int(_HALF_LIVES * half_life) + 1 :]
+        return self.model.fold_in(
+            [places[at] for at in usable],
+            [recent.strengths[at] for at in usable],
+            [0.5 ** ((at - usable[0]) / half_life) for at in usable],
+        )
+
+    def filter(self, rows: Rows) -> "Filter":
+        """Those of these items that the model has, in a form that is free to search with."""
+        from recsys.score import Filter
+
+        places = self.places.take(rows)
+        return Filter(places[places >= 0])
+
+    def search(
+        self, vector: Floats, count: int, limit: Limit, blocked: Rows, cosine: bool
+    ) -> tuple[Rows, Numbers]:
+        """The best rows and their scores, by the model's metric or else by cosine."""
+        index = self.model.neighbours if cosine else self.model.index
+        places = self.places.take(blocked)
+        exclude = places if limit.barred is None else (limit.barred, places)
+        found, scores = index.search(vector, count, exclude, limit.allowed, threads=1)
+        return self._rows.take(found), scores.astype(np.float64)
+
+    def scores(self, vector: Floats, rows: Rows) -> Numbers:
+        """In proportion to the model's metric, and 0 for an item that the model lacks."""
+        places = self.places.take(rows)
+        scores = np.vecdot(self.model.items.matrix.take(places, axis=0), vector)
+        if self.model.metric == "cosine":
+            scores *= self.model.inverse_norms.take(places)
+        return np.multiply(scores, places >= 0, dtype=np.float64)

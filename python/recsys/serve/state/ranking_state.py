@@ -1,0 +1,158 @@
+"""All that ranking knows apart from the user. A server fills it from Redis, a replay from a log."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import compress
+from math import inf
+
+import numpy as np
+from msgspec import structs
+
+from recsys.model.model import Model
+from recsys.serve.blend import Blend
+from recsys.serve.state.catalogue import Catalogue
+from recsys.serve.state.embedding import Embedding
+from recsys.serve.state.item_rows import ItemRows, Rows, distinct
+from recsys.serve.state.most_popular import MostPopular
+from recsys.serve.state.next_items import NextItemRules
+from recsys.serve.state.popularity import Popularity
+from recsys.serve.state.scope import Filters, Scope
+from recsys.store.catalogue import Article
+from recsys.store.trends import Actions
+
+_SCOPES = 128
+#: With this many users, an item has had its chance.
+_PROOF = 10
+#: Actions taken in at once, which bounds the memory of pairing them.
+_STEP = 100_000
+#: Seconds. Partitions and clocks differ by less than this in the normal course of things.
+_LATE = 300
+#: The most actions that a request may have to look through for new leaders.
+_UNSETTLED = 2000
+
+
+class RankingState:
+    """Not safe to share between threads without a lock."""
+
+    def __init__(self) -> None:
+        self.items = ItemRows()
+        self.catalogue = Catalogue(self.items)
+        self.popularity = Popularity(self.items)
+        self.most_popular = MostPopular(self.popularity)
+        self.rules = NextItemRules()
+        self.embedding: Embedding | None = None
+        self.blend = Blend()
+        #: The rows that were acted on in each channel.
+        self.visited: defaultdict[str, set[int]] = defaultdict(set)
+        #: How many actions came after later ones, and so paired up out of order.
+        self.late = 0
+        #: Room for a small number by row, which any step of a request may overwrite.
+        self.scratch = np.zeros(len(self.items.tie_breaker), np.int16)
+        self._unproven: tuple[list[int], list[float]] | None = None
+        self._counted: set[int] = set()
+        self._scopes: dict[Filters, Scope] = {}
+
+    @property
+    def model(self) -> Model | None:
+        return self.embedding.model if self.embedding else None
+
+    def article(self, id: str) -> Article | None:
+        return self.catalogue.articles.get(self.items.rows.get(id, 0))
+
+    def title(self, row: int) -> str | None:
+        return (article.title or None) if (article := self.catalogue.articles.get(row)) else None
+
+    def add(self, ids: Sequence[str]) -> Rows:
+        """These items' rows, making room for any that are new."""
+        rows = self.items.add(ids)
+        if len(self.scratch) < len(self.items.tie_breaker):
+            self.scratch = np.zeros(len(self.items.tie_breaker), np.int16)
+            self.catalogue.grow()
+            self.popularity.grow()
+            if self.embedding:
+                self.embedding.grow()
+            self._scopes.clear()
+        return rows
+
+    def observe(self, actions: Actions) -> None:
+        """Take in actions, in any order. Only a user's first on an item counts."""
+        rows, times = self.add(actions.items), np.array(actions.times, np.float64)
+        for channel, row in set(zip(actions.channels, rows.tolist(), strict=True)):
+            self.note(channel, row)
+        order, self._unproven = times.argsort(kind="stable"), None
+        for start in range(0, len(order), _STEP):
+            part = order[start : start + _STEP]
+            users = [actions.users[place] for place in part.tolist()]
+            first = list(map(self._first, zip(users, rows.take(part).tolist(), strict=True)))
+            if len(part := part[first]):
+                self.late += int(times.take(part).searchsorted(self.popularity.now - _LATE))
+                self.popularity.observe(rows.take(part), times.take(part))
+                self.rules.observe(list(compress(users, first)), rows.take(part), times.take(part))
+        self.most_popular.settle(beyond=_UNSETTLED)
+
+    def note(self, channel: str, row: int) -> None:
+        """Remember that the item was acted on in the channel."""
+        if row not in self.visited[channel]:
+            self.visited[channel].add(row)
+            for filters, scope in list(self._scopes.items()):
+                if filters.channel == channel and not scope.eligible[row]:
+                    del self._scopes[filters]
+
+    def edit(self, articles: Sequence[Article]) -> None:
+        if latest := {article.id: article for article in articles}:
+            self.catalogue.edit(self.add(list(latest)), list(latest.values()))
+            self._unproven = None
+            self._scopes.clear()
+
+    def use(self, model: Model | None, found: Rows | None = None) -> None:
+        """`found` is `items.find` of the model's ids, which needs no lock and takes the longest."""
+        self.embedding = None
+        if model:
+            rows = self.items.find(model.items.ids) if found is None else found
+            unknown = np.flatnonzero(rows == 0)
+            rows[unknown] = self.add([model.items.ids[place] for place in unknown.tolist()])
+            self.embedding = Embedding(model, self.items, rows)
+        self.blend = Blend.of(model.info.ranking if model else {})
+        self._scopes.clear()
+
+    def unproven(self) -> tuple[list[int], list[float]]:
+        """The newest items that few have acted on, newest first, and their ages at time 0."""
+        if self._unproven is None:
+            rows = self.catalogue.newest
+            rows = rows[self.popularity.logs(rows)[:, -1] < np.log2(_PROOF - 0.5)]
+            self._unproven = rows.tolist(), (-self.catalogue.published.take(rows)).tolist()
+        return self._unproven
+
+    def scope(self, filters: Filters, now: float) -> Scope:
+        scope = self._scopes.pop(filters, None)
+        if scope is None or now >= scope.until:
+            scope = self._scope(filters, now)
+            if len(self._scopes) >= _SCOPES:
+                del self._scopes[next(iter(self._scopes))]
+        self._scopes[filters] = scope  # The last used goes last.
+        return scope
+
+    def _scope(self, filters: Filters, now: float) -> Scope:
+        catalogue = self.catalogue
+        if filters.tag is not None:
+            wider = self.scope(structs.replace(filters, tag=None), now)
+            return wider.within(catalogue.tags.rows(filters.tag))
+        if filters.channel is not None:
+            visited = np.fromiter(self.visited.get(filters.channel, ()), np.intp)
+            if not filters.own_list:
+                visited = visited[~catalogue.in_a_channel.take(visited)]
+            rows = distinct(np.append(visited, catalogue.channels.rows(filters.channel)))
+            return self.scope(Filters(), now).within(rows)
+        limited = np.flatnonzero(catalogue.until < inf)
+        ends, eligible = catalogue.until.take(limited), np.ones(len(catalogue.until), bool)
+        eligible[0] = eligible[limited[ends <= now]] = False
+        until = ends[ends > now].min(initial=inf)
+        return Scope(eligible, None, until, self.popularity, self.embedding)
+
+    def _first(self, pair: tuple[str, int]) -> bool:
+        # Hashes take less memory than the pairs, and at 64 bits they do not collide in a window.
+        key = hash(pair)
+        if key in self._counted:
+            return False
+        self._counted.add(key)
+        return True

@@ -1,0 +1,156 @@
+"""A `RankingState` that follows Redis.
+
+Each request learns, in the round trip that fetches its user, whether the catalogue or the window
+of actions has moved, and takes in the difference first. So no cache outlives a takedown. A thread
+does what would be too slow for that: loading a model, or the whole window.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Sequence
+
+from recsys.errors import RecsysError, UnavailableError
+from recsys.events.items import Item
+from recsys.serve.state.ranking_state import RankingState
+from recsys.settings import Settings
+from recsys.store import catalogue, connect, trends
+from recsys.store.live_model import LiveModel
+from recsys.store.serving import Heads, Reader
+
+_log = logging.getLogger(__name__)
+
+#: Seconds that a request waits for Redis before it answers from memory.
+_TIMEOUT = 1
+_TICK = 0.2
+#: The most actions that are taken in while requests wait.
+_BACKLOG = 50_000
+#: After loading the window, rest this many times as long, so that a flood leaves time to serve.
+_REST = 4
+
+
+class StateSync:
+    def __init__(self, settings: Settings) -> None:
+        self.store = connect(settings, _TIMEOUT)
+        self.reader = Reader(self.store)
+        #: Held to read or change `state`.
+        self.lock = threading.Lock()
+        self.state = RankingState()
+        #: Why Redis cannot be read. Requests leave it alone until the thread gets through.
+        self.problem: RecsysError | None = None
+        self._live = LiveModel(self.store, settings.home)
+        self._heads: Heads | None = None
+        self._edited = 0
+        self._position: trends.Position | None = None
+        self._stale, self._loaded, self._rested = True, 0, 0.0
+        self._closed = threading.Event()
+        self._refresh()
+        self._thread = threading.Thread(target=self._keep, name="recsys-mirror", daemon=True)
+        self._thread.start()
+
+    def sync(self, *users: str) -> tuple[bool, list[bytes | None]]:
+        """Catch up with Redis. Whether that worked, and the users' profiles."""
+        if self.problem is None:
+            try:
+                return True, self._sync(*users)
+            except RecsysError as error:
+                self._fail(error)
+        if self._position is None:
+            # Memory has never held the catalogue, so an answer could hold items that were hidden.
+            raise type(self.problem or UnavailableError())(str(self.problem))
+        return False, [None] * len(users)
+
+    def edit(self, edits: Sequence[Item]) -> bool:
+        """Apply logged edits to Redis, or failing that to memory. Whether Redis has them."""
+        if self.problem is None:
+            try:
+                catalogue.apply(self.store, edits)
+                return True
+            except RecsysError as error:
+                self._fail(error)
+        with self.lock:
+            for edit in edits:
+                self.state.edit([catalogue.edited(self.state.article(edit.id), edit)])
+        return False
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join()
+        self.store.close()
+
+    def _sync(self, *users: str) -> list[bytes | None]:
+        heads, profiles = self.reader.fetch_heads_and_profiles(*users)
+        if heads != self._heads:
+            with self.lock:
+                self._follow(heads)
+        return profiles
+
+    def _follow(self, heads: Heads) -> None:
+        if (edited := int(heads.catalogue or 0)) != self._edited:
+            # A head behind ours was read before another thread moved on, or Redis lost writes.
+            if edited < self._edited:
+                edited = int(self.reader.fetch_heads_and_profiles()[0].catalogue or 0)
+            self._edited = self._edit(self.state, self._edited if edited >= self._edited else 0)
+        if not self._stale and self._position:
+            head = trends.position(heads.trends)
+            if head.total - self._position.total > _BACKLOG:
+                self._stale = True
+            elif head != self._position:
+                found = trends.since(self.store, self._position)
+                self._stale = found is None
+                if found:
+                    self.state.observe(found[0])
+                    self._position = found[1]
+        self._heads = heads
+
+    def _edit(self, state: RankingState, after: int) -> int:
+        for articles, after in catalogue.changes(self.store, after):  # noqa: B020, B007
+            state.edit(articles)
+        return after
+
+    def _keep(self) -> None:
+        while not self._closed.wait(_TICK):
+            try:
+                self._refresh()
+            except Exception:
+                _log.exception("cannot follow Redis")
+
+    def _refresh(self) -> None:
+        try:
+            held = len(self.state.rules)
+            worn = held > self._loaded + trends.WINDOW or self.state.late * 100 > held
+            if (self._stale or worn) and time.monotonic() >= self._rested:
+                self._reload()
+            self._sync()
+            if (model := self._live.refresh()) is not self.state.model:
+                found = self.state.items.find(model.items.ids if model else ())
+                with self.lock:
+                    self.state.use(model, found)
+        except RecsysError as error:
+            self._fail(error)
+        else:
+            if self.problem:
+                _log.warning("Redis is back")
+            self.problem = None
+
+    def _reload(self) -> None:
+        """Build a site from the whole window, in order of time, while the old one serves."""
+        started, state = time.monotonic(), RankingState()
+        actions, position = trends.window(self.store)
+        state.observe(actions)
+        self._loaded = len(state.rules)
+        state.use(self._live.model)
+        # From memory: if Redis has lost the catalogue, takedowns hold until it is rebuilt.
+        with self.lock:
+            articles, edited = list(self.state.catalogue.articles.values()), self._edited
+        state.edit(articles)
+        edited = self._edit(state, edited)
+        with self.lock:
+            self._edited = self._edit(state, edited)
+            self.state, self._position, self._stale, self._heads = state, position, False, None
+        self._rested = time.monotonic() + _REST * (time.monotonic() - started)
+
+    def _fail(self, error: RecsysError) -> None:
+        if self.problem is None and self._position is not None:
+            _log.warning("answering from memory: %s", error)
+        self.problem = error

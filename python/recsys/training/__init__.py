@@ -1,0 +1,1 @@
+"""Training a model on the archive, and publishing, listing and rolling back its versions."""

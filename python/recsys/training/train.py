@@ -1,0 +1,73 @@
+"""Train a model on all history, and publish it."""
+
+import logging
+import time
+from importlib.util import find_spec
+
+from duckdb import DuckDBPyRelation
+
+from recsys.algorithms.interactions import Interactions, from_columns
+from recsys.analytics import history
+from recsys.errors import InputError, MissingExtraError
+from recsys.evaluation import tune
+from recsys.evaluation.action_log import COLUMNS, ActionLog
+from recsys.logs.archiving import archive_now
+from recsys.logs.inputs import EVENTS
+from recsys.model.model import Info, Model
+from recsys.model.weights import PASSIVE_ACTIONS
+from recsys.settings import Settings
+from recsys.training import versions
+
+_log = logging.getLogger(__name__)
+
+
+def train(settings: Settings, *, force: bool = False) -> Info:
+    """Tune and fit the model of `settings.training`, and make it live unless it is worse."""
+    training, started = settings.training, time.monotonic()
+    model = _fit_on_spark(settings) if training.engine == "spark" else None
+    actions = _actions(settings)
+    if model:  # The whole log may not fit this machine, and tuning reads only its end.
+        actions = actions.order("time DESC").limit(tune.LONGEST_FIT + tune.LONGEST_REPLAY)
+    log = ActionLog(actions.to_arrow_table(), history.items(settings))
+    tuned = tune.tune(log, training, live=_live(settings), windows=model is None)
+    if model is None:
+        _log.info("Training %s on %s events", training.model, f"{tuned.window or len(log):,}")
+        model = tune.fit_until(log, training, len(log), tuned.window)
+    metrics = model.info.metrics | tuned.metrics | {"seconds": round(time.monotonic() - started, 2)}
+    if tuned.worse:
+        _log.warning("The model is worse than the live one: %s.", tuned.worse)
+    model = model.with_info(metrics=metrics, ranking=tuned.blend.stored())
+    return versions.publish(settings, model, activate=force or not tuned.worse)
+
+
+def interactions(settings: Settings) -> Interactions:
+    """Everything that users have done with items."""
+    return from_columns(*_actions(settings).to_arrow_table().columns)
+
+
+def _actions(settings: Settings) -> DuckDBPyRelation:
+    return history.events(settings).filter(f"action NOT IN {PASSIVE_ACTIONS}").select(*COLUMNS)
+
+
+def _live(settings: Settings) -> Model | None:
+    try:
+        return versions.live(settings)
+    except InputError:
+        return None  # It is damaged, and training is how to replace it.
+
+
+def _fit_on_spark(settings: Settings) -> Model:
+    if settings.training.model not in ("als", "als-explicit"):
+        raise InputError(f"Spark trains als and als-explicit, not {settings.training.model}")
+    if find_spec("pyspark") is None:
+        raise MissingExtraError("--engine spark", "spark")
+    from recsys.algorithms import spark
+
+    archive = archive_now(EVENTS, settings)
+
+    def files() -> list[str]:
+        parts = [part for parts in archive.parts().values() for part in parts]
+        urls = [archive.files.unstrip_protocol(part.path) for part in parts]
+        return [url.replace("s3://", "s3a://", 1) for url in urls]  # Hadoop's name for S3.
+
+    return spark.fit(files, settings.training)

@@ -1,0 +1,85 @@
+import json
+import time
+
+import pyarrow.parquet
+import pytest
+
+from recsys.analytics import figures, history
+from recsys.logs.own import OwnLog
+from recsys.maintenance.erase import erase
+from recsys.maintenance.rebuild import rebuild
+from recsys.runtime.catch_up import catch_up
+from recsys.settings import load
+from recsys.store import connect, local
+from tests.support.lists import scores
+
+USER = "erase-me-1234"
+
+
+@pytest.fixture
+def store(site):
+    site.set(redis_url=None)
+    with connect(load()) as store:
+        store.client.config_set("rdbcompression", "no")
+        yield store
+    local.stop(site.home)
+
+
+def post(site, **event):
+    OwnLog(site.home, "events").append([json.dumps({"time": time.time(), **event}).encode()])
+
+
+def traces(site, store):
+    """The files under HOME and the Redis keys that hold the user's id."""
+    files = [path for path in site.home.rglob("*") if path.is_file()]
+    found = [path for path in files if USER.encode() in path.read_bytes()]
+    found += [p for p in files if p.suffix == ".parquet" and USER in str(_rows(p))]
+    keys = store.client.keys()
+    return found + [k for k in keys if USER.encode() in k + (store.client.dump(k) or b"")]
+
+
+def _rows(path):
+    return pyarrow.parquet.read_table(path).to_pylist()
+
+
+def test_an_erased_user_stays_gone_through_a_rebuild_and_the_counts_stay(site, store):
+    ahead = time.time() + 600
+    lines = [
+        {"user": USER, "item": "a", "action": "exposure", "time": ahead},
+        {"user": USER, "item": "a", "time": ahead},
+        {"user": USER, "item": "z", "action": "exposure", "time": ahead},
+        {"user": USER},
+    ]
+    site.set(events=site.append("e.log", lines))
+    post(site, user=USER, item="b")
+    post(site, user="stays", item="b")
+    catch_up(load())
+    assert traces(site, store)
+
+    erase(load(), store, USER)
+    assert traces(site, store) == []
+    rebuild(load())
+    assert traces(site, store) == []
+    assert scores(store.client) == {"a": 1, "b": 2}
+
+    post(site, user=USER, item="later")
+    remaining = history.events(load()).select('"user", item').fetchall()
+    assert sorted(remaining) == [(USER, "later"), ("stays", "b")]
+
+
+@pytest.mark.parametrize("log", ["events", "attributions"])
+def test_a_view_that_kept_the_id_as_its_least_finds_the_next(site, store, log):
+    view = f"CREATE VIEW v AS SELECT item, min(user) AS first, count(*) AS n FROM {log} GROUP BY 1"
+    site.set(views=site.append("views.sql", [view]))
+    for user, item in ((USER, "a"), ("erase-not", "a"), ("ann", "b"), (USER, "b")):
+        post(site, user=user, item=item, action="exposure")
+    catch_up(load())
+    assert figures.view_rows(load(), store, "v").rows[0]["first"] == USER
+
+    erase(load(), store, USER)
+    assert traces(site, store) == []
+    catch_up(load())
+    assert figures.view_rows(load(), store, "v").rows == [
+        {"item": "a", "first": "erase-not", "n": 2},
+        {"item": "b", "first": "ann", "n": 2},
+    ]

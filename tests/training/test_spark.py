@@ -1,0 +1,34 @@
+"""One Spark session, since it takes seconds to start."""
+
+import numpy as np
+import pytest
+
+from recsys.settings import load
+from recsys.training import versions
+from tests.support.maven import require
+from tests.training import planted
+from tests.training.planted import topic
+
+
+def test_spark_trains_on_the_archive_and_gives_the_same_kind_of_model(small_site):
+    pytest.importorskip("pyspark")
+    require("java")
+    late = 1_800_000_000 - 10**7
+    extra = [
+        {"user": "erased:x", "item": "i0", "time": late},
+        {"user": "shown", "item": "i0", "time": late, "action": "exposure"},
+        {"user": "regrets", "item": "i0", "time": late - 1},
+        {"user": "regrets", "item": "i0", "time": late, "action": "rate", "value": 1},
+    ]
+    small_site.append("events.log", extra)
+    info = small_site.json("train", "--engine", "spark", "--rank", 8, "--iterations", 5)
+    model, rows = versions.live(load()), planted.rows(bad=2)
+    assert (info["scales"], info["metrics"]["pairs"]) == ({"rate": 5}, 10 * planted.USERS)
+    assert set(model.users.ids) == {row[0] for row in rows}
+    for user, stored in zip(model.users.ids, model.users.matrix, strict=True):
+        history = [row for row in rows if row[0] == user]
+        seen = model.items.find(row[1] for row in history)
+        vector = model.fold_in(seen, [model.strength(*row[3:]) for row in history])
+        assert np.linalg.norm(vector - stored) < 0.05 * np.linalg.norm(stored)
+        found, _ = model.index.search(vector, 3, exclude=seen)
+        assert {topic(model.items.ids[row]) for row in found} == {topic(user)}
