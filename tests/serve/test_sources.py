@@ -4,8 +4,9 @@ import msgspec
 import numpy as np
 import pytest
 
+from recsys.events.actions import INTEREST
 from recsys.events.items import Item
-from recsys.events.records import INTEREST, Event
+from recsys.events.records import Event
 from recsys.serve import blending
 from recsys.settings import load
 from tests.support.shop import LONG_AGO, Shop, ids

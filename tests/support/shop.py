@@ -8,9 +8,10 @@ import numpy as np
 from msgspec import structs
 
 from recsys import Recommender
+from recsys.events.actions import vocabulary
 from recsys.events.columns import Events
 from recsys.events.items import Item
-from recsys.events.records import UNCOUNTED, Event
+from recsys.events.records import Event
 from recsys.model.model import Info, Model
 from recsys.model.vectors import Vectors
 from recsys.store import Write, catalogue, connect, profiles, trends
@@ -39,13 +40,14 @@ class Shop(ExitStack):
         self._fence.apply(Commit("all", at, at + 1, writes=writes))
 
     def send(self, events, jobs=("profiles", "trends", "hot")):
-        additions, actions = profiles.Additions(), trends.Actions()
+        additions, actions = profiles.Additions(), trends.Additions()
+        known = vocabulary(self.settings)
         acted = Events([structs.replace(e, time=float(e.time)) for e in events]).without(
-            {"exposure"}
+            known.exposures
         )
         profiles.add(additions, acted)
-        trends.add(actions, acted)
-        counts = Counter((e.channel, e.item) for e in events if e.action not in UNCOUNTED)
+        trends.add(known, actions, acted)
+        counts = Counter((e.channel, e.item) for e in events if e.action not in known.not_hot)
         hot = [Write("zincr", [streams.hot(c)], [n, item]) for (c, item), n in counts.items()]
         writes = {
             "profiles": profiles.writes(additions),

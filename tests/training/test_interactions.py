@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recsys.algorithms.interactions import from_columns
-from recsys.model.weights import weight
+from recsys.events.actions import BUILT_IN
 from tests.training.planted import interactions
 
 
@@ -69,7 +69,7 @@ def test_a_window_is_in_numeric_time_order():
 def test_likes_and_ratings_equal_a_plain_replay(rows):
     events, liked, rated = interactions(rows), {}, {}
     for user, item, _, action, value in sorted(rows, key=lambda row: row[2]):
-        strength = float(np.float32(weight(action, value, events.scales)))
+        strength = float(np.float32(BUILT_IN.weight(action, value, events.scales)))
         if strength < 0:
             liked.pop((user, item), None)
         elif strength > 0:

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from msgspec import Struct, structs
 from numpy.typing import ArrayLike, NDArray
 
+from recsys.events.actions import BUILT_IN, CLICK, Vocabulary
 from recsys.model.vectors import Floats
-from recsys.model.weights import rating_scale, weight
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
@@ -94,25 +94,24 @@ def from_columns(
     time: ArrayLike,
     action: ArrayLike | None = None,
     value: ArrayLike | None = None,
+    vocabulary: Vocabulary = BUILT_IN,
 ) -> Interactions:
     """Columns are lists, NumPy or Arrow arrays. Events at the same time keep their order."""
     users, user_codes = _encode(user)
     items, item_codes = _encode(item)
     count = len(user_codes)
-    actions, action_codes = (
-        (["click"], np.zeros(count, "i4")) if action is None else _encode(action)
-    )
+    actions, action_codes = ([CLICK], np.zeros(count, "i4")) if action is None else _encode(action)
     values = np.full(count, np.nan) if value is None else np.asarray(value, np.float64)
     weights, ratings = np.empty(count, np.float32), np.full(count, np.nan, np.float32)
     scales: dict[str, float] = {}
     for code, name in enumerate(actions):
         rows = np.flatnonzero(action_codes == code)
-        weights[rows] = weight(name, None, {})
+        weights[rows] = vocabulary.weight(name)
         rows = rows[np.isfinite(values[rows])]
         distinct, counts = np.unique(values[rows], return_counts=True)
-        if len(rows) and (top := rating_scale(name, distinct, counts)):
+        if len(rows) and (top := vocabulary.rating_scale(name, distinct, counts)):
             scales[name] = top
-            table = np.array([weight(name, each, scales) for each in distinct.tolist()])
+            table = np.array([vocabulary.weight(name, each, scales) for each in distinct.tolist()])
             weights[rows] = table[np.searchsorted(distinct, values[rows])]
             ratings[rows] = values[rows]
     times = np.asarray(time, np.float64)

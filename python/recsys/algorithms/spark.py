@@ -17,22 +17,22 @@ from pyspark.sql import functions as f
 from recsys.algorithms.fit import assemble, nothing_to_learn
 from recsys.algorithms.parameters import Size, parameters
 from recsys.errors import RecsysError
+from recsys.events.actions import Vocabulary
 from recsys.events.records import ERASED
 from recsys.model.model import Info, Model
 from recsys.model.vectors import Vectors
-from recsys.model.weights import PASSIVE_ACTIONS, rating_scale, weight
 from recsys.settings.training import Training
 
 _READ_ATTEMPTS = 3
 
 
-def fit(files: Callable[[], list[str]], training: Training) -> Model:
+def fit(files: Callable[[], list[str]], training: Training, vocabulary: Vocabulary) -> Model:
     """Train `als` or `als-explicit` on the events in the Parquet files that `files()` lists."""
     implicit = training.model == "als"
     with _session(training.spark_master) as spark:
-        events = _read(spark, files, training)
+        events = _read(spark, files, training, vocabulary)
         since, until = events.agg(f.min("time"), f.max("time")).collect()[0]
-        events, scales = _weighted(spark, events)
+        events, scales = _weighted(spark, events, vocabulary)
         pairs = (_likes(events) if implicit else _ratings(events, list(scales))).cache()
         count, mean = pairs.agg(f.count("strength"), f.avg("strength")).collect()[0]
         if not count:
@@ -91,7 +91,9 @@ def _session(master: str) -> Iterator[SparkSession]:
             raise RecsysError(f"Spark, which needs Java 17 or newer, failed: {reason}") from None
 
 
-def _read(spark: SparkSession, files: Callable[[], list[str]], training: Training) -> DataFrame:
+def _read(
+    spark: SparkSession, files: Callable[[], list[str]], training: Training, vocabulary: Vocabulary
+) -> DataFrame:
     """Copied to the executors at once, since the archive merges its small files now and then.
 
     Repeated events stay: a user and an item count once whatever the number of their events.
@@ -100,7 +102,7 @@ def _read(spark: SparkSession, files: Callable[[], list[str]], training: Trainin
     while paths := files():
         try:
             events = spark.read.parquet(*paths).select("user", "item", "time", "action", "value")
-            active = ~events.user.startswith(ERASED) & ~events.action.isin(*PASSIVE_ACTIONS)
+            active = ~events.user.startswith(ERASED) & ~events.action.isin(*vocabulary.passive)
             return events.where(active).localCheckpoint()
         except (PySparkException, Py4JError):
             attempts -= 1
@@ -109,7 +111,9 @@ def _read(spark: SparkSession, files: Callable[[], list[str]], training: Trainin
     raise nothing_to_learn(training.model)
 
 
-def _weighted(spark: SparkSession, events: DataFrame) -> tuple[DataFrame, dict[str, float]]:
+def _weighted(
+    spark: SparkSession, events: DataFrame, vocabulary: Vocabulary
+) -> tuple[DataFrame, dict[str, float]]:
     """Each event's `weight`, from a table of the distinct (action, value) that is made here."""
     # Rounded and capped, so that prices and durations cannot make the table large.
     level = f.round(f.greatest(f.least("value", f.lit(1000.0)), f.lit(-1.0)), 2)
@@ -119,10 +123,12 @@ def _weighted(spark: SparkSession, events: DataFrame) -> tuple[DataFrame, dict[s
     scales = {}
     for action in set(seen["action"]):
         valued = (actions == action) & np.isfinite(levels)
-        if valued.any() and (top := rating_scale(action, levels[valued], counts[valued])):
+        if valued.any() and (
+            top := vocabulary.rating_scale(action, levels[valued], counts[valued])
+        ):
             scales[action] = top
     weights = [
-        weight(action, value if value < np.inf else None, scales)
+        vocabulary.weight(action, value if value < np.inf else None, scales)
         for action, value in zip(seen["action"], seen["level"], strict=True)
     ]
     columns = {"action": "string", "level": "float64", "weight": "float64"}

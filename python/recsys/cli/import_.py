@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from recsys.cli.output import printable, show
+from recsys.cli.output import describe_unknown, printable, show
 from recsys.cli.progress import progress_bar
 from recsys.errors import InputError, RecsysError
 
@@ -123,4 +123,6 @@ def _describe(outcome: "Outcome", kind: str) -> Iterator[str]:
             yield f"  not used: {', '.join(outcome.unused)[:300]}"
         if "user" in outcome.columns and "time" not in outcome.columns:
             yield "  no time column, so the events have the time of this import"
+        if outcome.unknown_actions:
+            yield f"  {describe_unknown(outcome.unknown_actions)}"
         yield from (f"  {rejected}" for rejected in outcome.rejections)

@@ -44,3 +44,9 @@ def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.4g}" if abs(value) < 1000 else f"{value:.2f}".removesuffix(".00")
     return "" if value is None else printable(value)
+
+
+def describe_unknown(actions: dict[str, int]) -> str:
+    names = sorted(actions, key=lambda name: (-actions[name], name))
+    counts = ", ".join(f"{name:.40} ({actions[name]:,})" for name in names)
+    return f"Unknown actions count as clicks until [actions] gives them a weight: {counts}"

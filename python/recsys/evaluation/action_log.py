@@ -12,9 +12,9 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from recsys.algorithms.interactions import from_columns
+from recsys.events.actions import BUILT_IN, Vocabulary
 from recsys.events.items import Item
 from recsys.events.records import DEFAULT_CHANNEL
-from recsys.model.weights import weight
 from recsys.serve.history import UserHistory, user_history
 from recsys.store.catalogue import Article
 from recsys.store.profiles import SEEN, Action
@@ -39,11 +39,13 @@ def are_times(ascending: NDArray[np.float64]) -> bool:
 
 
 class ActionLog:
-    def __init__(self, table: pa.Table, catalogue: Sequence[Item] = ()) -> None:
+    def __init__(
+        self, table: pa.Table, catalogue: Sequence[Item] = (), vocabulary: Vocabulary = BUILT_IN
+    ) -> None:
         """`table` has `COLUMNS`, and no exposures. Actions at one time keep their order."""
         order = np.argsort(np.asarray(table["time"]), kind="stable")
-        self.catalogue = catalogue
-        self.events = from_columns(*(table[name] for name in COLUMNS))
+        self.catalogue, self._vocabulary = catalogue, vocabulary
+        self.events = from_columns(**{name: table[name] for name in COLUMNS}, vocabulary=vocabulary)
         self._names = pc.unique(table["action"]).to_pylist()
         codes = pc.index_in(table["action"], pa.array(self._names, pa.string()))
         self._action = np.asarray(codes)[order]
@@ -72,8 +74,9 @@ class ActionLog:
     def actions(self, start: int, stop: int) -> Actions:
         """What the trends job would make of these places."""
         events = self.events
-        counted = np.array([weight(name, None, {}) > 0 for name in self._names])
-        places = start + np.flatnonzero(counted.take(self._action[start:stop]))
+        names = [self._names[code] for code in self._action[start:stop].tolist()]
+        values = [None if each != each else each for each in self._value[start:stop].tolist()]
+        places = start + np.flatnonzero(self._vocabulary.are_likes(names, values))
         users = [events.users[code] for code in events.user.take(places).tolist()]
         items = [events.items[code] for code in events.item.take(places).tolist()]
         return Actions(
@@ -95,7 +98,7 @@ class ActionLog:
             done = earlier
             # Bounded, since a crawler with a million actions is sampled in proportion.
             trial = Trial(
-                user_history(events.users[user], histories[user][-_ACTIONS:]),
+                user_history(events.users[user], histories[user][-_ACTIONS:], self._vocabulary),
                 self.item(place),
                 time,
             )

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import datetime, tzinfo
 
@@ -18,8 +18,8 @@ from recsys.evaluation.baselines import Lists, Nightly, Periods
 from recsys.evaluation.ndcg import Bootstrap, gain, interval
 from recsys.evaluation.replay import Replay
 from recsys.evaluation.tune import Tuned, fit_until, tune
+from recsys.events.actions import vocabulary
 from recsys.events.items import Item
-from recsys.model.weights import PASSIVE_ACTIONS
 from recsys.serve.blend import SOURCES
 from recsys.settings import Settings
 
@@ -66,8 +66,8 @@ def evaluate(
     test_days: float | None = None,
 ) -> Evaluation:
     """`events` has the columns of `Event`. A null time stands for a log without times."""
-    seed = settings.training.seed
-    log = ActionLog(_firsts(events, seed), catalogue)
+    seed, actions = settings.training.seed, vocabulary(settings)
+    log = ActionLog(_firsts(events, actions.passive, seed), catalogue, actions)
     if len(log) < _FEWEST:
         raise InputError(f"{len(log)} distinct actions are too few to measure; it takes {_FEWEST}")
     start, stop, monthly = _test(log, test_days)
@@ -87,13 +87,14 @@ def evaluate(
     return Evaluation(*sizes, since if log.timed else None, len(periods), results, chosen)
 
 
-def _firsts(events: pa.Table, seed: int) -> pa.Table:
+def _firsts(events: pa.Table, passive: Collection[str], seed: int) -> pa.Table:
     """Each user's first action on each item. Without times, one item of each user comes last."""
     database = duckdb.connect()
     database.register("events", events.append_column("place", pa.array(np.arange(len(events)))))
     firsts = database.sql(
-        f"""FROM events WHERE action NOT IN {PASSIVE_ACTIONS}
-        QUALIFY row_number() OVER (PARTITION BY "user", item ORDER BY time, place) = 1"""
+        """FROM events WHERE action NOT IN ?
+        QUALIFY row_number() OVER (PARTITION BY "user", item ORDER BY time, place) = 1""",
+        params=[list(passive)],
     )
     if are_times(np.unique(events["time"].drop_null())):
         return firsts.filter("time IS NOT NULL").order("place").to_arrow_table()

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from recsys.events.actions import CLICK, EXPOSURE
 from recsys.events.forms import Trace, optional_text, read_time, shown_items
 from recsys.events.records import DEFAULT_CHANNEL, Event
 from recsys.events.times import parse_times
@@ -48,10 +49,10 @@ class Events:
 
     def without(self, actions: Collection[str]) -> "Events":
         """The events with any other action. Filter first: it saves building columns."""
-        return Events([e for e in self._lines if (e.action or "click") not in actions], self._zone)
+        return Events([e for e in self._lines if (e.action or CLICK) not in actions], self._zone)
 
     def only(self, actions: Collection[str]) -> "Events":
-        return Events([e for e in self._lines if (e.action or "click") in actions], self._zone)
+        return Events([e for e in self._lines if (e.action or CLICK) in actions], self._zone)
 
     def where(self, keep: Iterable[object]) -> "Events":
         """The events at which `keep` is true."""
@@ -92,7 +93,7 @@ class Events:
 
     @cached_property
     def action(self) -> list[str]:
-        return [e.action or "click" for e in self._lines]
+        return [e.action or CLICK for e in self._lines]
 
     @cached_property
     def channel(self) -> list[str]:
@@ -134,11 +135,11 @@ class TraceEvents(Events):
 
     def without(self, actions: Collection[str]) -> Events:
         kept = [e for e in self._lines if e.param.action not in actions]
-        return TraceEvents(kept, self._zone, self._exposures and "exposure" not in actions)
+        return TraceEvents(kept, self._zone, self._exposures and EXPOSURE not in actions)
 
     def only(self, actions: Collection[str]) -> Events:
         kept = [e for e in self._lines if e.param.action in actions]
-        return TraceEvents(kept, self._zone, self._exposures and "exposure" in actions)
+        return TraceEvents(kept, self._zone, self._exposures and EXPOSURE in actions)
 
     def where(self, keep: Iterable[object]) -> Events:
         if self._exposures:
@@ -164,7 +165,7 @@ class TraceEvents(Events):
     @cached_property
     def _items(self) -> list[list[Any]]:
         params = (e.param for e in self._lines)
-        return [shown_items(p.item) if p.action == "exposure" else [p.item] for p in params]
+        return [shown_items(p.item) if p.action == EXPOSURE else [p.item] for p in params]
 
     @cached_property
     def _widths(self) -> list[int]:

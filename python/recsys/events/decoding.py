@@ -15,6 +15,7 @@ import msgspec
 import numpy as np
 
 from recsys.events.access_log import parse_request
+from recsys.events.actions import EXPOSURE, normalize
 from recsys.events.chunks import (
     MAX_LINE_BYTES,
     UNREADABLE,
@@ -33,7 +34,6 @@ from recsys.events.forms import (
     WrappedTrace,
     map_fields,
     parse_event,
-    plain_action,
 )
 from recsys.events.records import Event
 from recsys.events.times import FUTURE_SECONDS, latest_time
@@ -98,7 +98,7 @@ def _decode_regular(
                     line.param = _PARAM.decode(line.param)
             _check_exposures(lines)
     else:
-        actions = {written: plain_action(written) for written in {line.action for line in lines}}
+        actions = {written: normalize(written) for written in {line.action for line in lines}}
         if any(written and written != action for written, action in actions.items()):
             for line in lines:
                 line.action = actions[line.action]
@@ -161,7 +161,7 @@ def _ordinary(data: bytes) -> bool:
 
 
 def _check_exposures(lines: Sequence[Trace]) -> None:
-    lists = [f"{line.param.item}" for line in lines if line.param.action == "exposure"]
+    lists = [f"{line.param.item}" for line in lines if line.param.action == EXPOSURE]
     text = "\n".join([*lists, ""]).encode()
     # Lists of plain numbers need only be valid JSON, which is told without building them.
     plain = text.translate(None, b"0123456789, ") == b"[]\n" * len(lists)

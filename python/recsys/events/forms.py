@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import astuple
 
 from recsys.errors import InputError, plain_message
+from recsys.events.actions import BUILT_IN, normalize
 from recsys.events.records import DEFAULT_CHANNEL, Event
 from recsys.events.times import past_time
 
@@ -70,10 +71,6 @@ def read_time(written: Any) -> float | None:
     return value if value is not None and abs(value) <= MAX_NUMBER else None
 
 
-def plain_action(written: str | None) -> str:
-    return (written or "").strip().lower() or "click"
-
-
 def optional_text(value: str | int | None) -> str | None:
     return None if value is None or value == "" else str(value)
 
@@ -119,7 +116,7 @@ def parse_event(
             str(flat.user),
             str(flat.item),
             time,
-            plain_action(flat.action),
+            normalize(flat.action),
             optional_text(flat.channel) or DEFAULT_CHANNEL,
             flat.value,
             optional_text(flat.id),
@@ -162,7 +159,7 @@ def _from_trace(record: dict[str, Any]) -> list[dict[str, Any]]:
         if param.get(name) in (None, ""):
             raise InputError(f"`param.{name}` is missing")
     items = [param["articleId"]]
-    if str(param.get("action")).strip().lower() == "exposure":
+    if str(param.get("action")).strip().lower() in BUILT_IN.exposures:
         items = shown_items(items[0])
     flat = {
         "user": param["userId"],

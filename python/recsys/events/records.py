@@ -2,11 +2,9 @@
 
 from msgspec import Struct
 
+from recsys.events.actions import CLICK
+
 DEFAULT_CHANNEL = "default"
-#: The action of an imported interest: its `item` is a tag, and its `value` the weight.
-INTEREST = "tag_interest"
-#: Actions that add nothing to an item's hot score.
-UNCOUNTED = frozenset({"exposure", "read", INTEREST})
 #: An edit cannot remove a field, so this `expires` stands for none. A larger number
 #: would be read back from a log as milliseconds.
 NEVER = 1e11 - 1
@@ -20,7 +18,7 @@ class Event(Struct, frozen=True, omit_defaults=True, gc=False):
     user: str
     item: str
     time: float
-    action: str = "click"
+    action: str = CLICK
     channel: str = DEFAULT_CHANNEL
     value: float | None = None
     id: str | None = None

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recsys.events.actions import CLICK, RATE
 from recsys.events.chunks import Chunk
 from recsys.events.decoding import decode_events
 from recsys.events.forms import MAX_ID_LENGTH
@@ -81,7 +82,7 @@ def _from_cells(cells: Cells, times: TimeColumn, numbered: bool) -> pa.RecordBat
     cells.reject(late, "time", "is more than a day in the future")
     rating = cells.numbers("rating")
     columns["value"] = pc.coalesce(rating, cells.numbers("value"))
-    usual = pc.if_else(rating.is_valid(), "rate", "click")
+    usual = pc.if_else(rating.is_valid(), RATE, CLICK)
     columns["action"] = pc.coalesce(pc.utf8_lower(cells.ids("action")), usual)
     batch = pa.record_batch([columns[name] for name in SCHEMA.names], schema=SCHEMA)
     return batch if cells.keep.all() else batch.filter(cells.keep)

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from recsys.events.actions import vocabulary
 from recsys.events.records import Event
 from recsys.importing.event_columns import SCHEMA, event_batches
 from recsys.importing.fingerprint import Hashes
@@ -30,12 +31,20 @@ def import_events(
     settings: Settings, sources: Sequence[Source], hints: ReadOptions, progress: Progress = quiet
 ) -> ImportReport:
     """Append to the events log the rows that are new. A source that fails adds nothing."""
+    actions = vocabulary(settings)
+
+    def read(source: Source, stats: ImportStats) -> Iterator[pa.RecordBatch]:
+        for batch in event_batches(source, settings, hints, stats):
+            if not all(map(actions.knows, listed(batch["action"].unique()))):
+                actions.count_unknown(stats.unknown_actions, listed(batch["action"]))
+            yield batch
+
     with open_ledger(settings.home) as ledger:
 
         def take(source: Source, stats: ImportStats) -> tuple[int, int]:
             with TemporaryDirectory(dir=ledger.scratch) as folder:
                 spool, added = Spool(Path(folder)), 0
-                for rows in spool.fill(event_batches(source, settings, hints, stats)):
+                for rows in spool.fill(read(source, stats)):
                     progress(f"Reading {source.name}", rows, stats.done)
                 if spool.rows:
                     ledger.settle()

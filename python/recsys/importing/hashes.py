@@ -11,9 +11,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from recsys.errors import InputError
+from recsys.events.actions import INTEREST
 from recsys.events.forms import MAX_ID_LENGTH, MAX_NUMBER
 from recsys.events.items import MAX_LABELS, MAX_TITLE_LENGTH, Item
-from recsys.events.records import INTEREST, Event
+from recsys.events.records import Event
 from recsys.importing.changes import append_changes
 from recsys.importing.item_columns import split_labels
 from recsys.importing.items import append_items

@@ -27,6 +27,8 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     #: Why a file in a folder was passed over.
     skipped: str | None = None
     error: str | None = None
+    #: How many rows had each action that is neither built in nor in `[actions]`.
+    unknown_actions: dict[str, int] = {}
 
 
 class ImportReport(Struct, frozen=True, omit_defaults=True):
@@ -66,5 +68,12 @@ def _outcome(source: Source, take: Callable[[Source, ImportStats], tuple[int, in
         return Outcome(source.name, 0, 0, error=str(error))
     failure = "every row was rejected" if stats.rejected and not read else None
     return Outcome(
-        source.name, read, added, stats.columns, stats.unused, stats.rejected, error=failure
+        source.name,
+        read,
+        added,
+        stats.columns,
+        stats.unused,
+        stats.rejected,
+        error=failure,
+        unknown_actions=stats.unknown_actions,
     )

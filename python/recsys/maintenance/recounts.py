@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from recsys.errors import LogError
+from recsys.events.actions import vocabulary
 from recsys.events.chunks import RowsT
-from recsys.events.records import UNCOUNTED
 from recsys.logs import partitions
 from recsys.logs.feed import replay
 from recsys.logs.inputs import ARTICLES, EVENTS, Input
@@ -65,8 +65,9 @@ def _hot(snapshot: Snapshot) -> Values:
     counts: Counter[tuple[str, str]] = Counter()
     seen: dict[str, list[float]] = {}
     retention, shard = snapshot.settings.stream.dedup_seconds, snapshot.store.shard
+    not_hot = vocabulary(snapshot.settings).not_hot
     for rows, shards in snapshot.applied(EVENTS):
-        events = rows.without(UNCOUNTED)
+        events = rows.without(not_hot)
         if len(shards) < len(snapshot.cursors):
             events = events.where(shard(channel) in shards for channel in events.channel)
         if events.has_ids:

@@ -9,9 +9,9 @@ import numpy as np
 from msgspec import Struct, structs
 from numpy.typing import NDArray
 
+from recsys.events.actions import BUILT_IN, Vocabulary
 from recsys.model import fold_in
 from recsys.model.vectors import Floats, Vectors
-from recsys.model.weights import weight
 from recsys.settings.training import Algorithm
 
 if TYPE_CHECKING:
@@ -78,10 +78,12 @@ class Model(Struct, frozen=True, dict=True, eq=False):
         _ = self.index, self.neighbours, self.metric == "cosine" and self.inverse_norms
         _ = self.info.kind == "als" and self._whitener
 
-    def strength(self, action: str, value: float | None) -> float:
+    def strength(
+        self, action: str, value: float | None, vocabulary: Vocabulary = BUILT_IN
+    ) -> float:
         """What `fold_in` takes for one event: its weight, or for explicit ALS its rating."""
         if self.info.kind != "als-explicit":
-            return weight(action, value, self.info.scales)
+            return vocabulary.weight(action, value, self.info.scales)
         return value if value is not None and action in self.info.scales else nan
 
     def fold_in(

@@ -6,10 +6,9 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from recsys.events.records import INTEREST
+from recsys.events.actions import BUILT_IN, CLICK, INTEREST, Vocabulary
 from recsys.model.model import Model
 from recsys.model.vectors import Floats
-from recsys.model.weights import weight
 from recsys.serve.state.item_rows import ItemRows, Rows
 from recsys.store.profiles import SEEN, Action
 
@@ -28,6 +27,7 @@ class UserHistory(Struct, frozen=True):
     interests: dict[str, float]
     #: Their vector in the model, asked for only if the history gives none.
     stored: Callable[[], Floats | None]
+    vocabulary: Vocabulary
 
     @property
     def last_time(self) -> float:
@@ -42,31 +42,36 @@ class Recent(Struct, frozen=True):
 
 
 def user_history(
-    id: str, actions: Iterable[Action], stored: Callable[[], Floats | None] = lambda: None
+    id: str,
+    actions: Iterable[Action],
+    vocabulary: Vocabulary = BUILT_IN,
+    stored: Callable[[], Floats | None] = lambda: None,
 ) -> UserHistory:
     """`actions` are in their order of arrival, which settles equal times."""
-    ordered = sorted(actions, key=_TIME)
-    interests = {a.item: 1 if a.value is None else a.value for a in ordered if a.action == INTEREST}
-    if interests:
-        ordered = [action for action in ordered if action.action != INTEREST]
+    ordered, passive = sorted(actions, key=_TIME), vocabulary.passive
+    others = [action for action in ordered if action.action in passive]
+    interests = {a.item: 1 if a.value is None else a.value for a in others if a.action == INTEREST}
+    if others:
+        ordered = [action for action in ordered if action.action not in passive]
     ordered.reverse()
     seen = dict.fromkeys([action.item for action in ordered])
     if len(seen) > SEEN:
         seen = dict.fromkeys(list(seen)[:SEEN])
-    return UserHistory(id, ordered, seen, interests, stored)
+    return UserHistory(id, ordered, seen, interests, stored, vocabulary)
 
 
 def recent(user: UserHistory, items: ItemRows, model: Model | None, count: int) -> Recent:
     """An item's strength is the greatest since its last dislike, as in training."""
     scales = model.info.scales if model else {}
+    click = user.vocabulary.weight(CLICK)
     strengths: dict[str, float] = {}
     disliked = set()
     for action in user.actions:
         if action.item in disliked:
             continue
-        if action.value is None and action.action == "click":
-            strength = 1.0
-        elif (strength := weight(action.action, action.value, scales)) < 0:
+        if action.value is None and action.action == CLICK and click > 0:
+            strength = click
+        elif (strength := user.vocabulary.weight(action.action, action.value, scales)) < 0:
             disliked.add(action.item)
             continue
         if model and model.info.kind == "als-explicit":

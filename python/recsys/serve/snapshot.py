@@ -31,7 +31,10 @@ class RedisSnapshot:
 
     def user_history(self, user: str) -> UserHistory:
         return user_history(
-            user, profiles.decode(self._profiles[user]), partial(self._stored, user)
+            user,
+            profiles.decode(self._profiles[user]),
+            self._sync.vocabulary,
+            partial(self._stored, user),
         )
 
     def _top(self, *which: Any) -> list[tuple[str, float, str]]:

@@ -53,6 +53,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     kafka: dict[str, str | int | bool] = {}
     #: Where an event's fields stand in a schema of your own, as dotted paths.
     fields: dict[EventField, str] = {}
+    #: Weights that add to the built-in actions or change them: 0 is an exposure, below 0 a dislike.
+    actions: dict[str, Annotated[float, Meta(ge=-1000, le=1000)]] = {}
     stream: Streaming = Streaming()
     training: Training = Training()
     ranking: Ranking = Ranking()
@@ -64,6 +66,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         check_experiments(self.experiments, self.ranking)
+        for name, weight in self.actions.items():
+            if weight and name.strip().lower() in ("exposure", "tag_interest"):
+                raise ValueError(f"actions.{name} must be 0: recsys itself logs these events")
         try:
             ZoneInfo(self.timezone)
         except (ZoneInfoNotFoundError, ValueError, OSError):

@@ -12,6 +12,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from recsys.events.actions import CLICK
 from recsys.events.columns import Events
 from recsys.events.records import ERASED
 from recsys.store.connection import Store, translate_errors
@@ -25,7 +26,7 @@ _CLOCK_SLACK = 60
 class Action(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     item: str
     time: float
-    action: str = "click"
+    action: str = CLICK
     value: float | None = None
 
 

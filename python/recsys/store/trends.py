@@ -14,10 +14,11 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from recsys.events.actions import MAX_UNKNOWN, Vocabulary
 from recsys.events.columns import Events
 from recsys.events.records import ERASED
-from recsys.model.weights import weight
 from recsys.store.connection import Store, translate_errors
+from recsys.store.keys import key
 from recsys.store.keys import ranking as keys
 from recsys.store.profiles import clamp_future
 from recsys.store.scripts import lua
@@ -25,6 +26,7 @@ from recsys.store.writes import Write
 
 WINDOW = 500_000
 _SEGMENT = 2000
+_UNKNOWN = key("recsys:trends:unknown", route="trends")
 _KEYS = (keys.TRENDS_HEAD, keys.TRENDS_OPEN, keys.TRENDS_SEALED, keys.TRENDS_AGES)
 
 
@@ -44,6 +46,13 @@ class Actions(Struct, frozen=True, array_like=True):
         return Actions(*([column[place] for place in places] for column in astuple(self)))
 
 
+class Additions(Struct):
+    """One batch's likes, and how often each unknown action came in it."""
+
+    likes: Actions = msgspec.field(default_factory=Actions)
+    unknown: dict[str, int] = {}
+
+
 class Position(Struct, frozen=True, array_like=True):
     """A place in the window. The head is its end."""
 
@@ -59,17 +68,22 @@ _decode_head = msgspec.json.Decoder(Position).decode
 _lines = msgspec.json.Decoder(Actions)
 
 
-def add(actions: Actions, events: Events) -> None:
-    """Gather the events that show interest in an item."""
-    if ignored := {action for action in set(events.action) if weight(action, None, {}) <= 0}:
-        events = events.without(ignored)
-    actions.extend(
+def add(vocabulary: Vocabulary, additions: Additions, events: Events) -> None:
+    """Gather the likes: no exposures, dislikes or low ratings."""
+    events = events.without(vocabulary.passive)
+    names = set(events.action)
+    if not all(map(vocabulary.knows, names)):
+        vocabulary.count_unknown(additions.unknown, events.action)
+    if any(name in vocabulary.ratings or vocabulary.weight(name) < 0 for name in names):
+        events = events.where(vocabulary.are_likes(events.action, events.value))
+    additions.likes.extend(
         Actions(events.user, events.item, events.channel, clamp_future(events.time).tolist())
     )
 
 
-def writes(actions: Actions) -> list[Write]:
+def writes(additions: Additions) -> list[Write]:
     """Append the first of each user's actions on an item. Readers drop the other repeats."""
+    actions = additions.likes
     users, items, channels, times = astuple(actions)
     order = np.argsort(times, kind="stable").tolist()
     first = {(users[at], items[at], channels[at]): at for at in reversed(order)}
@@ -82,7 +96,17 @@ def writes(actions: Actions) -> list[Write]:
         part = order[start : start + step]
         line = msgspec.json.encode(actions.at(part)).decode() + "\n"
         args += line, len(part), times[part[-1]]
-    return [Write("trend", _KEYS, [_SEGMENT, WINDOW // _SEGMENT, *args])] if args else []
+    found = [Write("trend", _KEYS, [_SEGMENT, WINDOW // _SEGMENT, *args])] if args else []
+    if additions.unknown:
+        found.append(Write("count_names", [_UNKNOWN], [MAX_UNKNOWN, additions.unknown]))
+    return found
+
+
+def unknown_actions(store: Store, vocabulary: Vocabulary) -> dict[str, int]:
+    """How many events had each action that the vocabulary does not know."""
+    with translate_errors():
+        counts = store.client.hgetall(store.name(_UNKNOWN))
+    return {n.decode(): int(c) for n, c in counts.items() if not vocabulary.knows(n.decode())}
 
 
 def position(head: bytes | None) -> Position:

@@ -60,6 +60,7 @@ class ImportStats:
         self.partial = False
         #: The share of the source read so far, where that is known.
         self.done = 0.0
+        self.unknown_actions: dict[str, int] = {}
         self._rejected: dict[str, Rejected] = {}
 
     def reject(self, reason: str, line: int, text: object, rows: int = 1) -> None:

@@ -4,17 +4,17 @@ import logging
 import time
 from importlib.util import find_spec
 
-from duckdb import DuckDBPyRelation
+from duckdb import ColumnExpression, ConstantExpression, DuckDBPyRelation
 
 from recsys.algorithms.interactions import Interactions, from_columns
 from recsys.analytics import history
 from recsys.errors import InputError, MissingExtraError
 from recsys.evaluation import tune
 from recsys.evaluation.action_log import COLUMNS, ActionLog
+from recsys.events.actions import vocabulary
 from recsys.logs.archiving import archive_now
 from recsys.logs.inputs import EVENTS
 from recsys.model.model import Info, Model
-from recsys.model.weights import PASSIVE_ACTIONS
 from recsys.settings import Settings
 from recsys.training import versions
 
@@ -28,7 +28,7 @@ def train(settings: Settings, *, force: bool = False) -> Info:
     actions = _actions(settings)
     if model:  # The whole log may not fit this machine, and tuning reads only its end.
         actions = actions.order("time DESC").limit(tune.LONGEST_FIT + tune.LONGEST_REPLAY)
-    log = ActionLog(actions.to_arrow_table(), history.items(settings))
+    log = ActionLog(actions.to_arrow_table(), history.items(settings), vocabulary(settings))
     tuned = tune.tune(log, training, live=_live(settings), windows=model is None)
     if model is None:
         _log.info("Training %s on %s events", training.model, f"{tuned.window or len(log):,}")
@@ -42,11 +42,14 @@ def train(settings: Settings, *, force: bool = False) -> Info:
 
 def interactions(settings: Settings) -> Interactions:
     """Everything that users have done with items."""
-    return from_columns(*_actions(settings).to_arrow_table().columns)
+    user, item, times, action, value = _actions(settings).to_arrow_table().columns
+    return from_columns(user, item, times, action, value, vocabulary(settings))
 
 
 def _actions(settings: Settings) -> DuckDBPyRelation:
-    return history.events(settings).filter(f"action NOT IN {PASSIVE_ACTIONS}").select(*COLUMNS)
+    passive = map(ConstantExpression, vocabulary(settings).passive)
+    active = ColumnExpression("action").isnotin(*passive)
+    return history.events(settings).filter(active).select(*COLUMNS)
 
 
 def _live(settings: Settings) -> Model | None:
@@ -70,4 +73,4 @@ def _fit_on_spark(settings: Settings) -> Model:
         urls = [archive.files.unstrip_protocol(part.path) for part in parts]
         return [url.replace("s3://", "s3a://", 1) for url in urls]  # Hadoop's name for S3.
 
-    return spark.fit(files, settings.training)
+    return spark.fit(files, settings.training, vocabulary(settings))

@@ -8,11 +8,11 @@ import pyarrow.compute as pc
 
 from recsys.analytics.arrays import Indices, coded, firsts
 from recsys.analytics.joins.definition import ALONE, REPEAT, Join, Records
+from recsys.events.actions import BUILT_IN, CLICK, Vocabulary
 from recsys.events.sales import DIGITS, PLACES
 
 #: A click may be dated this many microseconds before its exposure, as clocks differ.
 _CLOCK_SKEW = 300_000_000
-_SIDES = pa.array(["exposure", "click"], pa.string())
 CLICK_JOIN_COLUMNS = ("user", "item", "action", "request_id", "variant", "id")
 
 
@@ -26,10 +26,11 @@ def with_earliest_order(records: Records, window: int) -> Indices:
     return partner
 
 
-def exposures_and_clicks(events: Any) -> Any:
+def exposures_and_clicks(events: Any, vocabulary: Vocabulary = BUILT_IN) -> Any:
     """The two sides of CLICK_JOIN, from a table of events with CLICK_JOIN_COLUMNS."""
-    events = events.filter(pc.is_in(events["action"], _SIDES))
-    return events.append_column("right", pc.equal(events["action"], _SIDES[1]))
+    sides = pa.array([CLICK, *vocabulary.exposures], pa.string())
+    events = events.filter(pc.is_in(events["action"], sides))
+    return events.append_column("right", pc.equal(events["action"], sides[0]))
 
 
 def with_clicks(records: Records, window: int) -> Indices:

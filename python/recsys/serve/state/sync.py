@@ -11,6 +11,7 @@ import time
 from collections.abc import Sequence
 
 from recsys.errors import RecsysError, UnavailableError
+from recsys.events.actions import vocabulary
 from recsys.events.items import Item
 from recsys.serve.state.ranking_state import RankingState
 from recsys.settings import Settings
@@ -33,6 +34,7 @@ class StateSync:
     def __init__(self, settings: Settings) -> None:
         self.store = connect(settings, _TIMEOUT)
         self.reader = Reader(self.store)
+        self.vocabulary = vocabulary(settings)
         #: Held to read or change `state`.
         self.lock = threading.Lock()
         self.state = RankingState()

@@ -28,3 +28,15 @@ ops.trend = {
     redis.call('SET', head, cjson.encode({ epoch, segment, size, total, count, newest }))
   end,
 }
+
+-- Add counts to a hash. Arguments: the most names that it may hold, and a map of name to count.
+ops.count_names = {
+  types = { 'hash' },
+  apply = function(keys, args)
+    for name, count in pairs(args[2]) do
+      if redis.call('HEXISTS', keys[1], name) == 1 or redis.call('HLEN', keys[1]) < args[1] then
+        redis.call('HINCRBY', keys[1], name, count)
+      end
+    end
+  end,
+}
