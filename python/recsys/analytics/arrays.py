@@ -29,7 +29,7 @@ def scrambled(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
 
 
 def digests(values: Any) -> NDArray[np.uint64]:
-    """64 bits for each value of a binary array. Part of the stored format."""
+    """Hash to 64 bits each value of a binary array. Part of the stored format."""
     offsets, data = buffers(values)
     padded = np.concatenate([data[offsets[0] : offsets[-1]], np.zeros(8, np.uint8)])
     words = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))
@@ -43,7 +43,7 @@ def digests(values: Any) -> NDArray[np.uint64]:
 
 
 def coded(column: Any) -> tuple[Indices, Any]:
-    """A number for each value, counted from 0 in order of appearance, and the distinct values."""
+    """Dictionary-encode: a code for each row, from 0 in order of appearance, and the values."""
     if isinstance(column, np.ndarray) and len(column) and column.min() == column.max():
         return np.zeros(len(column), np.int64), pa.array(column[:1])
     encoded = single(pa.array(column) if isinstance(column, np.ndarray) else column)
@@ -52,7 +52,7 @@ def coded(column: Any) -> tuple[Indices, Any]:
 
 
 def run_starts(*columns: NDArray[Any]) -> Indices:
-    """The rows that differ from the one before."""
+    """The indices of the rows that differ from the row before in any column."""
     differs = np.zeros(len(columns[0]), bool)
     differs[:1] = True
     for column in columns:
@@ -81,14 +81,14 @@ def local_times(seconds: Any, zone: ZoneInfo) -> Any:
 
 
 def disorder(times: NDArray[np.float64]) -> float:
-    """The most that any time lies behind one before it."""
+    """The greatest lateness: how far any time lies behind the latest one before it."""
     return float((np.maximum.accumulate(times) - times).max(initial=0))
 
 
 def arrival_clock(times: NDArray[np.float64], tolerance: float) -> NDArray[np.float64]:
-    """From when each row's state is kept: its own time, unless the log is out of order.
+    """The time from which each row's retention is counted: normally its own.
 
-    Then the latest time stands for all, so that nothing expires while its partners still come.
+    If rows are later than `tolerance`, all get the latest time, so none expires before its partner.
     """
     if disorder(times) <= tolerance:
         return times

@@ -7,7 +7,7 @@ from recsys.store import Store, arms
 
 
 def report(settings: Settings, store: Store) -> list[ExperimentReport]:
-    """Those that are running come first."""
+    """Report on each experiment, the running ones first."""
     found, planned = arms.sums(store), settings.experiments
     return [
         figures.report(name, found.get(name, {}), planned.get(name, {}))

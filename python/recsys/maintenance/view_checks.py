@@ -36,7 +36,7 @@ def _recount(plan: Plan, snapshot: Snapshot) -> Values:
         raise LogError("its shards were at different places; try again")
     if summaries.late_members(snapshot.store, plan.summary.name):
         raise LogError("some rows came after their period's working state had expired")
-    source, schema = LOGS[plan.log]
+    source, schema, *_ = LOGS[plan.log]
     applied = (each for each, _ in snapshot.applied(source))
     if plan.log == "events":
         tables = [each.table(rows.event_columns(plan)) for each in applied]

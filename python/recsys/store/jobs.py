@@ -9,11 +9,11 @@ from msgspec import Struct
 from recsys.errors import StoreError
 from recsys.events.chunks import Reject, possible_ids
 from recsys.store.connection import Store, translate_errors
+from recsys.store.constants import DEAD_LETTERS
 from recsys.store.keys import Key, streams
 from recsys.store.writes import Write
 
 FORMAT_VERSION = 1
-DEAD_LETTERS = 1000
 _ALIVE_SECONDS = 4
 
 

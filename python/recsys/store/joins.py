@@ -15,8 +15,9 @@ from typing import Any
 from msgspec import Struct
 
 from recsys.store.connection import Store, translate_errors
+from recsys.store.constants import FIELD, RIGHT
 from recsys.store.keys import Key, analytics
-from recsys.store.packing import FIELD, MARK, packed
+from recsys.store.packing import packed
 from recsys.store.shards import in_shard
 from recsys.store.writes import Write, binary
 
@@ -60,7 +61,7 @@ def adding(
 
 
 def expiring(name: str, minutes: float, marked_only: bool, closing: bool) -> Write:
-    return Write("join_expiry", _keys(name), [minutes, binary(MARK * marked_only), closing])
+    return Write("join_expiry", _keys(name), [minutes, binary(RIGHT * marked_only), closing])
 
 
 def waiting(store: Store, name: str) -> list[int]:

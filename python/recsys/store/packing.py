@@ -8,12 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-#: These bytes never occur in UTF-8, so they can separate users' text without any escaping.
-FIELD, RECORD, GROUP, MARK = b"\xff", b"\xfe", b"\xfc", b"\xfb"
+from recsys.store.constants import FIELD
 
 
 def constant(value: bytes) -> Any:
-    """Given no type, Arrow looks for optional packages each time that it meets a Python value."""
+    """Make a binary scalar. Without a stated type, Arrow looks for optional packages each time."""
     return pa.scalar(value, pa.binary())
 
 
@@ -31,7 +30,7 @@ def as_bytes(column: Any) -> Any:
 
 
 def joined(columns: list[Any], separator: bytes = FIELD, null: bytes = b"") -> Any:
-    """For each row, the values end to end."""
+    """Concatenate each row's values, with `separator` between them."""
     if len(columns) == 1 and not columns[0].null_count:
         return columns[0]
     return pc.binary_join_element_wise(
@@ -53,13 +52,13 @@ def cut(data: Any, offsets: NDArray[Any]) -> Any:
 
 
 def fixed(values: NDArray[Any]) -> Any:
-    """Each row's bytes."""
+    """Turn each row of a NumPy array into one binary value."""
     rows = np.ascontiguousarray(values)
     return cut(rows.view(np.uint8), np.arange(len(rows) + 1) * (rows.nbytes // max(len(rows), 1)))
 
 
 def packed(values: Any) -> msgspec.Raw:
-    """A binary array as a list of strings."""
+    """Encode a binary array as a msgpack list of strings."""
     headers = np.empty(len(values), [("type", "u1"), ("length", ">u4")])
     headers["type"], headers["length"] = 0xDB, np.diff(buffers(values)[0])
     offsets, data = buffers(joined([fixed(headers), values], b""))

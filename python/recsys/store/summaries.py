@@ -12,8 +12,8 @@ from itertools import islice
 
 from recsys.store import jobs
 from recsys.store.connection import Store, translate_errors
+from recsys.store.constants import FIELD, RECORD
 from recsys.store.keys import analytics, streams
-from recsys.store.packing import FIELD, RECORD
 
 #: How the name of a view's job and summary starts.
 VIEW = "view-"

@@ -16,7 +16,7 @@ from recsys.logs.feed import Feed, FeedReader
 from recsys.logs.inputs import Input
 from recsys.logs.log import NO_STOP
 from recsys.settings import load
-from recsys.store.jobs import DEAD_LETTERS
+from recsys.store.constants import DEAD_LETTERS
 from recsys.stream.batches import Batch, Span
 from recsys.stream.pacing import Pacer
 from recsys.stream.process import exit_on_error, log, stopping, warn_throttled

@@ -1,8 +1,8 @@
 """Looking rows up in a dimension, with the same answer on every replay.
 
-Each row that is used goes into a log under HOME. When a row changes, its new version holds from
-the latest event time that has been looked up so far. So a record meets the version of its own
-time, whether it is read live, again after a crash, or taken back.
+Each row that is used goes into a log in the data folder. When a row changes, its new version holds
+from the latest event time that has been looked up so far. So a record meets the version of its own
+time, whether it is read live, replayed after a crash, or retracted.
 """
 
 import logging
@@ -24,7 +24,8 @@ from recsys.errors import InputError, RecsysError, SettingsError, UnavailableErr
 from recsys.logs.log import NO_STOP
 from recsys.logs.own import OwnLog
 from recsys.settings import Settings
-from recsys.store.packing import RECORD, as_bytes, joined, single
+from recsys.store.constants import RECORD
+from recsys.store.packing import as_bytes, joined, single
 
 log = logging.getLogger("recsys")
 _FOLDER = "dimensions"
@@ -36,7 +37,7 @@ class _Version(Struct, frozen=True, array_like=True):
     key: Row
     #: Holds for event times after this; None for all.
     since: float | None
-    #: When the source said so, so that a worker with an older copy does not undo a change.
+    #: When it was read from the source, so that a worker with an older copy does not undo a change.
     read_at: float
     row: Row | None
 
@@ -89,8 +90,8 @@ class Lookup:
         self._refresh(keys)
         with self._log.locked():
             self._catch_up()
-            mark = self._log.folder / "mark"
-            reached = float(mark.read_text()) if mark.exists() else 0.0
+            progress = self._log.folder / "mark"
+            reached = float(progress.read_text()) if progress.exists() else 0.0
             changes = []
             for key in keys:
                 row, known = self._current.get(key), self._versions.get(key)
@@ -100,8 +101,8 @@ class Lookup:
                 self._log.append(map(msgspec.json.encode, changes))
             # One record from tomorrow must not hold back every change until then.
             if (latest := min(latest, time.time())) > reached:
-                mark.with_suffix(".new").write_text(repr(latest))
-                mark.with_suffix(".new").replace(mark)
+                progress.with_suffix(".new").write_text(repr(latest))
+                progress.with_suffix(".new").replace(progress)
 
     def _catch_up(self) -> None:
         while chunk := self._reader.read(NO_STOP):
@@ -109,7 +110,7 @@ class Lookup:
                 self._versions.setdefault(version.key, []).append(version)
 
     def check(self) -> None:
-        """Refuse a source that has never served and cannot now, rather than wait for it."""
+        """Fail at once if the source is unreadable and has never been read, instead of waiting."""
         if not self._dimension.on_demand and not self._log.end():
             try:
                 self._load()
@@ -117,7 +118,7 @@ class Lookup:
                 raise SettingsError(f"the dimension {self._name}: {error}") from None
 
     def _refresh(self, keys: list[Row]) -> None:
-        """While the source fails, the rows that it last gave stand. An unknown key must wait."""
+        """Re-read the source if due. If that fails, use the last rows; raise for an unknown key."""
         try:
             if time.time() - self._tried_at >= self._dimension.refresh_seconds:
                 self._load()

@@ -39,7 +39,7 @@ def declared(name: str, settings: Settings) -> Dimension:
 
 
 def whole(name: str, settings: Settings) -> Any:
-    """Every row."""
+    """Read every row of the dimension."""
     dimension = declared(name, settings)
     source = dimension.source
     if is_database(source) and not re.search(r"[?&](table|query)=", source):
@@ -60,7 +60,7 @@ def _tidied(table: Any) -> Any:
 
 
 def typed(name: str, settings: Settings, table: Any) -> Any:
-    """With the type that fits each column of text. A database sends only its decimals as text."""
+    """Infer the type of each text column. A database sends only its decimals as text."""
     from_database = is_database(declared(name, settings).source)
 
     def guessed(values: Any) -> Any:
@@ -115,7 +115,7 @@ def as_rows(table: Any, names: Sequence[str]) -> list[Row]:
 
 
 def schema(name: str, settings: Settings, fresh: bool) -> Any:
-    """The columns as last seen, or if `fresh` as they are now, unless the source is away."""
+    """The cached schema. `fresh` reads it from the source again, if that can be reached."""
     path = _schema_file(name, settings)
     if fresh or not path.exists():
         try:

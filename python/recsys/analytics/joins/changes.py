@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 
 from recsys.analytics.arrays import Indices, coded
 from recsys.analytics.joins.definition import ALONE, REPEAT, Join, Records
+from recsys.store.constants import FIELD, GROUP
 from recsys.store.joins import OutboxEntry
-from recsys.store.packing import FIELD, GROUP, cut
+from recsys.store.packing import cut
 
 
 class _Fields:
@@ -37,7 +38,10 @@ class _Fields:
 
 
 def changes(join: Join, entries: Sequence[OutboxEntry], window: float) -> Any:
-    """The join's columns, with `weight`, `matched`, its `clock`, and the entry as `offset`."""
+    """Run the join's rule on each key before and after each entry, and return the difference.
+
+    Beside the join's columns: `weight`, `matched`, `clock` (watermark) and `offset` (entry id).
+    """
     keys = _Fields(b"".join(entry.keys + FIELD for entry in entries), len(join.key), groups=False)
     sizes = [entry.keys.count(GROUP) + 1 for entry in entries]
     parts = [entry.before for entry in entries]
@@ -47,7 +51,7 @@ def changes(join: Join, entries: Sequence[OutboxEntry], window: float) -> Any:
     entry = np.repeat(np.arange(len(entries)), sizes)[key]
     time = fields.column(1, np.arange(len(key))).cast(pa.int64()).to_numpy()
     right = fields.filled[0]
-    order = _in_order(key, time)
+    order = _sort_order(key, time)
 
     def partners(rows: Indices) -> Indices:
         found = np.full(len(key), REPEAT)
@@ -59,10 +63,10 @@ def changes(join: Join, entries: Sequence[OutboxEntry], window: float) -> Any:
             return (coded(fields.column(field, rows))[0] + 1) * fields.filled[field][rows]  # type: ignore[no-any-return]
 
         if len(rows):
-            said = join.rule(
+            paired = join.rule(
                 Records(key[rows], time[rows], right[rows], codes), round(window * 1e6)
             )
-            found[rows] = np.where(said < 0, said, rows[np.maximum(said, 0)])
+            found[rows] = np.where(paired < 0, paired, rows[np.maximum(paired, 0)])
         return found
 
     joinable = order[fields.filled[-1][order]]
@@ -96,7 +100,7 @@ def changes(join: Join, entries: Sequence[OutboxEntry], window: float) -> Any:
     return pa.table([*table.columns, *extra.values()], [*table.column_names, *extra])
 
 
-def _in_order(key: Indices, time: Indices) -> Indices:
+def _sort_order(key: Indices, time: Indices) -> Indices:
     """By key, time and arrival. Most keys' records are in order as they are."""
     order = np.argsort(key, kind="stable")
     keys, times = key[order], time[order]
@@ -108,7 +112,7 @@ def _in_order(key: Indices, time: Indices) -> Indices:
 
 
 def retractions(table: Any, offset: int) -> Any:
-    """Rows that cancel these."""
+    """Copy the rows with their weights negated."""
     columns = dict(zip(table.column_names, table.columns, strict=True))
     columns["weight"] = pc.negate(table["weight"])
     columns["clock"], columns["offset"] = np.full(len(table), -np.inf), np.full(len(table), offset)

@@ -2,7 +2,7 @@
 
 A join's rule is a pure function of all the records under one key. Redis keeps those together, and
 reports what a key held before each change. The rule runs on the records before and after, and the
-difference goes to the joined log: rows of weight 1, and of weight -1 to take an earlier row back.
+difference goes to the joined log: rows of weight 1, and of weight -1 to retract an earlier row.
 """
 
 import math
@@ -26,12 +26,13 @@ from recsys.analytics.arrays import (
 )
 from recsys.settings import Settings
 from recsys.store import Write, joins
-from recsys.store.packing import MARK, RECORD, as_bytes, buffers, constant, cut, joined, single
+from recsys.store.constants import RECORD, RIGHT, STAMP_DIGITS
+from recsys.store.packing import as_bytes, buffers, constant, cut, joined, single
 
 #: What a rule says of a record that has no partner, and of one that repeats another.
 ALONE, REPEAT = -1, -2
-#: Bytes of crowded keys that one batch may read. Unbounded, their cost would be quadratic.
-_EFFORT = 2 << 20
+#: Bytes of crowded keys that one write may read. Unbounded, their cost would be quadratic.
+_CROWDED_BYTES = 2 << 20
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,13 @@ class Join:
     #: With this, every left record gives a row, and the column of this name says if it matched.
     flag: str | None = None
     #: A strict join sends a record whose time has expired to `unmatched`, as it could be a repeat.
-    #: Any other joins it with what is left, and under load thins a crowded key's records.
+    #: Any other joins it with what is left, and under load drops a hot key's oldest records.
     strict: bool = True
+
+    @property
+    def corrected(self) -> frozenset[str]:
+        """The columns in which a row can differ from the retracted one that it replaces."""
+        return frozenset(filter(None, [*self.from_right, self.flag]))
 
     def minutes_kept(self, settings: Settings) -> float:
         return (self.window(settings) + self.lateness) / 60
@@ -87,35 +93,35 @@ def additions(join: Join, table: Any, settings: Settings, shards: int) -> Sequen
     codes, keys = coded(joined([as_bytes(table[name]) for name in join.key]))
     latest = np.zeros(len(keys), np.int64)
     np.maximum.at(latest, codes, stamps)
-    places = (digests(keys) % np.uint64(shards)).astype(np.int64) if shards > 1 else 0 * latest
-    key_order = np.argsort(places << 32 | latest, kind="stable")
+    shard_ids = (digests(keys) % np.uint64(shards)).astype(np.int64) if shards > 1 else 0 * latest
+    key_order = np.argsort(shard_ids << 32 | latest, kind="stable")
     ranks = np.empty_like(key_order)
     ranks[key_order] = np.arange(len(keys))
     order = np.argsort(ranks[codes], kind="stable")
     starts = run_starts(codes[order])
 
-    offsets, data = buffers(_texts(join, table, latest[codes]).take(order))
+    offsets, data = buffers(_encoded_records(join, table, latest[codes]).take(order))
     records = cut(data, np.append(offsets[starts], offsets[-1]))
-    keys, latest, places = keys.take(key_order), latest[key_order], places[key_order]
+    keys, latest, shard_ids = keys.take(key_order), latest[key_order], shard_ids[key_order]
     earliest = np.minimum.reduceat(stamped(times)[order], starts)
     # In a log that is in order, a crowded key's oldest records are the least likely to matter.
-    effort = None if join.strict else _EFFORT * (1 if disorder(times) < 60 else 16)
+    effort = None if join.strict else _CROWDED_BYTES * (1 if disorder(times) < 60 else 16)
     writes = []
-    for shard in np.unique(places).tolist():
-        mine = slice(*places.searchsorted([shard, shard + 1]).tolist())
+    for shard in np.unique(shard_ids).tolist():
+        mine = slice(*shard_ids.searchsorted([shard, shard + 1]).tolist())
         runs = np.column_stack(np.unique(latest[mine], return_counts=True)).ravel().tolist()
         parts = keys[mine], records[mine], runs, earliest[mine].tolist()
         writes.append(joins.adding(join.name, shard, minutes, *parts, effort))
     return writes
 
 
-def _texts(join: Join, table: Any, stamps: Indices) -> Any:
+def _encoded_records(join: Join, table: Any, stamps: Indices) -> Any:
     codes, distinct = coded(stamps)
-    ends = pa.array([b"%08d%s" % (stamp, RECORD) for stamp in distinct.to_pylist()], pa.binary())
-    side = pc.if_else(single(table["right"]), constant(MARK), constant(b""))
+    ends = [b"%0*d%s" % (STAMP_DIGITS, stamp, RECORD) for stamp in distinct.to_pylist()]
+    side = pc.if_else(single(table["right"]), constant(RIGHT), constant(b""))
     time, names = as_bytes(pa.array(microseconds(table["time"]))), table.column_names
     kept = [as_bytes(table[name]) if name in names else constant(b"") for name in join.kept]
-    return joined([side, time, *kept, ends.take(codes)])
+    return joined([side, time, *kept, pa.array(ends, pa.binary()).take(codes)])
 
 
 def expiry(join: Join, settings: Settings) -> Sequence[Write]:

@@ -39,7 +39,7 @@ def refuse(construct: str) -> NoReturn:
 
 
 def function_name(node: exp.Expr) -> str | None:
-    """As DuckDB spells it."""
+    """The name of the function that the node calls, as DuckDB spells it."""
     # Writing out each link of a long chain of ORs would take quadratic time.
     if not isinstance(node, exp.Func) or isinstance(node, exp.Connector):
         return None

@@ -26,7 +26,7 @@ class DimensionJoin:
 
 @dataclass
 class Flat:
-    """A dimension's column is called ALIAS.COLUMN. No alias or position is left to resolve."""
+    """A query with aliases and positions resolved. A dimension's column is called ALIAS.COLUMN."""
 
     selected: list[exp.Expr]
     where: exp.Expr | None
@@ -38,7 +38,7 @@ class Flat:
 
 
 def flatten(query: exp.Select, log: Any, dimensions: Mapping[str, Any]) -> Flat:
-    """For a query that DuckDB has accepted, given the schemas of its log and the dimensions."""
+    """Resolve every name in a query that DuckDB has accepted. `log` is its log's schema."""
     source = next(query.find_all(exp.From)).this.alias_or_name.lower()
     flat = Flat([], None, None, [], set())
     aliases: dict[str, exp.Expr] = {}

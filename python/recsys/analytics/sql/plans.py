@@ -9,19 +9,18 @@ from sqlglot import exp
 
 from recsys.analytics.sql.constructs import AGGREGATES, function_name, refuse
 from recsys.analytics.sql.flattening import Flat
+from recsys.analytics.sql.tables import LOGS
 from recsys.analytics.summaries import DAY, HOUR, Distinct, Measure, Summary
 from recsys.settings import Settings
 from recsys.store.summaries import VIEW
 
-#: The most seconds in each.
+#: The longest that each unit of time lasts, in seconds.
 _UNITS = {"second": 1, "minute": 60, "hour": HOUR, "day": DAY, "week": 7 * DAY}
 _UNITS |= {"month": 31 * DAY, "quarter": 92 * DAY, "year": 366 * DAY}
 _SKETCHES: dict[str, Distinct] = {
     "approx_count_distinct": "hyperloglog",
     "bloom_count_distinct": "bloom",
 }
-#: What a join corrects as a matter of course. A sketch could not follow.
-_CORRECTED = {"clicked", "seller_id", "item_id"}
 _NUMBERS = ("INT", "DECIMAL", "DOUBLE", "FLOAT", "BOOLEAN")
 
 
@@ -70,7 +69,7 @@ def plan(
     lengths = {each: length for each in groups if (length := _period_length(each))}
     period = min(lengths, key=lengths.__getitem__, default=None)
 
-    guard = "id" if log == "events" else "weight"
+    guard, corrected = LOGS[log].guard, LOGS[log].corrected
     inputs = {'"$time"': "time", f'"${guard}"': guard}
     finals: dict[exp.Expr, str] = {}
     by: list[str] = []
@@ -91,14 +90,13 @@ def plan(
         return measures.setdefault(Measure(kind, column), f"m{len(measures)}")  # type: ignore[arg-type]
 
     context = [*groups, *filter(None, [flat.where])]
+    keys = " ".join(key for join in flat.joins for key in join.keys.values())
+    keyed = any(name in keys for name in corrected)
     aggregates: list[Aggregate] = []
     for call in calls:
         used = {c.name for each in [call, *context] for c in each.find_all(exp.Column)}
-        keyed = any(
-            name in key for join in flat.joins for key in join.keys.values() for name in _CORRECTED
-        )
         finals[call] = f"CAST(a{len(aggregates)} AS {type_of(_runnable(call.sql('duckdb')))})"
-        aggregates.append(_aggregate(call, measure, type_of, keyed or bool(used & _CORRECTED)))
+        aggregates.append(_aggregate(call, measure, type_of, keyed or bool(used & corrected)))
 
     def final(node: exp.Expr) -> exp.Expr:
         return exp.var(finals[node]) if node in finals else node
@@ -114,14 +112,14 @@ def plan(
         tuple(by),
         {label: each for each, label in measures.items()},
         lengths[period] if period else None,
-        corrected=log != "events",
+        corrected=bool(corrected),
     )
     selection = f"SELECT {selected} FROM results" + ", range(results.rows)" * listing
     return Plan(log, flat, summary, projection, aggregates, selection, direct, not groups)
 
 
 def tried(value: str) -> str:
-    """An expression that fails for one row is null there, rather than stopping the job for good."""
+    """Make an expression null for a row on which it fails, so that one row cannot stop the job."""
     return f"TRY({value})"
 
 
@@ -177,7 +175,7 @@ def _aggregate(
 
 
 def _period_length(group: exp.Expr) -> int | None:
-    """Seconds, if the expression cuts time into periods that never come again."""
+    """The period in seconds, if the expression truncates `time`: a date does, a weekday not."""
     time = exp.column("time", quoted=True)
     if isinstance(group, exp.Cast | exp.Date):
         dated = isinstance(group, exp.Date) or group.to.is_type("date")
@@ -194,7 +192,7 @@ def _period_length(group: exp.Expr) -> int | None:
 def _fingerprint(
     projection: str, flat: Flat, measures: dict[Measure, str], settings: Settings
 ) -> str:
-    """Of all that a view's state depends on. A view whose fingerprint changes fills itself anew."""
+    """Hash all that a view's state depends on. A view whose hash changes is filled anew."""
     kinds = {each.kind for each in measures}
     given = settings.analytics
     facts = [

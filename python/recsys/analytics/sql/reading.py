@@ -14,7 +14,7 @@ from recsys.analytics.sql.tables import database, naming
 from recsys.analytics.sql.views import View
 from recsys.settings import Settings
 from recsys.store import Store, jobs
-from recsys.store.packing import FIELD
+from recsys.store.constants import FIELD
 
 
 def read(

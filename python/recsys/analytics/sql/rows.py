@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from recsys.analytics.dimensions.lookup import Lookup, drop_histories
 from recsys.analytics.sql.plans import Plan, tried
-from recsys.analytics.sql.tables import database, with_clock
+from recsys.analytics.sql.tables import LOGS, database, with_clock
 from recsys.files import locked, private_folder
 from recsys.settings import Settings
 from recsys.store import connect, jobs, summaries
@@ -35,7 +35,7 @@ class Projector:
 
     def flattened(self, table: Any, record: bool = True) -> Any:
         """The table that the plan's SQL reads. `record` is as in `Lookup.columns`."""
-        guard = "id" if self._plan.log == "events" else "weight"
+        guard = LOGS[self._plan.log].guard
         guards = table[guard] if guard in table.column_names else pa.nulls(len(table), pa.string())
         rows = with_clock(table, self._settings).append_column(f"${guard}", guards)
         for join, lookup in zip(self._plan.flat.joins, self._lookups, strict=True):

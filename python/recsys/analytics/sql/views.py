@@ -46,7 +46,7 @@ def text_of(settings: Settings) -> str:
 
 
 def load(settings: Settings, fresh: bool = False) -> dict[str, View]:
-    """Each view after those that it reads. `fresh` asks the dimensions for their columns again."""
+    """Load the views, each after those that it reads. `fresh` re-reads dimensions' schemas."""
     connection = database(settings)
     written = _statements(connection, text_of(settings), settings)
     reads = {name: _tables(query) for name, (_, query) in written.items()}
@@ -57,8 +57,9 @@ def load(settings: Settings, fresh: bool = False) -> dict[str, View]:
     }
     for name, schema in dimensions.items():
         connection.register(name, schema.empty_table())
-    for name, (_, schema) in LOGS.items():
-        connection.register(name, with_clock(schema.empty_table(), settings).drop_columns("$time"))
+    for name, log in LOGS.items():
+        empty = with_clock(log.schema.empty_table(), settings)
+        connection.register(name, empty.drop_columns("$time"))
     listed = "SELECT function_name FROM duckdb_functions() WHERE function_type = 'aggregate'"
     aggregates = {name for (name,) in connection.execute(listed).fetchall()}
     try:
@@ -127,9 +128,9 @@ def _plan(
     for join in query.args.get("joins", ()):
         if join.this.name.lower() not in dimensions:
             constructs.refuse(f"a JOIN to {join.this.sql('duckdb')}, which is not a dimension,")
-    flat = flatten(query, LOGS[log][1], dimensions)
+    flat = flatten(query, LOGS[log].schema, dimensions)
     looked_up = [each.with_name(f"{j.alias}.{each.name}") for j in flat.joins for each in j.wanted]
-    empty = pa.schema([*LOGS[log][1], *looked_up]).empty_table()
+    empty = pa.schema([*LOGS[log].schema, *looked_up]).empty_table()
     connection.register("rows", with_clock(empty, settings))
     by_all = bool((group := query.args.get("group")) and group.args.get("all"))
     return plan(name, log, flat, by_all, partial(_type_of, connection), settings)

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from recsys.settings import Settings
 from recsys.store import Store, summaries
-from recsys.store.packing import FIELD, RECORD
+from recsys.store.constants import FIELD, RECORD
 
 HOUR, DAY = 3600, 86400
 Distinct = Literal["exact", "hyperloglog", "bloom"]

@@ -20,8 +20,9 @@ from recsys.analytics.arrays import (
 from recsys.analytics.summaries import HOUR, Summary
 from recsys.settings import Settings
 from recsys.store import Write, binary
+from recsys.store.constants import RECORD
 from recsys.store.keys import analytics
-from recsys.store.packing import RECORD, as_bytes, constant, joined
+from recsys.store.packing import as_bytes, constant, joined
 from recsys.store.shards import in_shard
 
 
@@ -30,7 +31,7 @@ class Cells:
 
     def __init__(self, summary: Summary, table: Any, settings: Settings, shards: int) -> None:
         self.summary, self.table, self.shards = summary, table, shards
-        self._main = as_bytes(table[summary.by[0]]) if summary.by else None
+        self._first_column = as_bytes(table[summary.by[0]]) if summary.by else None
         columns = [as_bytes(table[name]) for name in summary.by]
         texts = joined(columns, null=RECORD) if columns else pa.repeat(constant(b""), len(table))
         self.group, self.groups = coded(texts)
@@ -51,18 +52,18 @@ class Cells:
         return list(map(binary, self.groups.to_pylist()))
 
     @cached_property
-    def home(self) -> Indices:
+    def shard(self) -> Indices:
         """Each group's shard."""
-        if self.shards == 1 or self._main is None:
+        if self.shards == 1 or self._first_column is None:
             return np.zeros(len(self.groups), np.int64)
         prefixes = digests(
-            self._main.take(firsts(self.group)).fill_null(constant(b""))
+            self._first_column.take(firsts(self.group)).fill_null(constant(b""))
         ) >> np.uint64(60)
         return prefixes.astype(np.int64) % self.shards
 
     @cached_property
     def due(self) -> list[float]:
-        """From when each period's working state waits for late rows."""
+        """For each period, the event time from which its allowance for late rows is counted."""
         due = self.starts + float(self.summary.period or math.inf)
         np.maximum.at(due, self.period, arrival_clock(self.table["time"].to_numpy(), HOUR))
         return due.tolist()  # type: ignore[no-any-return]
@@ -71,7 +72,7 @@ class Cells:
         return Write(op, [in_shard(analytics.summary(self.summary.name), shard)], args, **more)
 
     def by_shard(self, shard: Indices, *order: Indices) -> Iterator[tuple[int, Indices]]:
-        """For each shard, its places in these arrays, sorted by the others."""
+        """Yield each shard with its indices in `shard`, sorted by the `order` arrays."""
         rank = shard
         for each in order:
             rank = rank * (int(each.max(initial=0)) + 1) + each

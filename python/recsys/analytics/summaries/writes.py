@@ -1,4 +1,4 @@
-"""A table of rows as the writes that add it to a summary. Rows are combined here first."""
+"""Turning a table into the writes that add it to a summary, pre-aggregated by group and period."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -7,21 +7,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from recsys.analytics.arrays import (
-    Indices,
-    coded,
-    firsts,
-    flags,
-)
+from recsys.analytics.arrays import Indices, coded, firsts, flags
 from recsys.analytics.summaries import DAY, Measure, Summary, distinct
 from recsys.analytics.summaries.cells import Cells
 from recsys.settings import Settings
 from recsys.store import Write, binary
+from recsys.store.constants import LEAST_CANDIDATES
 from recsys.store.keys import analytics
 from recsys.store.packing import as_bytes, packed, single
-
-#: As MOST_LEAST in summary_least.lua.
-_MOST_LEAST = 256
 
 
 def additions(summary: Summary, table: Any, settings: Settings, shards: int) -> list[Write]:
@@ -37,13 +30,13 @@ def additions(summary: Summary, table: Any, settings: Settings, shards: int) -> 
     for number, measure in enumerate(summary.measures.values()):
         if not measure.is_total:
             values = as_bytes(table[measure.column])
-            reversible = summary.corrected and measure.kind in ("least", "exact")
-            rows = np.flatnonzero(flags(values.is_valid()) & (reversible | (cells.weight > 0)))
+            retractable = summary.corrected and measure.kind in ("least", "exact")
+            rows = np.flatnonzero(flags(values.is_valid()) & (retractable | (cells.weight > 0)))
             values = values if len(rows) == len(values) else values.take(rows)
             if measure.kind == "least":
                 writes += _least(cells, f"m{number}", rows, values)
             elif len(rows):
-                way = "weighted" if reversible else measure.kind
+                way = "weighted" if retractable else measure.kind
                 writes += distinct.additions(cells, f"m{number}", way, rows, values, settings)
     return writes
 
@@ -68,11 +61,11 @@ def _totals(cells: Cells) -> Iterator[Write]:
 
     plain = np.arange(len(table))
     if "id" in table.column_names and table["id"].null_count < len(table):
-        # Rows with an id travel one by one, since only Redis knows which are repeats.
+        # Rows with an id are not pre-aggregated, since only Redis knows which are repeats.
         has_id = flags(table["id"].is_valid())
-        plain, guarded = np.flatnonzero(~has_id), np.flatnonzero(has_id)
-        for shard, mine in cells.by_shard(cells.home[cells.group[guarded]]):
-            rows = guarded[mine]
+        plain, with_id = np.flatnonzero(~has_id), np.flatnonzero(has_id)
+        for shard, mine in cells.by_shard(cells.shard[cells.group[with_id]]):
+            rows = with_id[mine]
             args = cells.flat(rows, totals([each[rows] for each in terms]))
             ids, times = (table[name].take(rows).to_pylist() for name in ("id", "time"))
             yield cells.write("summary_totals", shard, args, ids=ids, times=times)
@@ -82,7 +75,7 @@ def _totals(cells: Cells) -> Iterator[Write]:
     if len(plain):
         sums = [np.column_stack([np.bincount(cell, limb) for limb in each.T]) for each in terms]
         rows = plain[firsts(cell)]
-        for shard, mine in cells.by_shard(cells.home[cells.group[rows]]):
+        for shard, mine in cells.by_shard(cells.shard[cells.group[rows]]):
             args = cells.flat(rows[mine], totals([each[mine] for each in sums]))
             yield cells.write("summary_totals", shard, args)
 
@@ -114,7 +107,7 @@ def _least(cells: Cells, part: str, rows: Indices, values: Any) -> Iterator[Writ
     if not cells.summary.corrected:
         table = table.group_by("cell", use_threads=False).aggregate([("value", "min")])
         rows = examples[table["cell"].to_numpy()]
-        for shard, mine in cells.by_shard(cells.home[cells.group[rows]]):
+        for shard, mine in cells.by_shard(cells.shard[cells.group[rows]]):
             least = list(map(binary, table["value_min"].take(mine).to_pylist()))
             yield cells.write("summary_least", shard, [part, *cells.flat(rows[mine], least)])
         return
@@ -123,10 +116,11 @@ def _least(cells: Cells, part: str, rows: Indices, values: Any) -> Iterator[Writ
     table = table.sort_by([("cell", "ascending"), ("value", "ascending")])
     cell, weights = table["cell"].to_numpy(), table["weight_sum"].to_numpy()
     added = np.cumsum(weights > 0)
-    wanted = np.flatnonzero((weights < 0) | (added - added[cell.searchsorted(cell)] < _MOST_LEAST))
+    rank = added - added[cell.searchsorted(cell)]
+    wanted = np.flatnonzero((weights < 0) | (rank < LEAST_CANDIDATES))
     rows = examples[cell[wanted]]
     group = cells.group[rows]
-    for shard, mine in cells.by_shard(cells.home[group], cells.period[rows], group):
+    for shard, mine in cells.by_shard(cells.shard[group], cells.period[rows], group):
         runs = cells.runs(rows[mine], group[mine], cells.names)
         chosen = wanted[mine]
         args = [part, runs, packed(single(table["value"]).take(chosen)), weights[chosen].tolist()]

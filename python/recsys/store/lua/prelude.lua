@@ -2,12 +2,13 @@
 --   types     the Redis type of each of its keys
 --   row_key   optionally, the type of the key that each row names first; then `width` is needed
 --   apply     function(keys, args, batch); it must not fail, since a script does not roll back
--- `batch` has `tag` (the shard's key prefix), `now` (wall seconds) and `watermark` (event time).
+-- `batch` is the commit being applied. It has `tag` (the shard's key prefix), `now` (wall seconds)
+-- and `watermark` (event time). Constants that no file declares are in store/constants.py.
 local ops = {}
 
 -- `unpack` takes about 8,000 values. This number is a multiple of every usual row width.
 local SLICE = 3600
--- What this many lookups have touched is still in the processor's cache for the writes after them.
+-- Read this many entries, then write them, while they are still in the processor's cache.
 local WARM = 200
 
 -- Run `command key args...` in slices, and join the replies that are lists.

@@ -2,49 +2,53 @@
 -- only keep each key's records together, and tell the outbox what a key held when it changed.
 -- Keys: pending, due, closed, outbox, head.
 local JOIN_TYPES = { 'hash', 'zset', 'set', 'stream', 'string' }
+-- A key with more bytes than this is crowded: its expired records are removed as new ones come.
 local CROWDED = 1024
 -- A strict join's key takes no record past this many bytes, as each change reports all of them.
 local FULL = 512 * 1024
 -- Past this many keys, a join that is not strict keeps no record that is later than it allows.
 local MOST_WITH_LATE = 1000000
+-- A record's last bytes are its stamp and RECORD. A left record starts with an empty field.
+local TAIL, ONE_RECORD = STAMP_DIGITS + 1, '[^' .. RECORD .. ']*' .. RECORD
+local NEXT_IS_LEFT, FIELD_BYTE = RECORD .. FIELD, FIELD:byte()
 
-local function stamp_of(value) return tonumber(value:sub(-9, -2)) end
+local function stamp_of(value) return tonumber(value:sub(-TAIL, -2)) end
 
-local function post(keys, batch, kind, names, before, added)
+local function to_outbox(keys, batch, kind, names, before, added)
   if #names == 0 then return end
   local time, previous = redis.call('TIME'), redis.call('GET', keys[5]) or '0'
   -- Ids come from the clock, so they go on rising after Redis has lost its last writes.
   local id = string.format('%d', math.max(time[1] * 1e6 + time[2], previous + 1))
   redis.call('XADD', keys[4], id .. '-0', 'previous', previous, 'kind', kind,
-    'clock', batch.watermark, 'keys', table.concat(names, '\252'),
-    'before', table.concat(before, '\252'), 'added', table.concat(added or {}, '\252'))
+    'clock', batch.watermark, 'keys', table.concat(names, GROUP),
+    'before', table.concat(before, GROUP), 'added', table.concat(added or {}, GROUP))
   redis.call('SET', keys[5], id)
 end
 
--- A key that never rests sheds its expired records. Gives the rest, and those.
-local function shed(value, horizon)
+-- Split a key's records into those still kept and those expired. A busy key never expires whole.
+local function split_expired(value, horizon)
   local kept, expired = {}, {}
-  for record in value:gmatch('[^\254]*\254') do
+  for record in value:gmatch(ONE_RECORD) do
     table.insert(stamp_of(record) < horizon and expired or kept, record)
   end
   return table.concat(kept), table.concat(expired)
 end
 
--- A crowded key's newest records, from a left one on if it can be, and the rest.
-local function thin(value)
-  local cut = value:find('\254\255', -CROWDED / 2, true) or value:find('\254', -CROWDED / 2, true)
+-- Split a crowded key's records into the newest, starting at a left one if possible, and the rest.
+local function split_newest(value)
+  local cut = value:find(NEXT_IS_LEFT, -CROWDED / 2, true) or value:find(RECORD, -CROWDED / 2, true)
   return value:sub(cut + 1), value:sub(1, cut)
 end
 
 -- Records with an empty stamp are reported as unmatched, whatever else their key holds.
-local function refused(records) return (records:gsub('%d+\254', '\254')) end
+local function unstamped(records) return (records:gsub('%d+' .. RECORD, RECORD)) end
 
-local function has_left(value) return value:byte() == 255 or value:find('\254\255', 1, true) end
+local function has_left(value) return value:byte() == FIELD_BYTE or value:find(NEXT_IS_LEFT, 1, true) end
 
 -- Arguments: minutes kept, keys, their records, runs of (stamp, keys), each key's earliest time,
--- and `effort`. If that is false the join is strict: it refuses what a FULL key cannot take, and
--- a new key when records of its time have expired. Otherwise it thins crowded keys once it has read
--- so many bytes.
+-- and `effort`: the bytes of crowded keys to read before their oldest records expire early. With
+-- false the join is strict: it reports as unmatched the records that do not fit in a FULL key, and
+-- those of a new key whose time has already expired.
 ops.join = {
   types = JOIN_TYPES,
   apply = function(keys, args, batch)
@@ -59,30 +63,30 @@ ops.join = {
       for i = from, to do
         local old, value = stored[i - from + 1], added[i]
         if old then
-          local stamp, old_stamp = value:sub(-9), old:sub(-9)
+          local stamp, old_stamp = value:sub(-TAIL), old:sub(-TAIL)
           if #old > CROWDED then
             local horizon, rest = math.min(now, stamp_of(stamp)) - minutes, nil
             effort = effort and effort - #old
-            if stamp_of(old:match('[^\254]*\254')) < horizon then old, rest = shed(old, horizon)
-            elseif effort and effort < 0 then old, rest = thin(old) end
+            if stamp_of(old:match(ONE_RECORD)) < horizon then old, rest = split_expired(old, horizon)
+            elseif effort and effort < 0 then old, rest = split_newest(old) end
             if rest then gone[#gone + 1], records[#gone + 1] = names[i], rest end
           end
           if stamp ~= old_stamp and stamp_of(old_stamp) > stamp_of(stamp) then
-            value = value:sub(1, -10) .. old_stamp
+            value = value:sub(1, -TAIL - 1) .. old_stamp
           end
           value = old .. value
         elseif any_closed then
           closed[times[i]] = closed[times[i]] or redis.call('SISMEMBER', keys[3], times[i])
           if closed[times[i]] == 1 then
-            gone[#gone + 1], records[#gone + 1], value = names[i], refused(value), nil
+            gone[#gone + 1], records[#gone + 1], value = names[i], unstamped(value), nil
           end
         end
         if value and not effort and #value > FULL then
           local had = old and #old or 0
-          local cut = math.max((value:find('\254', FULL, true)), had)
+          local cut = math.max((value:find(RECORD, FULL, true)), had)
           if cut < #value then
-            gone[#gone + 1], records[#gone + 1] = names[i], refused(value:sub(cut + 1))
-            value, added[i] = value:sub(1, cut - 9) .. value:sub(-9), added[i]:sub(1, cut - had)
+            gone[#gone + 1], records[#gone + 1] = names[i], unstamped(value:sub(cut + 1))
+            value, added[i] = value:sub(1, cut - TAIL) .. value:sub(-TAIL), added[i]:sub(1, cut - had)
           end
         end
         -- Right records alone make no row.
@@ -102,14 +106,14 @@ ops.join = {
     for i = 1, #runs, 2 do
       local stamp, last = runs[i], first + runs[i + 1] - 1
       for from = first, last, SLICE do
-        local list = table.concat(names, '\252', from, math.min(from + SLICE - 1, last))
-        if full then list = list:gsub('\252+', '\252') end
-        redis.call('ZADD', keys[2], 'GT', math.max(stamp, now), stamp .. '\252' .. list .. '\252')
+        local list = table.concat(names, GROUP, from, math.min(from + SLICE - 1, last))
+        if full then list = list:gsub(GROUP .. '+', GROUP) end
+        redis.call('ZADD', keys[2], 'GT', math.max(stamp, now), stamp .. GROUP .. list .. GROUP)
       end
       first = last + 1
     end
-    post(keys, batch, 'change', changed, before, news)
-    post(keys, batch, 'expiry', gone, records)
+    to_outbox(keys, batch, 'change', changed, before, news)
+    to_outbox(keys, batch, 'expiry', gone, records)
     batch.joined = #names
   end,
 }
@@ -120,15 +124,15 @@ ops.join_expiry = {
   apply = function(keys, args, batch)
     local minutes, wanted, closing = unpack(args)
     local horizon = batch.watermark / 60 - minutes
-    -- Keys go faster than they come, without one script holding Redis for long.
+    -- Expire keys faster than they are added, but do not block Redis for long.
     local budget = batch.joined and 2 * batch.joined + 10000 or 100000
     local gone, records = {}, {}
     while budget > 0 do
       local due = redis.call('ZRANGE', keys[2], 0, 0, 'WITHSCORES')
       if not due[1] or tonumber(due[2]) >= horizon then break end
-      local next_name, names, finished = due[1]:gmatch('([^\252]+)\252'), {}, {}
-      local stamp = next_name()
-      local mark, n = string.format('%08d\254', stamp), 0
+      local next_name = due[1]:gmatch('([^' .. GROUP .. ']+)' .. GROUP)
+      local stamp, names, finished = next_name(), {}, {}
+      local ending, n = string.format('%0' .. STAMP_DIGITS .. 'd', stamp) .. RECORD, 0
       for name in next_name do names[n + 1], n = name, n + 1 end
       for from = 1, #names, WARM do
         local to, count = math.min(from + WARM - 1, #names), 0
@@ -136,7 +140,7 @@ ops.join_expiry = {
         for i = from, to do
           local value = values[i - from + 1]
           -- A key with a later stamp is in a later list too.
-          if value and value:find(mark, -9, true) then
+          if value and value:find(ending, -TAIL, true) then
             finished[count + 1], count = names[i], count + 1
             if value:find(wanted, 1, true) then
               gone[#gone + 1], records[#gone + 1] = names[i], value
@@ -149,6 +153,6 @@ ops.join_expiry = {
       if closing then redis.call('SADD', keys[3], stamp) end
       budget = budget - #names - 10
     end
-    post(keys, batch, 'expiry', gone, records)
+    to_outbox(keys, batch, 'expiry', gone, records)
   end,
 }

@@ -35,7 +35,7 @@ ops.profile = {
     for i = 1, #args, 2 do
       local key, rows = args[i], args[i + 1]
       local size = redis.call('APPEND', key, rows)
-      if size % PROFILE_STEP < #rows then compact_profile(key, 5000) end
+      if size % PROFILE_STEP < #rows then compact_profile(key, PROFILE_ITEMS) end
       redis.call('EXPIRE', key, '34560000')
     end
   end,

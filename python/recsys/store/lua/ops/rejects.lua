@@ -4,6 +4,6 @@ ops.reject = {
   apply = function(keys, args)
     redis.call('HINCRBY', keys[2], 'rejects', args[1])
     bulk('LPUSH', keys[1], args[2])
-    redis.call('LTRIM', keys[1], 0, 999)
+    redis.call('LTRIM', keys[1], 0, DEAD_LETTERS - 1)
   end,
 }

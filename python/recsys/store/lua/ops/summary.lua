@@ -2,15 +2,15 @@
 -- index:PERIOD:PART is a hash of results by group. Working state is in that name's BUCKETS, or in
 -- a key for each group, which the set index:PERIOD:work lists. It stays until the watermark is far
 -- enough past the period's score in index:open. The summary_*.lua files build on this one.
-local BUCKETS = { [0] = ':0', ':1', ':2', ':3', ':4', ':5', ':6', ':7', ':8', ':9', ':10', ':11',
-  ':12', ':13', ':14', ':15' }
+local BUCKETS = {}
+for i = 0, MEMBER_BUCKETS - 1 do BUCKETS[i] = ':' .. i end
 
 local function result_key(index, period, part)
   redis.call('ZADD', index, period, period)
   return index .. ':' .. period .. ':' .. part
 end
 
--- For a period: whether it still has its working state, which is then kept until `due` or later.
+-- Whether a period still has its working state. If so, keep that until `due` at least.
 local function is_open(index, period, due, batch)
   if redis.call('ZSCORE', index .. ':closed', period) then return false end
   redis.call('ZADD', index .. ':open', 'GT', math.max(due, batch.watermark), period)
@@ -42,7 +42,7 @@ local function each_run(index, part, runs, batch, each)
       results, open = result_key(index, period, part), is_open(index, period, runs[i + 1], batch)
     end
     local bucket, last = runs[i + 2], first + runs[i + 3] - 1
-    local key = results .. (BUCKETS[bucket] or ':\255' .. bucket)
+    local key = results .. (BUCKETS[bucket] or ':' .. FIELD .. bucket)
     if open and not BUCKETS[bucket] then
       redis.call('SADD', index .. ':' .. period .. ':work', key)
     end

@@ -20,7 +20,7 @@ function counting.one_group(key, first, last, gains, groups, members)
   if added > 0 then gains[groups[first]] = (gains[groups[first]] or 0) + added end
 end
 
--- Keeps how many rows each member has, so that rows can be taken back.
+-- Keeps how many rows each member has, so that rows can be retracted.
 function counting.weighted(key, first, last, gains, groups, members, weights)
   local stored, fields, gone, n = redis.call('HMGET', key, unpack(members, first, last)), {}, {}, 0
   for i = first, last do
@@ -36,13 +36,13 @@ function counting.weighted(key, first, last, gains, groups, members, weights)
   bulk('HDEL', key, gone)
 end
 
--- Here a member is `probes` places in a filter of `bits`, given as the first and the step between
+-- Here a member is `probes` positions in a filter of `bits`, given as the first and the step between
 -- them. It is new if any of them was clear.
-local function place(walks, member, probe, bits)
-  return (walks[2 * member - 1] + (probe - 1) * walks[2 * member]) % bits
+local function place(hashes, member, probe, bits)
+  return (hashes[2 * member - 1] + (probe - 1) * hashes[2 * member]) % bits
 end
 
-function counting.bloom(key, first, last, gains, groups, walks, size)
+function counting.bloom(key, first, last, gains, groups, hashes, size)
   local bits, probes = size[1], size[2]
   if redis.call('EXISTS', key) == 0 then redis.call('SETBIT', key, bits - 1, 0) end
   local step, command = math.floor(SLICE / 4 / probes), {}
@@ -53,7 +53,7 @@ function counting.bloom(key, first, last, gains, groups, walks, size)
     local to, count = math.min(from + step - 1, last), 0
     for member = from, to do
       for probe = 1, probes do
-        command[4 * count + 3], count = place(walks, member, probe, bits), count + 1
+        command[4 * count + 3], count = place(hashes, member, probe, bits), count + 1
       end
     end
     local old = redis.call('BITFIELD', key, unpack(command, 1, 4 * count))
@@ -68,14 +68,14 @@ function counting.bloom(key, first, last, gains, groups, walks, size)
   end
 end
 
--- The same for a whole run with very many members, which come with a mask of all their places.
--- Merging that costs far less than setting each bit.
-function counting.bloom_mask(key, first, last, gains, groups, walks, size)
+-- The same for thousands of members, which come with a mask of all their bits. Merging a mask costs
+-- the same for any number of members, so it is faster for many and slower for few.
+function counting.bloom_mask(key, first, last, gains, groups, hashes, size)
   local filter, bits, probes, mask = redis.call('GET', key), size[1], size[2], size[3][first]
   local byte, band, rshift, changed = string.byte, bit.band, bit.rshift, false
   for member = first, last do
     for probe = 1, probes do
-      local at = place(walks, member, probe, bits)
+      local at = place(hashes, member, probe, bits)
       if not filter or band(byte(filter, rshift(at, 3) + 1), rshift(128, at % 8)) == 0 then
         gains[groups[member]], changed = (gains[groups[member]] or 0) + 1, true
         break

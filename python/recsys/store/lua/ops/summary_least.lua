@@ -1,5 +1,4 @@
--- A summary's least values.
-local MOST_LEAST = 256
+-- A summary's least values, from which views get `min` and `max`.
 
 -- Lua's own comparison of strings follows the server's locale.
 local function precedes(a, b)
@@ -24,7 +23,7 @@ ops.summary_least = {
   end,
 }
 
--- Where rows can be taken back, the MOST_LEAST least values stand by, each repeat numbered.
+-- For rows that can be retracted: keep LEAST_CANDIDATES values, with a number on each duplicate.
 -- Arguments: part, runs whose buckets are groups, values in order, their weights.
 ops.summary_weighted_least = {
   types = { 'zset' },
@@ -34,19 +33,19 @@ ops.summary_weighted_least = {
       for i = first, last do
         local value, weight = values[i], weights[i]
         if key then
-          local had = redis.call('ZLEXCOUNT', key, '[' .. value .. '\254', '(' .. value .. '\255')
-          for n = had + 1, math.min(had + weight, MOST_LEAST) do
-            redis.call('ZADD', key, 0, value .. string.format('\254%03d', n))
+          local had = redis.call('ZLEXCOUNT', key, '[' .. value .. RECORD, '(' .. value .. FIELD)
+          for n = had + 1, math.min(had + weight, LEAST_CANDIDATES) do
+            redis.call('ZADD', key, 0, value .. RECORD .. string.format('%03d', n))
           end
           for n = math.max(had + weight, 0) + 1, had do
-            redis.call('ZREM', key, value .. string.format('\254%03d', n))
+            redis.call('ZREM', key, value .. RECORD .. string.format('%03d', n))
           end
         elseif weight > 0 then
           return keep_least(results, group, value)
         end
       end
       if not key then return end
-      redis.call('ZREMRANGEBYRANK', key, MOST_LEAST, -1)
+      redis.call('ZREMRANGEBYRANK', key, LEAST_CANDIDATES, -1)
       local least = redis.call('ZRANGE', key, 0, 0)[1]
       if least then redis.call('HSET', results, group, least:sub(1, -5))
       else redis.call('HDEL', results, group) end

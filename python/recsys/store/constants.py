@@ -1,0 +1,14 @@
+"""Constants that Python and Lua share. `scripts.lua` declares each as a local of the same name."""
+
+#: These bytes never occur in UTF-8, so they need no escaping in users' text. They end a field, a
+#: record and the records of one join key; RIGHT starts a record from the right side of a join.
+FIELD, RECORD, GROUP, RIGHT = b"\xff", b"\xfe", b"\xfc", b"\xfb"
+#: The digits of the stamp that ends a pending record of a join. Part of the stored format.
+STAMP_DIGITS = 8
+#: The keys over which a distinct count's members are spread. Part of the stored format, and a
+#: multiple of the number of shards.
+MEMBER_BUCKETS = 16
+#: How many of a group's least values are kept, to take the place of one that is retracted.
+LEAST_CANDIDATES = 256
+#: The newest items that a profile keeps, and the newest rejected records that a job keeps.
+PROFILE_ITEMS, DEAD_LETTERS = 5000, 1000
