@@ -12,7 +12,7 @@ from itertools import cycle
 import numpy as np
 
 from bench.support.inputs import busy_site
-from recsys.demo.generate import trace_lines
+from tests.support.traces import trace_lines
 
 RATE = 50_000
 PARTITIONS = 4

@@ -7,6 +7,7 @@ from itertools import cycle
 from pathlib import Path
 
 from recsys.demo import generate
+from tests.support import traces
 from tests.support.maven import CACHE
 from tests.support.processes import exclusive
 
@@ -20,7 +21,7 @@ def log_files(name, make_lines, partitions=4):
 
     `name` must change whenever `make_lines` does.
     """
-    sources = sorted(Path(generate.__file__).parent.glob("*.py"))
+    sources = [*sorted(Path(generate.__file__).parent.glob("*.py")), Path(traces.__file__)]
     version = hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:8]
     home = CACHE / "logs" / f"{name}-{partitions}"
     with exclusive(home.with_name(f"{home.name}.lock")):
@@ -37,7 +38,7 @@ def log_files(name, make_lines, partitions=4):
 
 
 def trace_files(count):
-    return log_files(f"traces-{count}", lambda: generate.trace_lines(busy_site(), count))
+    return log_files(f"traces-{count}", lambda: traces.trace_lines(busy_site(), count))
 
 
 def into_memory(folder):

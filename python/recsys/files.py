@@ -1,4 +1,4 @@
-"""Locks and durable writes for the files under HOME."""
+"""Locks and durable writes for the files in the data folder."""
 
 import fcntl
 import os

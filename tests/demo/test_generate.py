@@ -3,7 +3,8 @@ from collections import Counter
 
 import pytest
 
-from recsys.demo.generate import News, article_lines, event_lines, events, sales, trace_lines
+from recsys.demo.generate import News, event_lines, events, sales
+from tests.support.traces import article_lines, trace_lines
 
 
 @pytest.mark.parametrize("count", [0, 1, 7, 5_000])

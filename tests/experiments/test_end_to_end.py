@@ -7,10 +7,11 @@ import httpx
 import pytest
 
 from recsys import Recommender
-from recsys.demo.generate import News, events, trace_lines
+from recsys.demo.generate import News, events
 from recsys.experiments.sums import place
 from recsys.settings import load
 from recsys.store import arms, connect
+from tests.support.traces import trace_lines
 from tests.support.up import Up
 
 NEWS = News(readers=1500, articles=200, seconds=3600)

@@ -1,7 +1,8 @@
 from random import Random
 
-from recsys.demo.generate import News, trace_lines
+from recsys.demo.generate import News
 from tests.faults.lists import count_hot, stored_lists
+from tests.support.traces import trace_lines
 
 TRACE = (
     '{"actionTime":"2019-04-10 21:04:39","readTime":"","channelId":18,"param":{"action":"click",'

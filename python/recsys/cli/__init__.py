@@ -45,10 +45,9 @@ def main() -> None:
     for order, (name, summary) in enumerate(_COMMANDS.items()):
         module = "import_" if name == "import" else name
         app.command(f"recsys.cli.{module}:{module}", name=name, help=summary, sort_key=order)
-    # Looking for cycles among a million records, again and again, would take a third of the time.
+    # On a million records, collecting garbage at the default rate would take a third of the time.
     gc.set_threshold(200_000)
-    handler = logging.StreamHandler()
-    logging.getLogger("recsys").addHandler(handler)
+    logging.getLogger("recsys").addHandler(logging.StreamHandler())
     logging.getLogger("recsys").setLevel(logging.INFO)
     try:
         app()

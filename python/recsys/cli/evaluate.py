@@ -39,7 +39,7 @@ def evaluate(
     from recsys.cli.import_ import sources_and_mapping
     from recsys.cli.output import show
     from recsys.errors import InputError
-    from recsys.evaluation import evaluate as job
+    from recsys.evaluation import evaluate as evaluation
     from recsys.importing.in_memory import read_events, read_items
     from recsys.settings import load
     from recsys.tables.sources import expand
@@ -52,7 +52,7 @@ def evaluate(
     events = read_events(texts, settings, ReadOptions(mapping, encoding, dates))
     folders = [text for text in texts if not any(source.named for source in expand(text))]
     catalogue = read_items(items or folders, settings, ReadOptions(encoding=encoding))
-    report = job.evaluate(events, catalogue, settings, trials, test_days)
+    report = evaluation.evaluate(events, catalogue, settings, trials, test_days)
     rows = [
         {
             "method": result.method,

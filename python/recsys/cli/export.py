@@ -25,18 +25,17 @@ def export(
     vectors
         Write the model's vectors instead: to Redis as `i2vEmb:ID` and `uEmb:ID`, or to a folder.
     """
-
     from recsys.cli.output import show
     from recsys.cli.progress import progress_bar
-    from recsys.export import exporting as job
+    from recsys.export import exporting
     from recsys.settings import load
 
     if vectors:
-        done = job.export_vectors(load(), destination)
+        done = exporting.export_vectors(load(), destination)
         what = f"the vectors of {done.items:,} items and {done.users:,} users"
     else:
         with progress_bar("users") as progress:
-            done = job.export_lists(
+            done = exporting.export_lists(
                 load(), destination, n, lambda at, total: progress("Exporting", at, at / total)
             )
         what = f"{done.rows:,} recommendations for {done.users:,} users"

@@ -19,14 +19,14 @@ def models(
 
     from recsys.cli.output import show
     from recsys.settings import load
-    from recsys.training import versions as job
+    from recsys.training import versions
 
     settings = load()
     if action:
-        info = job.rollback(settings, version)
+        info = versions.rollback(settings, version)
         show(info, json, f"The {info.kind} model {info.version} is live.")
         return
-    live, stored = job.versions(settings)
+    live, stored = versions.versions(settings)
     full, brief = [], []
     for each in stored:
         info, is_live = each.info, each.info.version == live

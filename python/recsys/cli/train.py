@@ -43,8 +43,8 @@ def train(
     from recsys.errors import InputError
     from recsys.settings import load
     from recsys.settings.training import Training
-    from recsys.training import train as job
     from recsys.training import versions
+    from recsys.training.train import train as fit
 
     settings = load()
     try:
@@ -53,9 +53,7 @@ def train(
         raise InputError(str(error).replace("$.", "--")) from None
     version, stored = versions.versions(settings)
     switch = model and any(m.info.version == version and m.info.kind != model for m in stored)
-    info = job.train(
-        msgspec.structs.replace(settings, training=training), force=force or bool(switch)
-    )
+    info = fit(msgspec.structs.replace(settings, training=training), force=force or bool(switch))
     live = versions.versions(settings)[0] == info.version
     outcome = f"Published {info.kind} model {info.version}."
     if not live:

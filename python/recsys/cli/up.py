@@ -13,9 +13,9 @@ def up(*, host: str = HOST, port: int = PORT) -> None:
     port
         The port of the API and the dashboard; 0 picks a free one.
     """
-    from recsys.runtime import up as job
+    from recsys.runtime.up import up as run
     from recsys.settings import load
 
     settings = load()
     host, port = check_address(settings, host, port)
-    job.up(settings, host, port, lambda at: print(f"recsys is up: {url(at, port)}", flush=True))
+    run(settings, host, port, lambda at: print(f"recsys is up: {url(at, port)}", flush=True))

@@ -1,4 +1,4 @@
-"""`recsys up` in a throwaway HOME, visited by generated readers who use the API as a site would."""
+"""`recsys up` in a temporary data folder, with generated readers who call the API."""
 
 import http.client
 import logging
@@ -77,7 +77,7 @@ class Traffic:
         period = self._now - DAY, self._now
         clicks = generate.events(self._news, _PAST_CLICKS, exposures=False, period=period)
         unlabelled = (msgspec.structs.replace(e, request_id=None, variant=None) for e in clicks)
-        self._release(self._now)
+        self._write_due_records(self._now)
         OwnLog(self._home, "events").append(map(msgspec.json.encode, unlabelled))
 
     def start(self, host: str, port: int, visits_a_second: float) -> Callable[[], None]:
@@ -87,7 +87,7 @@ class Traffic:
         def run() -> None:
             with closing(http.client.HTTPConnection(host, port, timeout=5)) as api:
                 while not over.wait(self._rng.exponential(1 / visits_a_second)):
-                    self._release(time.time())
+                    self._write_due_records(time.time())
                     try:
                         self._visit(api)
                     except (OSError, http.client.HTTPException):
@@ -102,7 +102,7 @@ class Traffic:
 
         return end
 
-    def _release(self, now: float) -> None:
+    def _write_due_records(self, now: float) -> None:
         items = []
         while self._unpublished and self._unpublished[0].time <= now:
             items.append(msgspec.json.encode(self._unpublished.popleft()))

@@ -1,4 +1,4 @@
-"""The whole system at work on a day of generated news traffic, in a throwaway HOME."""
+"""The whole system at work on a day of generated news traffic, in a temporary data folder."""
 
 import logging
 import signal
@@ -67,7 +67,7 @@ def throwaway_home() -> Iterator[Path]:
 
 @contextmanager
 def throwaway_site() -> Iterator[Settings]:
-    """Running dataflows and a Redis that owe nothing to the user's settings, and leave nothing."""
+    """Run the dataflows and a Redis in a temporary folder, ignoring the user's settings."""
     with throwaway_home() as home, ExitStack() as stack:
         settings = Settings(home=home)
         store = stack.enter_context(connect(settings))

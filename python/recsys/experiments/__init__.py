@@ -1,4 +1,4 @@
-"""A/B tests: which arm a user is in, and what the arms' clicks say. Pure."""
+"""A/B tests: which arm a user is in, and what the arms' clicks say. No I/O."""
 
 from recsys.experiments.assignment import Assignment, assign
 

@@ -40,7 +40,7 @@ def arms_of(variant: str) -> dict[str, str]:
 
 def _arm(experiment: str, arms: Mapping[str, Arm], user: str) -> str:
     # Each arm draws a waiting time at the rate of its share, and the first wins. So the order of
-    # the arms does not matter, and a share that grows only takes users in.
+    # the arms does not matter, and raising an arm's share moves no user out of it.
     def wait(arm: str) -> float:
         text = f"{experiment}:{arm}:{user}".encode(errors="surrogatepass")
         draw = int.from_bytes(hashlib.blake2b(text, digest_size=6).digest())

@@ -16,7 +16,7 @@ from recsys.experiments.sums import NOTHING, Sums
 from recsys.settings.operations import Arm
 
 _CONFIDENCE = 0.95
-#: The split is looked at again and again, so it warns only when chance is this unlikely a cause.
+#: The p-value of the sample ratio mismatch test. It is low, since reports are read repeatedly.
 _SPLIT_ALARM = 0.001
 _FEWEST_CLICKING = 5
 

@@ -18,9 +18,10 @@ class Tombstone(Struct, frozen=True, tag="erase"):
 
     #: A digest, since the id itself must not stay in our files.
     user: str
-    #: What the user is called from now on.
+    #: The random id that replaces the user's.
     token: str
     time: float
+    #: Each partition's end offset at the time of the erasure.
     ends: dict[str, int]
 
     def covers(self, partition: str, offset: int, time: float) -> bool:
@@ -32,7 +33,7 @@ def user_digest(user: str) -> str:
 
 
 class Erasures:
-    """The tombstones, kept up with the control log."""
+    """The tombstones of the control log. Each call first reads any new ones."""
 
     def __init__(self, home: Path) -> None:
         self._reader = OwnLog(home, "control").open("", 0)

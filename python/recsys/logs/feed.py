@@ -19,7 +19,7 @@ from recsys.settings import Settings
 
 log = logging.getLogger("recsys")
 
-#: How long a run that is meant to end waits for a server.
+#: How long a run with FOLLOW=false waits for a server.
 OUTAGE_WAIT_SECONDS = 30
 
 
@@ -37,7 +37,7 @@ class Feed(Generic[RowsT]):
         self._scanned = False
 
     def scan(self) -> dict[str, int]:
-        """Where each partition ends now."""
+        """Return each partition's end offset."""
         live = {name: (each, extent) for each in self._logs for name, extent in each.scan().items()}
         if not self._scanned or self.live.keys() - live.keys():
             self.archived, self._scanned = self.archive.scan(), True
@@ -52,15 +52,15 @@ class Feed(Generic[RowsT]):
 
     def scan_whole(self) -> dict[str, int]:
         """`scan`, for a reader that must miss nothing: waits for a server, or raises."""
-        deadline, told = time.monotonic() + OUTAGE_WAIT_SECONDS, False
+        deadline, warned = time.monotonic() + OUTAGE_WAIT_SECONDS, False
         while True:
             ends, problem = self.scan(), self.problem
             if isinstance(problem, UnavailableError) and time.monotonic() < deadline:
-                if not told:
+                if not warned:
                     log.warning("%s; waiting up to %d s", problem, OUTAGE_WAIT_SECONDS)
-                told = True
+                warned = True
                 time.sleep(0.1)
-            elif isinstance(problem, MissingLogError) and self._archive_stands_in():
+            elif isinstance(problem, MissingLogError) and self._archive_has_lost_partitions():
                 log.warning("%s; reading its archive", problem)
                 return ends
             elif problem:
@@ -71,7 +71,7 @@ class Feed(Generic[RowsT]):
     def settled(self) -> bool:
         return all(each.settled() for each in self._logs)
 
-    def _archive_stands_in(self) -> bool:
+    def _archive_has_lost_partitions(self) -> bool:
         gone = self.archived.keys() - self.live.keys()
         return not all(partitions.is_of("own", name) for name in gone)
 
@@ -94,9 +94,9 @@ class FeedReader(Reader):
         self._feed = feed
         self._partition = partition
         self.offset = offset
-        #: Whether the last read gave records.
+        #: Whether the last read returned records.
         self.flowing = False
-        self._held: Chunk | None = None
+        self._buffered: Chunk | None = None
         self._log: Log | None = None
         self._reader: Reader | None = None
 
@@ -104,9 +104,9 @@ class FeedReader(Reader):
         """As `Reader.read`, with no more than `most` records unless they share an offset."""
         if self.offset >= stop:
             return None
-        if not self._held or self._held.end <= self.offset:
-            self._held = (self._reader and self._reader.read(stop)) or self._read_elsewhere(stop)
-        chunk, self.flowing = self._held, self._held is not None
+        if not self._buffered or self._buffered.end <= self.offset:
+            self._buffered = (self._reader and self._reader.read(stop)) or self._switch_log(stop)
+        chunk, self.flowing = self._buffered, self._buffered is not None
         if chunk and (chunk.count > most or chunk.start < self.offset or chunk.end > stop):
             offsets = chunk.offsets()
             first = bisect_left(offsets, self.offset)
@@ -116,7 +116,7 @@ class FeedReader(Reader):
             self.offset = chunk.end
         return chunk
 
-    def _read_elsewhere(self, stop: int) -> Chunk | None:
+    def _switch_log(self, stop: int) -> Chunk | None:
         feed, offset = self._feed, self.offset
         tier, extent = feed.live.get(self._partition, (None, Extent(0, 0)))
         if offset < extent.first:

@@ -30,7 +30,7 @@ log = logging.getLogger("recsys")
 
 
 class FileLog(Log):
-    """The files that a path, a folder or a glob names, and what rotation makes of them."""
+    """The files that a path, a folder or a glob names, with their rotated copies."""
 
     def __init__(self, name: str, pattern: str, home: Path, follow: bool) -> None:
         path = Path(pattern).expanduser().absolute()
@@ -53,9 +53,9 @@ class FileLog(Log):
         paths -= {path.with_name(path.name + ".gz") for path in paths}
         if not paths:
             self.problem = MissingLogError(f"{self._name.upper()}: no file matches {self._pattern}")
-        seen = {path: file for path in paths if (file := self._look(path)) and file.end}
+        seen = {path: file for path in paths if (file := self._inspect(path)) and file.end}
         if seen != self._seen:
-            # Rotated files from before the first run are history that nobody asked for.
+            # Skip rotated files from before the first run, unless the pattern names them.
             old = {path for path in rotated & seen.keys() if seen[path].changed < self._since}
             try:
                 found = identify(self._name, list(seen.values()), old, self.known_files)
@@ -69,7 +69,7 @@ class FileLog(Log):
             )
         return {partition: Extent(0, file.end) for partition, file in self.partitions.items()}
 
-    def _look(self, path: Path) -> FoundFile | None:
+    def _inspect(self, path: Path) -> FoundFile | None:
         try:
             status = path.stat()
             stamp, old = (status.st_size, status.st_mtime), self._seen.get(path)
@@ -88,7 +88,7 @@ class FileLog(Log):
 
     def _last_line_end(self, path: Path, file: io.BufferedIOBase, size: int) -> int:
         start = file.seek(max(size - 2 * MAX_LINE_BYTES, 0))
-        end = start + self.whole(file.read(size - start))
+        end = start + self.whole_lines(file.read(size - start))
         while end == start > 0:
             start = file.seek(max(end - MAX_LINE_BYTES, 0))
             end = start + file.read(end - start).rfind(b"\n") + 1
@@ -96,8 +96,8 @@ class FileLog(Log):
             log.warning("%s ends in an unfinished line of over %d bytes", path, MAX_LINE_BYTES)
         return end
 
-    def whole(self, data: bytes) -> int:
-        """How much of a file's last bytes is whole lines, as opposed to one still being written."""
+    def whole_lines(self, data: bytes) -> int:
+        """Count the bytes of `data`, a file's end, up to any line that is still being written."""
         cut = data.rfind(b"\n") + 1
         if len(data) - cut > MAX_LINE_BYTES:
             return cut
@@ -129,20 +129,20 @@ class _FileReader(Reader):
         self._file: io.BufferedIOBase | None = None
         self._head = self._tail = b""
         #: The last read that found only an unfinished line, which may be very long.
-        self._fruitless: tuple[int, ...] = ()
+        self._last_empty_read: tuple[int, ...] = ()
 
     def read(self, stop: int) -> Chunk | None:
         chunk = self._next(stop)
         seen = self._log.partitions.get(self._partition)
         if chunk is None and seen and seen is not self._seen and seen.end > self._offset:
-            self._enter(seen)
+            self._reopen(seen)
             chunk = self._next(stop)
         elif chunk is None and seen and not self._file:
             # Nothing to read yet, but be ready for the next line.
-            self._enter(seen)
+            self._reopen(seen)
         return chunk
 
-    def _enter(self, seen: FoundFile) -> None:
+    def _reopen(self, seen: FoundFile) -> None:
         self.close()
         if seen is self._seen or seen.end < self._offset:
             return
@@ -156,7 +156,7 @@ class _FileReader(Reader):
                 self.close()
 
     def _same_start(self) -> bool:
-        """False once the open file holds something else than the scan found."""
+        """Whether the open file still starts with the bytes that the scan found."""
         assert self._file and self._seen
         if self._seen.path.suffix == ".gz":
             return os.fstat(self._file.fileno()).st_ino == self._seen.inode
@@ -166,25 +166,25 @@ class _FileReader(Reader):
         file, start = self._file, self._offset
         if not file or not self._seen:
             return None
-        packed = self._seen.path.suffix == ".gz"
+        gzipped = self._seen.path.suffix == ".gz"
         status = os.fstat(file.fileno())
         attempt = start, stop, status.st_size, status.st_mtime_ns
-        if not packed and (status.st_size <= start or attempt == self._fruitless):
+        if not gzipped and (status.st_size <= start or attempt == self._last_empty_read):
             return None
-        if not packed:
+        if not gzipped:
             file.seek(0, os.SEEK_END)  # Drops the buffer, which may be from before a truncation.
         file.seek(start)
         data = file.read(min(CHUNK_BYTES, stop - start))
         size = len(data)
         if not data.endswith(b"\n") and start + size < stop:
             data, size = _finish_line(file, data, stop - start)
-        if not data.endswith(b"\n") and start + size < stop and not packed:
-            data = data[: self._log.whole(data)]
+        if not data.endswith(b"\n") and start + size < stop and not gzipped:
+            data = data[: self._log.whole_lines(data)]
             size = len(data)
         if not data:
-            self._fruitless = attempt
+            self._last_empty_read = attempt
             return None
-        if not packed:
+        if not gzipped:
             before = os.pread(file.fileno(), len(self._tail), start - len(self._tail))
             if before != self._tail or not self._same_start():
                 self.close()  # Truncated and written again; the next scan finds out what it is.

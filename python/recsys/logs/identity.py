@@ -1,4 +1,4 @@
-"""Knowing a log file again after it was renamed, copied, truncated, replaced or gzipped.
+"""Recognising a log file after it was renamed, copied, truncated, replaced or gzipped.
 
 A file continues a known one when it starts with the same line, and holds the same bytes at the
 start and at the end of what was read. Inodes and names only settle which of several is which.
@@ -35,7 +35,7 @@ def open_log(path: Path) -> io.BufferedIOBase:
 
 @dataclass(eq=False)
 class FoundFile:
-    """A file as one look found it."""
+    """A file as a scan found it."""
 
     path: Path
     inode: int
@@ -63,7 +63,7 @@ class FoundFile:
         return digest(self.head[: known.size]) == known.head
 
     def copies(self, other: "FoundFile") -> bool:
-        """As `app.log.1` does while `app.log` waits to be truncated."""
+        """Whether this is a copy of `other`, as `app.log.1` is until `app.log` is truncated."""
         shared = min(self.end, other.end)
         return _named_after(self.path, other.path) and (
             self.bytes_before(shared, TAIL_BYTES) == other.bytes_before(shared, TAIL_BYTES)
@@ -73,7 +73,7 @@ class FoundFile:
 @dataclass
 class Identities:
     partitions: dict[str, FoundFile]
-    #: Files whose lines were changed after they had been read: there is no exact way on.
+    #: Files whose lines were changed after they had been read: reading cannot resume exactly.
     edited: list[Path]
 
 
@@ -113,17 +113,17 @@ def identify(
 def _recognise(
     files: Sequence[FoundFile], known: Sequence[KnownFile]
 ) -> dict[FoundFile, KnownFile]:
-    """Pair files that share a first line with known ones, by the surest rule first."""
+    """Pair files that share a first line with known ones, by the surest test first."""
     free, taken = list(known), dict[FoundFile, KnownFile]()
-    for rule in (_same_file, _moved, _cut_copy):
+    for matches in (_same_file, _moved, _cut_copy):
         for file in files:
             originals = [other for other in files if file.copies(other)]
             # A known file that is older than its look-alike was renamed, not copied.
-            renamed = rule is _same_file and all(file.changed < o.changed for o in originals)
+            renamed = matches is _same_file and all(file.changed < o.changed for o in originals)
             if file in taken or (originals and not renamed):
                 continue
             nearest = sorted(free, key=lambda entry: entry.path != str(file.path))
-            if entry := next((entry for entry in nearest if rule(file, entry)), None):
+            if entry := next((entry for entry in nearest if matches(file, entry)), None):
                 free.remove(entry)
                 taken[file] = entry
     return taken
@@ -145,7 +145,7 @@ def _moved(file: FoundFile, known: KnownFile) -> bool:
 
 
 def _cut_copy(file: FoundFile, known: KnownFile) -> bool:
-    """The copy that rotation made just before the last lines that we read were written."""
+    """Whether this is a rotated copy that lacks the last lines that we read from the original."""
     return (
         file.end < known.size
         and (known.inode == str(file.inode) or _named_after(file.path, Path(known.path)))

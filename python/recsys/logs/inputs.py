@@ -46,5 +46,5 @@ ARTICLES: Input[list[Item]] = Input("articles", Item, decode_items)
 ORDERS: Input[Any] = Input("orders", Order, decode_orders)
 PAYMENTS: Input[Any] = Input("payments", Payment, decode_payments)
 
-#: Those that come from outside, all of which are archived.
+#: The external inputs, as opposed to joined logs. All are archived.
 INPUTS: tuple[Input[Any], ...] = (EVENTS, ARTICLES, ORDERS, PAYMENTS)

@@ -34,7 +34,7 @@ _client_log.setLevel(logging.CRITICAL)
 _OFFSETS: Any = admin.OffsetSpec  # type: ignore[attr-defined]
 _WATCH_SECONDS = 0.25
 #: After a topic is deleted, a consumer waits this long before it fetches again. So what it has
-#: fetched is from the topic that we saw, as long as our last look is younger than this.
+#: fetched is from the topic that we saw, as long as our last refresh is younger than this.
 _TRUST_SECONDS = 1.5
 _TIMEOUT_SECONDS = 3
 
@@ -58,15 +58,15 @@ class KafkaLog(Log):
         self.topic, self.config = client_settings(url, settings)
         self.group = f"{settings.kafka.get('group.id', 'recsys')}-{group}"
         self.extents: dict[str, Extent] = {}
-        self.looked = 0.0
-        self._complaint = ""
+        self.refreshed = 0.0
+        self._last_error = ""
         config: dict[str, Any] = {**self.config, "error_cb": self._record_error}
         try:
             self._admin = admin.AdminClient(config)
         except KafkaException as error:
             raise SettingsError(f"[kafka]: {error.args[0].str()}") from None
         self._closed = threading.Event()
-        self._look()
+        self._refresh()
         self._watcher = threading.Thread(target=self._watch, daemon=True)
         self._watcher.start()
 
@@ -82,13 +82,13 @@ class KafkaLog(Log):
 
     def _record_error(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
-            self._complaint = error.str()
+            self._last_error = error.str()
 
     def _watch(self) -> None:
         while not self._closed.wait(_WATCH_SECONDS):
-            self._look()
+            self._refresh()
 
-    def _look(self) -> None:
+    def _refresh(self) -> None:
         began = time.monotonic()
         try:
             extents = self._extents()
@@ -99,12 +99,12 @@ class KafkaLog(Log):
             if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
                 self.problem = MissingLogError(f"{where}: the topic does not exist")
             else:
-                cause = self._complaint or error.str()
+                cause = self._last_error or error.str()
                 self.problem = UnavailableError(f"{where}: Kafka cannot be reached: {cause}")
             return
         if self.extents.keys() - extents.keys():
             log.warning("%s was deleted and made again; reading it from its start", self._url)
-        self.extents, self.looked, self.problem, self._complaint = extents, began, None, ""
+        self.extents, self.refreshed, self.problem, self._last_error = extents, began, None, ""
 
     def _describe(self) -> tuple[int, int]:
         """The topic's id, and its number of partitions."""
@@ -136,7 +136,7 @@ class KafkaLog(Log):
 
 
 class _KafkaReader(Reader):
-    """A consumer for each partition: sorting one consumer's messages costs more than decoding."""
+    """Each partition has a consumer: splitting one's messages would cost more than decoding."""
 
     def __init__(self, topic: KafkaLog, partition: str, offset: int) -> None:
         self._log = topic
@@ -144,7 +144,7 @@ class _KafkaReader(Reader):
         self._number = int(partition.rpartition(".")[2])
         self._offset = offset
         self._waiting: list[Any] = []
-        #: Nothing below this offset is still to come. Markers and aborted messages leave gaps.
+        #: Nothing below this offset is still to come. Transactions leave gaps in the offsets.
         self._reached = offset
         self._consumer = Consumer(
             {
@@ -170,7 +170,7 @@ class _KafkaReader(Reader):
         self._consumer.assign([TopicPartition(self._log.topic, self._number, start)])
 
     def read(self, stop: int) -> Chunk | None:
-        trusted = time.monotonic() - self._log.looked < _TRUST_SECONDS
+        trusted = time.monotonic() - self._log.refreshed < _TRUST_SECONDS
         if not self._waiting and trusted and self._partition in self._log.extents:
             self._fetch()
         start, end = self._offset, min(self._reached, stop)
@@ -195,13 +195,13 @@ class _KafkaReader(Reader):
         if any(map(Message.error, messages)):
             for message in messages:
                 if error := message.error():
-                    self._notice(error, message.offset())
+                    self._handle_error(error, message.offset())
             messages = [message for message in messages if not message.error()]
         if messages:
             self._waiting = messages
             self._reached = max(self._reached, messages[-1].offset() + 1)
 
-    def _notice(self, error: KafkaError, offset: int) -> None:
+    def _handle_error(self, error: KafkaError, offset: int) -> None:
         if error.code() == KafkaError._PARTITION_EOF:
             self._reached = max(self._reached, offset)
             return

@@ -32,7 +32,7 @@ class KafkaProducer(Producer[Event]):
             }
         )
         # A flush waits for every thread's messages, and runs every thread's callbacks.
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     def append(self, records: Sequence[Event]) -> Receipt:
         receipt: Receipt = {}
@@ -44,7 +44,7 @@ class KafkaProducer(Producer[Event]):
             else:
                 receipt[message.partition() or 0] = (message.offset() or 0) + 1
 
-        with self._turn:
+        with self._lock:
             try:
                 for event in records:
                     # The key keeps a user's events in order.

@@ -1,4 +1,4 @@
-"""What we remember about users' log files: how to know each again, and when its lines came."""
+"""What we remember about users' log files: how to recognise each, and when its lines came."""
 
 import sqlite3
 import threading
@@ -44,7 +44,7 @@ class KnownFile(Struct, frozen=True):
 
 
 class KnownFiles:
-    """`files.db` under HOME, shared by every job."""
+    """`files.db` in the data folder, shared by every job."""
 
     def __init__(self, home: Path) -> None:
         self._mutex = threading.RLock()
@@ -66,10 +66,10 @@ class KnownFiles:
                 self._db.execute("BEGIN IMMEDIATE")
                 yield
         except sqlite3.Error as error:
-            raise LogError(f"files.db under HOME: {error}") from None
+            raise LogError(f"files.db in the data folder: {error}") from None
 
     def starting_with(self, first: str) -> list[KnownFile]:
-        """The newest first."""
+        """The files whose first line has this digest, newest first."""
         rows = self._db.execute("SELECT * FROM files WHERE first = ? ORDER BY rowid DESC", [first])
         return [KnownFile(*row) for row in rows]
 
@@ -89,7 +89,7 @@ class KnownFiles:
         return float(found.fetchone()[0])
 
     def receipts(self, partition: str, offsets: Sequence[int], end: int) -> list[float]:
-        """When each line was first read, to the second. Lines not asked about before: now."""
+        """Return when each line was first read, to the second, recording now for new lines."""
         now = time.time()
         with self.transaction():
             last = self._db.execute(

@@ -1,4 +1,4 @@
-"""What every kind of log offers."""
+"""The interface that Kafka topics, log files, our own log and the archive share."""
 
 from abc import ABC, abstractmethod
 from typing import NamedTuple
@@ -29,10 +29,10 @@ class Reader(ABC):
         """The next records below `stop`, or None if there are none now. Never waits."""
 
     def acknowledge(self, offset: int) -> None:
-        """Hear that everything below `offset` has been applied."""
+        """Called once everything below `offset` has been applied; Kafka commits it."""
 
     def close(self) -> None:
-        """Let go of files and connections."""
+        """Close files and connections."""
 
 
 class Log(ABC):
@@ -45,7 +45,7 @@ class Log(ABC):
     def scan(self) -> dict[str, Extent]: ...
 
     def settled(self) -> bool:
-        """Whether a run that is meant to end may stop where the next `scan` finds the end.
+        """Whether a run with FOLLOW=false may stop where the next `scan` finds the end.
 
         False for a log that another job of the same run has yet to finish writing.
         """
@@ -55,4 +55,4 @@ class Log(ABC):
     def open(self, partition: str, offset: int) -> Reader: ...
 
     def close(self) -> None:
-        """Let go of files and connections."""
+        """Close files and connections."""

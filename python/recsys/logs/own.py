@@ -1,4 +1,4 @@
-"""Our own log under HOME: JSON lines in segments, addressed by record number.
+"""Our own log, in the data folder: JSON lines in segments, addressed by record number.
 
 `log/NAME/meta.json` holds the format version and the log's random id. A segment is named for the
 number of its first record. Numbers, unlike byte offsets, survive the rewriting that erasure does.
@@ -122,9 +122,9 @@ class _OwnReader(Reader):
         self._log = log
         self._offset = offset
         self._file: BinaryIO | None = None
-        self._enter(max((first for first in log.segments() if first <= offset), default=0))
+        self._open_segment(max((first for first in log.segments() if first <= offset), default=0))
 
-    def _enter(self, first: int) -> None:
+    def _open_segment(self, first: int) -> None:
         self.close()
         self.path = self._log.segment(first)
         self._first = self._at = first
@@ -132,7 +132,7 @@ class _OwnReader(Reader):
 
     def skip_to_end(self) -> int:
         if not self.byte:
-            self._enter(max(self._log.segments(), default=0))
+            self._open_segment(max(self._log.segments(), default=0))
         self._skip_to(NO_STOP)
         return self._at
 
@@ -145,7 +145,7 @@ class _OwnReader(Reader):
         data = self._advance(stop) if self._at == start < stop else None
         if not data or not self._file:
             return None
-        # A record that a power cut could take back must not reach Redis.
+        # A record that a power cut could lose must not reach Redis.
         os.fsync(self._file.fileno())
         end = self._offset = self._at
         return Chunk(start, end, data, lambda: range(start, end), canonical=True)
@@ -153,19 +153,19 @@ class _OwnReader(Reader):
     def _advance(self, stop: int) -> bytes:
         """The next whole lines below `stop`, if there are any."""
         try:
-            # An open file's inode cannot be used again, so another one means a rewrite.
+            # An open file's inode cannot be used again, so a different inode means a rewrite.
             self._file = self._file or self.path.open("rb")
             status = self.path.stat()
         except FileNotFoundError:
             return b""
         if status.st_ino != os.fstat(self._file.fileno()).st_ino:
             place = self._at
-            self._enter(self._first)
+            self._open_segment(self._first)
             self._skip_to(place)
             return self._advance(stop)
         if status.st_size == self.byte:
             if self.byte and self._log.segment(self._at).exists():
-                self._enter(self._at)
+                self._open_segment(self._at)
                 return self._advance(stop)
             return b""
         size = min(status.st_size - self.byte, CHUNK_BYTES)

@@ -20,8 +20,8 @@ RecordT = TypeVar("RecordT", bound=Event | Item)
 #: Partition number -> the offset after the last record that was appended there.
 Receipt = dict[int, int]
 
-#: How long a failed append counts against a log, since only the next append could clear it.
-_DOUBT_SECONDS = 10
+#: How long `problem` reports a failed append. An unready server gets no next one to clear it.
+_UNHEALTHY_SECONDS = 10
 
 
 class Producer(ABC, Generic[RecordT]):
@@ -33,14 +33,14 @@ class Producer(ABC, Generic[RecordT]):
 
     @abstractmethod
     def ends(self, receipt: Receipt) -> dict[str, int] | None:
-        """The receipt by the partitions' names, as cursors have them; None until all are known."""
+        """Key the receipt by partition name, as cursors are. None until all names are known."""
 
     @abstractmethod
     def problem(self) -> RecsysError | None:
         """Why an append would probably fail now."""
 
     def close(self) -> None:
-        """Let go of connections."""
+        """Close connections."""
 
 
 def events_producer(settings: Settings) -> Producer[Event]:
@@ -63,8 +63,8 @@ class OwnLogProducer(Producer[RecordT]):
         try:
             end = self._log.append(msgspec.json.Encoder().encode_lines(records))
         except OSError as error:
-            failure = UnavailableError(f"the log under HOME cannot be written: {error.strerror}")
-            self._failure = (failure, time.monotonic() + _DOUBT_SECONDS)
+            failure = UnavailableError(f"the data folder cannot be written: {error.strerror}")
+            self._failure = (failure, time.monotonic() + _UNHEALTHY_SECONDS)
             raise failure from None
         self._failure = (None, 0)
         return {0: end}

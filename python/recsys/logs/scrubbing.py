@@ -1,4 +1,4 @@
-"""Taking an erased user's id out of our own log and the archive. No offset moves."""
+"""Removing an erased user's id from our own log and the archive. No offset moves."""
 
 import re
 

@@ -42,9 +42,9 @@ class Child:
             process_group=self._guard.pid,
         )
         assert self._guard.stdin
-        self._line = self._guard.stdin
+        self._guard_input = self._guard.stdin
         with suppress(BrokenPipeError):
-            self._line.write(b"%d\n" % self._process.pid)
+            self._guard_input.write(b"%d\n" % self._process.pid)
 
     def poll(self) -> int | None:
         """None while it runs. Then its exit status, or minus the signal that ended it."""
@@ -54,13 +54,13 @@ class Child:
 
     def _signal(self, number: int) -> None:
         # After `_kill`, the group's number may be someone else's.
-        if not self._line.closed:
+        if not self._guard_input.closed:
             with suppress(ProcessLookupError, PermissionError):  # macOS refuses for zombies.
                 os.killpg(self._guard.pid, number)
 
     def _kill(self) -> None:
         self._signal(signal.SIGKILL)
-        self._line.close()
+        self._guard_input.close()
         self._process.wait()
         self._guard.wait()
 

@@ -20,8 +20,8 @@ _log = logging.getLogger(__name__)
 class Supervisor:
     """Starts each command, and starts it again when it ends, after a pause that doubles.
 
-    One that fails three times before it has ever been steady has a fault that a restart does not
-    mend, and ends the supervision. Later, a failing part must not take the others down.
+    If one fails three times before it has ever lasted STEADY_SECONDS, restarts will not help, and
+    `tend` raises. After that it is restarted without limit, so that the others stay up.
     """
 
     def __init__(
@@ -30,7 +30,7 @@ class Supervisor:
         self._parts = [_Part(name, command, environment) for name, command in commands.items()]
 
     def tend(self) -> None:
-        """Call this several times a second."""
+        """Restart any process that has ended. Call this several times a second."""
         for part in self._parts:
             part.tend()
 
@@ -49,7 +49,7 @@ class _Part:
         self._due = 0.0
         self._pause = _FIRST_PAUSE
         self._failures = 0
-        self._proven = False
+        self._was_steady = False
 
     def tend(self) -> None:
         now = time.monotonic()
@@ -58,10 +58,10 @@ class _Part:
                 self.child = Child(self._command, self._environment)
         elif (status := self.child.poll()) is not None:
             if now - self.child.started >= STEADY_SECONDS:
-                self._proven, self._pause = True, _FIRST_PAUSE
+                self._was_steady, self._pause = True, _FIRST_PAUSE
             self.child = None
             self._failures += status > 0
-            if self._failures >= _MOST_FAILURES and not self._proven:
+            if self._failures >= _MOST_FAILURES and not self._was_steady:
                 raise RecsysError(f"{self._name} cannot start; the reason is above")
             _log.warning("%s %s; restarting in %.1f s", self._name, ending(status), self._pause)
             self._due, self._pause = now + self._pause, min(2 * self._pause, _LONGEST_PAUSE)

@@ -15,8 +15,8 @@ from recsys.runtime.supervisor import Supervisor
 from recsys.settings import Settings, environment
 from recsys.store import Store, connect, jobs, local
 
-#: The address is given without the dataflows after this long, as when a broker is down.
-_PATIENCE_SECONDS = 10
+#: How long to wait for the dataflows before printing the address; a broker may be down.
+_ANNOUNCE_ANYWAY_SECONDS = 10
 
 _log = logging.getLogger(__name__)
 
@@ -31,11 +31,11 @@ def up(settings: Settings, host: str, port: int, announce: Callable[[str], None]
     }
     here = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     with _redis(settings) as store, Supervisor(commands, environment(settings)) as supervisor:
-        announced, deadline = False, time.monotonic() + _PATIENCE_SECONDS
+        announced, deadline = False, time.monotonic() + _ANNOUNCE_ANYWAY_SECONDS
         while not stopping():
             supervisor.tend()
-            if not announced and (time.monotonic() > deadline or _flowing(store)):
-                announced = _answers(here, port)
+            if not announced and (time.monotonic() > deadline or _dataflows_running(store)):
+                announced = _api_answers(here, port)
                 if announced:
                     announce(here)
             time.sleep(0.05)
@@ -58,13 +58,13 @@ def _redis(settings: Settings) -> Iterator[Store]:
                 local.stop(settings.home)
 
 
-def _flowing(store: Store) -> bool:
+def _dataflows_running(store: Store) -> bool:
     with suppress(UnavailableError):
         return jobs.following(store, "hot") is not None
     return False
 
 
-def _answers(host: str, port: int) -> bool:
+def _api_answers(host: str, port: int) -> bool:
     connection = http.client.HTTPConnection(host, port, timeout=1)
     with closing(connection), suppress(OSError, http.client.HTTPException):
         connection.request("GET", "/healthz")

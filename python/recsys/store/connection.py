@@ -83,7 +83,7 @@ class Store:
 
     @cached_property
     def tags(self) -> tuple[str, ...]:
-        """What stands before the key names of each shard."""
+        """Each shard's key prefix: a hash tag on Cluster, and otherwise empty."""
         return cluster_tags() if self._clustered else ("",)
 
     def shard(self, route: str) -> int:

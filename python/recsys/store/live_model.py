@@ -25,7 +25,7 @@ class LiveModel:
 
     def __init__(self, store: Store, home: Path, clock: Callable[[], float] = time.monotonic):
         self.model: Model | None = None
-        #: Why the last refresh fell short, if it did.
+        #: Why the last refresh failed, if it did.
         self.problem: str | None = None
         self._store, self._registry, self._clock = store, ModelRegistry(home), clock
         self._refreshing = threading.Lock()
@@ -39,7 +39,7 @@ class LiveModel:
         """
         with self._refreshing:
             try:
-                self._follow()
+                self._load_live_version()
                 self.problem = None
             except (RecsysError, OSError) as error:
                 if str(error) != self.problem:
@@ -49,7 +49,7 @@ class LiveModel:
                     self._start_from_files()
         return self.model
 
-    def _follow(self) -> None:
+    def _load_live_version(self) -> None:
         current = models.published(self._store)
         if self._clock() < self._damaged[1] and self._damaged[0] == (current and current.version):
             raise InputError(self.problem)

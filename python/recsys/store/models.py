@@ -5,7 +5,8 @@ Publishing is atomic because a version has keys of its own, and one SET makes it
 1. Write the version's keys, each with a TTL, so that a crash leaves nothing for ever.
 2. Set `LIVE`.
 3. Let the previous version expire soon (servers are still moving off it), and delete older ones.
-4. Make the items permanent, and set the lease. Without a lease, `sync` does all this again.
+4. Make the items permanent, and set the lease: a key that says that the version is whole and has
+   not expired. Without it, `sync` does all this again.
 """
 
 from collections.abc import Collection
@@ -25,7 +26,7 @@ from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import models as keys
 
 USER_TTL = 24 * 3600
-_GRACE = 600
+_PREVIOUS_VERSION_TTL = 600
 _PIECE_BYTES = 1 << 20  # Redis serves nobody else while it takes one.
 
 
@@ -68,9 +69,9 @@ def user_vectors(store: Store, version: str, users: Collection[str]) -> dict[str
 
 @translate_errors()
 def sync(store: Store, registry: ModelRegistry) -> Published | None:
-    """Publish the files' live version if Redis lacks it, and keep user vectors from expiring.
+    """Publish the registry's live version if Redis lacks it, and keep user vectors from expiring.
 
-    Two reads when there is nothing to do. A version that another home published later stays.
+    Two reads when there is nothing to do. A version that another site published later stays.
     """
     current = published(store)
     if _is_behind(store, registry, current):
@@ -87,7 +88,7 @@ def sync(store: Store, registry: ModelRegistry) -> Published | None:
 
 @translate_errors()
 def republish(store: Store, registry: ModelRegistry) -> None:
-    """As `sync`, but trusting nothing that Redis holds of the files' live version."""
+    """As `sync`, but trusting nothing that Redis holds of the registry's live version."""
     if live := registry.live():
         store.client.unlink(store.name(keys.lease(live.version)))
         sync(store, registry)
@@ -103,7 +104,7 @@ def forget(store: Store, user: str) -> None:
 
 
 def _is_behind(store: Store, registry: ModelRegistry, current: Published | None) -> bool:
-    """Whether the files must fill Redis. Renews a lease that is half gone."""
+    """Whether Redis lacks the registry's live version. Also renews a lease that is half gone."""
     left = store.client.ttl(store.name(keys.lease(current.version))) if current else 0
     if current and 0 < left < USER_TTL / 2:
         _renew(store, current.version)
@@ -147,7 +148,7 @@ def _retire(store: Store, live: str, previous: str | None) -> None:
     for version in stored - {live}:
         pipeline.unlink(store.name(keys.lease(version)))
         for name in [*_user_hashes(store, version), store.name(keys.items(version))]:
-            pipeline.expire(name, _GRACE if version == previous else 0)
+            pipeline.expire(name, _PREVIOUS_VERSION_TTL if version == previous else 0)
     pipeline.execute()
     if gone := stored - {live, previous}:
         store.client.srem(store.name(keys.VERSIONS), *gone)

@@ -18,17 +18,17 @@ State = Literal["waiting", "running", "ok", "skipped", "failed"]
 class Run(Struct, frozen=True):
     """Times are Unix seconds."""
 
-    #: Every time up to this one that the cron expression names has been taken.
+    #: When the last run was claimed. The next is due at the first cron time after this.
     taken: float
     state: State = "waiting"
-    #: While running: the copy that has the run, and until when, unless it renews.
+    #: While running: the scheduler process that has the run, and when its lease expires.
     owner: str = ""
     lease: float = 0
-    #: Copies that took this run, and vanished.
+    #: How many schedulers claimed this run and then died.
     losses: int = 0
     started: float | None = None
     finished: float | None = None
-    #: When a run last ended well.
+    #: When a run last succeeded.
     succeeded: float | None = None
     #: How the last finished run ended.
     failed: bool = False
@@ -42,7 +42,7 @@ def latest(store: Store, task: str) -> Run | None:
 
 
 def change(store: Store, task: str, how: Callable[[Run | None], Run | None]) -> Run | None:
-    """Atomically replace the record by `how(record)`, unless that is None. Returns what stands."""
+    """Atomically replace the record by `how(record)`, unless that is None. Returns the record."""
     with translate_errors():
         name = store.name(operations.run(task))
         while True:

@@ -42,7 +42,7 @@ def visits(
     start, end = period
     rng = np.random.default_rng([news.seed, int(start * 1000)])
     lifts = np.array(list(arms.values()))
-    # Small steps keep what is shown abreast of what is published.
+    # Steps are small, since each shows only the articles published by its start.
     step = min(count // 500 + 10, _MOST_VISITS_AT_ONCE)
     waiting = np.empty(0, _ROW)
     done = 0

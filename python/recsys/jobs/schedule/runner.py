@@ -30,10 +30,10 @@ class Runner:
     def __init__(self, settings: Settings, store: Store, task: str, command: Sequence[str]) -> None:
         self._settings, self._task, self._command = settings, task, command
         self._change = partial(runs.change, store, task)
-        self._me = secrets.token_hex(8)
+        self._owner_id = secrets.token_hex(8)
         self._running: tuple[Run, Child] | None = None
         self._cleanup = ExitStack()
-        self._said = ""
+        self._last_message = ""
 
     def tend(self, now: float) -> None:
         """Call this about once a second. While Redis is away, a run goes on and none starts."""
@@ -52,8 +52,8 @@ class Runner:
 
     def _take(self, now: float) -> None:
         cron, zone = self._settings.schedule.crons[self._task], self._settings.zone
-        run = self._change(partial(turns.take, cron=cron, zone=zone, me=self._me, now=now))
-        if run and run.owner == self._me:
+        run = self._change(partial(turns.take, cron=cron, zone=zone, me=self._owner_id, now=now))
+        if run and run.owner == self._owner_id:
             self._output = self._cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             child = Child(self._command, environment(self._settings), self._output)
             self._cleanup.callback(stop, [child])
@@ -68,7 +68,7 @@ class Runner:
         elif now - mine.taken > (most := _MOST_SECONDS[self._task]):
             self._finish(mine, "failed", f"the run was stopped after {most // 60} minutes", now)
         elif (run := self._change(partial(turns.renew, mine=mine, now=now))) and (
-            run.owner != self._me
+            run.owner != self._owner_id
         ):
             _log.warning("Scheduled %s: another copy has taken the run over", self._task)
             self._end()
@@ -78,9 +78,9 @@ class Runner:
         self._end()
         if state == "failed":
             _log.error("Scheduled %s failed: %s", self._task, message)
-        elif message != self._said:
+        elif message != self._last_message:
             _log.info("Scheduled %s: %s", self._task, message)
-        self._said = message
+        self._last_message = message
 
     def _end(self) -> None:
         self._cleanup.close()

@@ -14,7 +14,7 @@ class NothingToDoError(Exception):
 def train(settings: Settings) -> str:
     from recsys.analytics import history
     from recsys.logs.inputs import EVENTS
-    from recsys.training import train as job
+    from recsys.training import train as training
     from recsys.training import versions
 
     live, stored = versions.versions(settings)
@@ -22,7 +22,7 @@ def train(settings: Settings) -> str:
         raise NothingToDoError("the live model is imported vectors, which training would replace")
     if not len(history.records(EVENTS, settings)):
         raise NothingToDoError("there are no events yet")
-    version = job.train(settings).version
+    version = training.train(settings).version
     if versions.versions(settings)[0] != version:
         return f"model {version} is no better than the live one, which stays"
     return f"published model {version}"

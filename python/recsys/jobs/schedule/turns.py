@@ -1,4 +1,4 @@
-"""Which copy of the schedule takes a run. Each rule gives a task's new record, or None to leave it.
+"""Which copy of the schedule takes a run. Functions return the new record, or None to keep it.
 
 Times that were missed, because nothing ran or a run took long, are made up for by one run.
 """
@@ -15,7 +15,7 @@ from recsys.store import Store, runs
 from recsys.store.runs import Run, State
 
 LEASE_SECONDS = 30
-#: A run that keeps killing its machine must not go on doing so.
+#: A run fails once this many copies have died during it: it may be what kills them.
 _MOST_LOSSES = 3
 
 
@@ -30,13 +30,13 @@ class TaskState(Struct, frozen=True):
     started: float | None
     finished: float | None
     succeeded: float | None
-    #: Of the last run that ended; they stand while the next one runs.
+    #: The last finished run's outcome, which is kept while the next one runs.
     failed: bool
     message: str
 
 
 def states(settings: Settings, store: Store, now: float) -> list[TaskState]:
-    """The tasks that are on."""
+    """The state of each enabled task."""
     found = []
     for task, cron in settings.schedule.crons.items():
         run = runs.latest(store, task) or Run(taken=now)
@@ -75,7 +75,7 @@ def renew(run: Run | None, *, mine: Run, now: float) -> Run | None:
 
 
 def hand_back(run: Run | None, *, mine: Run) -> Run | None:
-    """For the next copy that looks, such as this one after a restart."""
+    """Release the run, so that any copy can take it at once, such as this one after a restart."""
     return replace(mine, owner="", lease=0) if _holds(run, mine) else None
 
 

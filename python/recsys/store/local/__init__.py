@@ -1,4 +1,4 @@
-"""Reaching the local Redis under HOME, which starts when needed and stops when idle."""
+"""Reaching the local Redis of a data folder, which starts when needed and stops when idle."""
 
 import hashlib
 import os
@@ -22,7 +22,7 @@ def socket_path(home: Path) -> Path:
     """A private path that is short enough for a socket, however long `home` is."""
     folder = private_folder(home) / "redis"
     folder.mkdir(exist_ok=True)
-    # A HOME that was deleted and made again must not find the old server.
+    # A data folder that was replaced must not find the old server.
     with locked(folder / "id.lock"):
         if not (folder / "id").exists():
             write_atomically(folder / "id", secrets.token_hex(8).encode())
@@ -47,11 +47,11 @@ def client(home: Path, options: dict[str, Any]) -> redis.Redis:
 
 def start(home: Path, path: Path) -> None:
     """Return once the server has loaded its data, starting it if need be."""
-    if _ask(path, b"PING") == b"+PONG":
+    if _send(path, b"PING") == b"+PONG":
         return
     folder = home / "redis"
     with locked(folder / "start.lock"):
-        while (reply := _ask(path, b"PING")) and reply.startswith(b"-LOADING"):
+        while (reply := _send(path, b"PING")) and reply.startswith(b"-LOADING"):
             time.sleep(0.02)
         if reply:
             return
@@ -65,12 +65,12 @@ def start(home: Path, path: Path) -> None:
 def stop(home: Path) -> None:
     """Stop the server and its keeper now. Close every store first: a client starts them again."""
     if (home / "redis").exists():
-        _ask(socket_path(home), b"SHUTDOWN")
+        _send(socket_path(home), b"SHUTDOWN")
         with locked(home / "redis" / "running.lock"):
             pass
 
 
-def _ask(path: Path, command: bytes) -> bytes | None:
+def _send(path: Path, command: bytes) -> bytes | None:
     with socket.socket(socket.AF_UNIX) as line, suppress(OSError):
         line.connect(str(path))
         line.sendall(command + b"\r\n")

@@ -1,7 +1,6 @@
 """Find a Redis or Valkey server program, installing Valkey when the machine has neither."""
 
 import asyncio
-import fcntl
 import logging
 import re
 import shutil
@@ -12,6 +11,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from recsys.errors import UnavailableError
+from recsys.files import locked
 
 log = logging.getLogger(__name__)
 
@@ -48,8 +48,7 @@ def _cached_valkey(prefix: Path) -> Path:
     complete = prefix / ".complete"
     if not complete.exists():
         prefix.parent.mkdir(parents=True, exist_ok=True)
-        with prefix.with_suffix(".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with locked(prefix.with_suffix(".lock")):
             if not complete.exists():
                 log.warning("No Redis server found: installing conda-forge's Valkey in %s", prefix)
                 shutil.rmtree(prefix, ignore_errors=True)

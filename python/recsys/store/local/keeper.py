@@ -19,9 +19,9 @@ IDLE_SECONDS = 30
 
 
 def main(binary: Path, folder: Path, socket: Path) -> None:
-    ready, tell = os.pipe()
+    ready, notify = os.pipe()
     if os.fork():
-        os.close(tell)
+        os.close(notify)
         sys.exit(0 if os.read(ready, 1) else 1)
     log = os.open(folder / "server.log", os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o600)
     os.dup2(log, 1)
@@ -35,7 +35,7 @@ def main(binary: Path, folder: Path, socket: Path) -> None:
             server = _launch(binary, folder, socket, lock, client)
         if server:
             with suppress(BrokenPipeError):
-                os.write(tell, b"1")
+                os.write(notify, b"1")
             _wait_until_idle(server, folder, client)
             server.terminate()
             with suppress(subprocess.TimeoutExpired):
@@ -67,7 +67,7 @@ def _launch(
 
 
 def _repair(binary: Path, folder: Path) -> None:
-    """Cut the newest log back to its last whole transaction. The dataflows write the rest again."""
+    """Cut the newest AOF back to its last whole transaction. The dataflows write the rest again."""
     for manifest in folder.glob("appendonlydir/*.manifest"):
         newest = manifest.with_name(manifest.read_text().splitlines()[-1].split()[1])
         subprocess.run([check_aof_binary(binary), "--fix", newest], input=b"y\n", check=False)
