@@ -78,7 +78,7 @@ def _weighted(
 ) -> Iterator[list[tuple[str, str | None, Weights]]]:
     """Batches of (id, title, weights), for the hashes that have such fields."""
     number = 0
-    for batch in foreign.hashes(settings, source.path, prefix):
+    for batch in foreign.scan(settings, source.path, prefix, "hash"):
         rows = []
         for key, fields in batch:
             number += 1

@@ -148,7 +148,7 @@ def _strings(
     settings: Settings, source: Source, prefix: str, wanted: Sequence[int], stats: ImportStats
 ) -> Iterator[ColumnBatch]:
     row = 1
-    for batch in foreign.strings(settings, source.path, prefix):
+    for batch in foreign.scan(settings, source.path, prefix, "string"):
         columns = [column([pair[index] for pair in batch], typed=False) for index in wanted]
         yield ColumnBatch(columns, np.arange(row, row + len(batch)))
         row += len(batch)

@@ -9,31 +9,21 @@ from msgspec.structs import replace
 from recsys.settings import Settings
 from recsys.store.connection import connect, translate_errors
 
-_BATCH = 2000
+_KEYS_AT_ONCE = 2000
+_COMMANDS = {"string": "GET", "hash": "HGETALL"}
 
 
-def strings(settings: Settings, url: str, prefix: str) -> Iterator[list[tuple[bytes, bytes]]]:
-    """Batches of (the rest of the key, its value)."""
-    return _read(settings, url, prefix, "string", "GET")
+def scan(settings: Settings, url: str, prefix: str, kind: str) -> Iterator[list[tuple[bytes, Any]]]:
+    """Yield lists of (the rest of the key, its value), for the strings or hashes with a prefix.
 
-
-def hashes(
-    settings: Settings, url: str, prefix: str
-) -> Iterator[list[tuple[bytes, dict[bytes, bytes]]]]:
-    """Batches of (the rest of the key, its fields)."""
-    return _read(settings, url, prefix, "hash", "HGETALL")
-
-
-def _read(
-    settings: Settings, url: str, prefix: str, kind: str, command: str
-) -> Iterator[list[tuple[bytes, Any]]]:
-    """A key may come twice, as SCAN allows. One that expires meanwhile is left out."""
+    A key may come twice, as SCAN allows. One that expires meanwhile is left out.
+    """
     with translate_errors(), connect(replace(settings, redis_url=url)) as store:
         for server in store.primaries():
-            keys = server.scan_iter(f"{prefix}*", count=_BATCH, _type=kind)
-            while batch := list(islice(keys, _BATCH)):
+            keys = server.scan_iter(f"{prefix}*", count=_KEYS_AT_ONCE, _type=kind)
+            while page := list(islice(keys, _KEYS_AT_ONCE)):
                 pipeline = server.pipeline(transaction=False)
-                for key in batch:
-                    pipeline.execute_command(command, key)
-                found = zip(batch, pipeline.execute(), strict=True)
+                for key in page:
+                    pipeline.execute_command(_COMMANDS[kind], key)
+                found = zip(page, pipeline.execute(), strict=True)
                 yield [(key[len(prefix) :], value) for key, value in found if value]
