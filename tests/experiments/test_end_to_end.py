@@ -83,8 +83,8 @@ def test_served_lists_and_their_clicks_reach_the_report(site):
         running.child.wait_until(reported, "the report")
 
         def marked():
-            mark = place(user).mark
-            return any(site.redis.sismember(k, mark) for k in site.redis.keys("recsys:arm:*:*:*"))
+            digest = place(user).digest
+            return any(site.redis.sismember(k, digest) for k in site.redis.keys("recsys:arm:*:*:*"))
 
         assert marked()
         api.delete(f"/v1/users/{user}").raise_for_status()

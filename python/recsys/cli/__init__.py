@@ -42,9 +42,9 @@ def main() -> None:
         default_parameter=Parameter(negative=()),
         result_action="return_none",
     )
-    for order, (name, summary) in enumerate(_COMMANDS.items()):
+    for order, name in enumerate(_COMMANDS):
         module = "import_" if name == "import" else name
-        app.command(f"recsys.cli.{module}:{module}", name=name, help=summary, sort_key=order)
+        app.command(f"recsys.cli.{module}:{module}", name=name, sort_key=order)
     # On a million records, collecting garbage at the default rate would take a third of the time.
     gc.set_threshold(200_000)
     logging.getLogger("recsys").addHandler(logging.StreamHandler())

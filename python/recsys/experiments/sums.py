@@ -24,9 +24,9 @@ NOTHING = Sums(0, np.zeros(BUCKETS, np.int64), np.zeros(BUCKETS, np.int64))
 class Place(NamedTuple):
     bucket: int
     #: Tells the user from others in 62 bits, so that Redis need not hold the id.
-    mark: int
+    digest: int
 
 
 def place(user: str) -> Place:
-    mark, bucket = divmod(int.from_bytes(hashlib.blake2b(user.encode()).digest()[:9]), BUCKETS)
-    return Place(bucket, mark)
+    digest, bucket = divmod(int.from_bytes(hashlib.blake2b(user.encode()).digest()[:9]), BUCKETS)
+    return Place(bucket, digest)

@@ -85,14 +85,10 @@ def ending(status: int) -> str:
     return f"exited with status {status}" if status >= 0 else f"was killed by signal {-status}"
 
 
-class Stopping:
-    """Whether this process has been asked to stop, by Ctrl-C, SIGTERM or its terminal closing."""
-
-    def __init__(self) -> None:
-        self._asked = False
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-                signal.signal(number, lambda *_: setattr(self, "_asked", True))
-
-    def __call__(self) -> bool:
-        return self._asked
+def catch_stop_signals() -> list[int]:
+    """Return a list to which Ctrl-C, SIGTERM or the terminal's closing will add its signal."""
+    received: list[int] = []
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            signal.signal(number, lambda caught, _: received.append(caught))
+    return received

@@ -10,7 +10,7 @@ from msgspec import structs
 
 from recsys.errors import UnavailableError
 from recsys.runtime.catch_up import dataflow_command
-from recsys.runtime.child import Stopping, python
+from recsys.runtime.child import catch_stop_signals, python
 from recsys.runtime.supervisor import Supervisor
 from recsys.settings import Settings, environment
 from recsys.store import Store, connect, jobs, local
@@ -23,7 +23,7 @@ _log = logging.getLogger(__name__)
 
 def up(settings: Settings, host: str, port: int, announce: Callable[[str], None]) -> None:
     """Run until Ctrl-C or SIGTERM. `announce` gets a host of the API, once it answers there."""
-    settings, stopping = structs.replace(settings, follow=True), Stopping()
+    settings, stopping = structs.replace(settings, follow=True), catch_stop_signals()
     commands = {
         "dataflows.all": dataflow_command("all"),
         "the API": python("recsys", "serve", "--host", host, "--port", str(port)),
@@ -32,7 +32,7 @@ def up(settings: Settings, host: str, port: int, announce: Callable[[str], None]
     here = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     with _redis(settings) as store, Supervisor(commands, environment(settings)) as supervisor:
         announced, deadline = False, time.monotonic() + _ANNOUNCE_ANYWAY_SECONDS
-        while not stopping():
+        while not stopping:
             supervisor.tend()
             if not announced and (time.monotonic() > deadline or _dataflows_running(store)):
                 announced = _api_answers(here, port)

@@ -20,13 +20,13 @@ def adding(rows: Iterable[tuple[str, str, int, int]]) -> list[Write]:
     """Rows of variant, user, and the changes in items shown and items clicked."""
     buckets: dict[str, dict[int, list[Any]]] = defaultdict(dict)
     for variant, user, shown, clicked in rows:
-        bucket, mark = place(user)
+        bucket, digest = place(user)
         sums = buckets[variant].setdefault(bucket, [0, 0, []])
         sums[0] += shown
         sums[1] += clicked
-        # A row that only corrects an earlier one must not bring back an erased user's mark.
+        # A row that only corrects an earlier one must not bring back an erased user's digest.
         if shown > 0:
-            sums[2].append(str(mark))
+            sums[2].append(str(digest))
     writes = []
     for variant, found in buckets.items():
         for experiment, arm in arms_of(variant).items():
@@ -56,12 +56,12 @@ def sums(store: Store) -> dict[str, dict[str, Sums]]:
 
 
 def forget(store: Store, user: str) -> None:
-    """Remove the user's mark. The sums stay."""
-    bucket, mark = place(user)
+    """Remove the user's digest. The sums stay."""
+    bucket, digest = place(user)
     with translate_errors():
         for experiment, arm in _arms(store, most=None):
             users = operations.arm_users(experiment, arm)._replace(route=str(bucket))
-            store.client.srem(store.name(users), mark)
+            store.client.srem(store.name(users), digest)
 
 
 def _arms(store: Store, most: int | None = MOST_ARMS) -> list[tuple[str, str]]:

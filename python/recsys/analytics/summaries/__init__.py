@@ -45,7 +45,7 @@ class Summary(Struct, frozen=True):
     late: float | None = None
     #: Seconds after a period's start until its results go too.
     keep: float | None = None
-    #: Whether `least` and `exact` follow rows that are taken back, as totals always do.
+    #: Whether `least` and `exact` follow rows that are retracted, as totals always do.
     corrected: bool = False
 
     @property

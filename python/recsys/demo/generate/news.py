@@ -22,8 +22,8 @@ class News:
     """The articles and readers of a site over `seconds` from `start`.
 
     Readers are numbered from 0 and articles from `FIRST_ITEM`. Each reader has two favourite
-    topics. A fifth of the articles are out at `start`, and all fade with age. One in a hundred is a
-    breaking story, which briefly draws everyone.
+    topics. A fifth of the articles are published by `start`, and all fade with age. One in a
+    hundred is a breaking story, which briefly draws everyone.
     """
 
     def __init__(
@@ -44,13 +44,13 @@ class News:
         ages[: len(TOPICS)] = -0.25
         self.published = np.floor(start + seconds * ages)
         self.breaking = rng.random(articles) < 0.01
-        self._appeal = rng.lognormal(0, 1, articles) * np.where(self.breaking, 40, 1)
+        self._popularity = rng.lognormal(0, 1, articles) * np.where(self.breaking, 40, 1)
         self._half_life = seconds * np.where(self.breaking, 0.02, 0.25)
         self._by_topic = np.argsort(self.topics, kind="stable")
         self._topic_bounds = np.searchsorted(self.topics[self._by_topic], range(len(TOPICS) + 1))
 
         self.tastes = rng.integers(len(TOPICS), size=(readers, 2))
-        self._eagerness = rng.uniform(0.5, 1.5, readers)
+        self._click_factor = rng.uniform(0.5, 1.5, readers)
         self._activity = np.cumsum(rng.lognormal(0, 1, readers))
         self.arm_draw = rng.random(readers)
 
@@ -85,8 +85,8 @@ class News:
         A row of the result holds -1 in place of a repeat.
         """
         age = time - self.published
-        pull = self._appeal * (0.001 + 0.5 ** (np.abs(age) / self._half_life))
-        edges = np.concatenate([[0], np.cumsum(np.where(age >= 0, pull, 0)[self._by_topic])])
+        weight = self._popularity * (0.001 + 0.5 ** (np.abs(age) / self._half_life))
+        edges = np.concatenate([[0], np.cumsum(np.where(age >= 0, weight, 0)[self._by_topic])])
         topics = np.tile(self.tastes[readers], LIST_LENGTH // 2)
         low, high = edges[self._topic_bounds[topics]], edges[self._topic_bounds[topics + 1]]
         anywhere = (high == low) | (np.arange(LIST_LENGTH) >= LIST_LENGTH // 2)
@@ -101,4 +101,4 @@ class News:
         topics, tastes = self.topics[rows], self.tastes[readers]
         liked = (topics == tastes[:, :1]) | (topics == tastes[:, 1:])
         rates = np.where(liked, 0.3, np.where(self.breaking[rows], 0.2, 0.02))
-        return np.where(rows >= 0, rates * self._eagerness[readers, None], 0)
+        return np.where(rows >= 0, rates * self._click_factor[readers, None], 0)

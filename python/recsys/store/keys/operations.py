@@ -18,5 +18,5 @@ def arm_sums(experiment: str, arm: str) -> Key:
 
 
 def arm_users(experiment: str, arm: str) -> Key:
-    """In every shard, a set of the marks of the arm's users."""
+    """In every shard, a set of the digests of the arm's users."""
     return key("recsys:arm:{}:{}:users", experiment, arm)

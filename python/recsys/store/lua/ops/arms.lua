@@ -6,12 +6,12 @@ local ARM_USERS_SECONDS = 90 * 86400
 ops.arm = {
   types = { 'zset', 'hash', 'set' },
   apply = function(keys, args)
-    local fields, amounts, marks, shown = {}, {}, {}, 0
+    local fields, amounts, digests, shown = {}, {}, {}, 0
     for i = 1, #args, 5 do
       local n, bucket = #fields, args[i + 1]
       fields[n + 1], amounts[n + 1] = 's' .. bucket, args[i + 2]
       fields[n + 2], amounts[n + 2] = 'c' .. bucket, args[i + 3]
-      for _, mark in ipairs(args[i + 4]) do marks[#marks + 1] = mark end
+      for _, digest in ipairs(args[i + 4]) do digests[#digests + 1] = digest end
       shown = shown + args[i + 2]
     end
     local old, sums = bulk('HMGET', keys[2], fields), {}
@@ -20,7 +20,7 @@ ops.arm = {
     end
     bulk('HSET', keys[2], sums)
     local known = redis.call('SCARD', keys[3])
-    bulk('SADD', keys[3], marks)
+    bulk('SADD', keys[3], digests)
     redis.call('HINCRBY', keys[2], 'users', redis.call('SCARD', keys[3]) - known)
     redis.call('EXPIRE', keys[3], ARM_USERS_SECONDS)
     redis.call('ZINCRBY', keys[1], shown, args[1])
