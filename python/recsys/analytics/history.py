@@ -23,9 +23,13 @@ def records(source: Input[Any], settings: Settings) -> duckdb.DuckDBPyRelation:
     archive = archive_now(source, settings)
     paths = [part.path for parts in archive.parts().values() for part in parts]
     database = duckdb.connect(config={"temp_directory": str(settings.home / "spill")})
+    columns = schema(source.record)
     if archive.local and paths:
-        return database.read_parquet(paths, hive_partitioning=False)
-    files = pyarrow.dataset.dataset(paths, schema(source.record), "parquet", archive.files)
+        # Older files lack the columns that were added since, which become nulls.
+        database.register("empty", columns.empty_table())
+        database.read_parquet(paths, hive_partitioning=False, union_by_name=True).to_view("files")
+        return database.sql("FROM empty UNION ALL BY NAME FROM files")
+    files = pyarrow.dataset.dataset(paths, columns, "parquet", archive.files)
     return database.from_arrow(files)
 
 

@@ -13,10 +13,9 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from recsys.events.records import CLICK as CLICK
 from recsys.settings import Settings
 
-#: The action of an event that names none.
-CLICK = "click"
 #: What the API logs for each item that it serves.
 EXPOSURE = "exposure"
 #: The action of a rating in a table that has no action column.

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, tzinfo
 from functools import cached_property
 from itertools import chain, compress, repeat
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,8 @@ from numpy.typing import NDArray
 
 from recsys.events.actions import CLICK, EXPOSURE
 from recsys.events.forms import Trace, optional_text, read_time, shown_items
-from recsys.events.records import DEFAULT_CHANNEL, Event
+from recsys.events.records import DEFAULT_CHANNEL, NUMERIC_FIELDS, OPTIONAL_FIELDS, Event
 from recsys.events.times import parse_times
-
-_NUMBERS = ("time", "value")
 
 
 class _Channels(dict[Any, str]):
@@ -47,6 +46,18 @@ class Events:
         columns[Event.__struct_fields__.index("time")] = self.time.tolist()
         return map(Event, *columns)
 
+    def __getattr__(self, name: str) -> list[Any]:
+        """The column of an optional field, which is then kept as an attribute."""
+        if name not in OPTIONAL_FIELDS:
+            raise AttributeError(name)
+        column = self._optional_column(name)
+        setattr(self, name, column)
+        return column
+
+    def _optional_column(self, name: str) -> list[Any]:
+        column = list(map(attrgetter(name), self._lines))
+        return column if name in NUMERIC_FIELDS else _optional(column)
+
     def without(self, actions: Collection[str]) -> "Events":
         """The events with any other action. Filter first: it saves building columns."""
         return Events([e for e in self._lines if (e.action or CLICK) not in actions], self._zone)
@@ -73,7 +84,9 @@ class Events:
     def _convert(self, name: str) -> Any:
         import pyarrow as pa
 
-        return pa.array(getattr(self, name), pa.float64() if name in _NUMBERS else pa.string())
+        return pa.array(
+            getattr(self, name), pa.float64() if name in NUMERIC_FIELDS else pa.string()
+        )
 
     def per_row(self, per_line: Any) -> Any:
         """Stretch a sequence with one value for each line of the log to one for each row."""
@@ -101,24 +114,8 @@ class Events:
         return self.per_row([channels[e.channel] for e in self._lines])  # type: ignore[no-any-return]
 
     @cached_property
-    def value(self) -> list[float | None]:
-        return [e.value for e in self._lines]
-
-    @cached_property
-    def id(self) -> list[str | None]:
-        return _optional([e.id for e in self._lines])
-
-    @cached_property
     def has_ids(self) -> bool:
         return any(self.id)
-
-    @cached_property
-    def request_id(self) -> list[str | None]:
-        return _optional([e.request_id for e in self._lines])
-
-    @cached_property
-    def variant(self) -> list[str | None]:
-        return _optional([e.variant for e in self._lines])
 
 
 class TraceEvents(Events):
@@ -185,23 +182,14 @@ class TraceEvents(Events):
     def action(self) -> list[str]:
         return list(self.per_row([e.param.action for e in self._lines]))
 
-    @cached_property
-    def value(self) -> list[float | None]:
-        values = [read_time(e.read_time) if e.read_time else None for e in self._lines]
-        return list(self.per_row(values))
-
-    @cached_property
-    def id(self) -> list[str | None]:
+    def _optional_column(self, name: str) -> list[Any]:
+        if name == "value":
+            values = [read_time(e.read_time) if e.read_time else None for e in self._lines]
+            return list(self.per_row(values))
+        if name == "variant":
+            return list(self.per_row(_optional([e.param.variant for e in self._lines])))
         return [None] * len(self)
 
     @cached_property
     def has_ids(self) -> bool:
         return False
-
-    @cached_property
-    def request_id(self) -> list[str | None]:
-        return self.id
-
-    @cached_property
-    def variant(self) -> list[str | None]:
-        return list(self.per_row(_optional([e.param.variant for e in self._lines])))

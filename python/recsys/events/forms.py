@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
-from msgspec.structs import astuple
+from msgspec.structs import asdict, astuple
 
 from recsys.errors import InputError, plain_message
 from recsys.events.actions import BUILT_IN, normalize
-from recsys.events.records import DEFAULT_CHANNEL, Event
+from recsys.events.records import NUMERIC_FIELDS, Event
 from recsys.events.times import past_time
 
 MAX_ID_LENGTH = 512
@@ -19,21 +19,21 @@ Text = Annotated[str, Meta(max_length=MAX_ID_LENGTH)]
 Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)] | int
 MAX_NUMBER = 1e15
 Number = Annotated[float, Meta(ge=-MAX_NUMBER, le=MAX_NUMBER)]
-Time = datetime | Annotated[float, Meta(gt=-62e9, lt=1e14)]
+Time = datetime | Annotated[float, Meta(gt=-62e9, lt=1e20)]
 
 
-class Flat(Struct, gc=False):
-    """Our own form."""
+def _written_as(name: str) -> Any:
+    if name in NUMERIC_FIELDS:
+        return (Time if name == "time" else Number) | None
+    return Text | None if name == "action" else Text | int | None
 
-    user: Id
-    item: Id
-    action: Text | None = None
-    time: Time | None = None
-    channel: Text | int | None = None
-    value: Number | None = None
-    id: Text | int | None = None
-    request_id: Text | int | None = None
-    variant: Text | int | None = None
+
+#: An `Event` as JSON writes it: ids may be numbers, and only `user` and `item` are required.
+Flat: Any = msgspec.defstruct(
+    "Flat",
+    [("user", Id), ("item", Id), *((n, _written_as(n), None) for n in Event.__struct_fields__[2:])],
+    gc=False,
+)
 
 
 class Param(Struct, gc=False):
@@ -111,20 +111,17 @@ def parse_event(
         time = received() if received else now
     else:
         time = past_time("time", written, zone, now)
-    return [
-        Event(
-            str(flat.user),
-            str(flat.item),
-            time,
-            normalize(flat.action),
-            optional_text(flat.channel) or DEFAULT_CHANNEL,
-            flat.value,
-            optional_text(flat.id),
-            optional_text(flat.request_id),
-            optional_text(flat.variant),
-        )
-        for flat in flats
-    ]
+    return [_event(flat, time) for flat in flats]
+
+
+def _event(flat: Any, time: float) -> Event:
+    given: dict[str, Any] = {
+        name: value if name in NUMERIC_FIELDS else str(value)
+        for name, value in asdict(flat).items()
+        if value is not None and value != ""
+    }
+    given.update(time=time, action=normalize(flat.action))
+    return Event(**given)
 
 
 def map_fields(records: Sequence[dict[str, Any]], fields: Mapping[Any, str]) -> None:

@@ -1,9 +1,10 @@
 """The records that logs carry. Ids are text and times are Unix seconds."""
 
 from msgspec import Struct
+from msgspec.structs import fields
 
-from recsys.events.actions import CLICK
-
+#: The action of an event that names none.
+CLICK = "click"
 DEFAULT_CHANNEL = "default"
 #: An edit cannot remove a field, so this `expires` stands for none. A larger number
 #: would be read back from a log as milliseconds.
@@ -13,7 +14,11 @@ ERASED = "erased:"
 
 
 class Event(Struct, frozen=True, omit_defaults=True, gc=False):
-    """One thing that a user did with one item, or one item that they were shown."""
+    """One thing that a user did with one item, or one item that they were shown.
+
+    This is the only declaration of an event's fields. To add one, append it as `str | None` or
+    `float | None`: logs, posts, imports, `[fields]`, the archive and SQL views all follow.
+    """
 
     user: str
     item: str
@@ -24,3 +29,9 @@ class Event(Struct, frozen=True, omit_defaults=True, gc=False):
     id: str | None = None
     request_id: str | None = None
     variant: str | None = None
+
+
+#: The fields that hold numbers. The others hold text.
+NUMERIC_FIELDS = tuple(each.name for each in fields(Event) if each.type in (float, float | None))
+#: The fields that are None unless an event gives them.
+OPTIONAL_FIELDS = tuple(each.name for each in fields(Event) if each.default is None)

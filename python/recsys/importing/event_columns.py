@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,9 @@ from recsys.events.actions import CLICK, RATE
 from recsys.events.chunks import Chunk
 from recsys.events.decoding import decode_events
 from recsys.events.forms import MAX_ID_LENGTH
-from recsys.events.records import DEFAULT_CHANNEL, Event
-from recsys.events.times import FUTURE_SECONDS
+from recsys.events.records import DEFAULT_CHANNEL, NUMERIC_FIELDS, Event
+from recsys.events.times import COMPACT, EITHER_ORDER, FUTURE_SECONDS
+from recsys.logs.archiving import schema
 from recsys.settings import Settings
 from recsys.tables import names
 from recsys.tables.cells import Cells, all_match, scan
@@ -25,10 +27,7 @@ from recsys.tables.sources import Source
 from recsys.tables.table import ImportStats, ReadOptions, Table
 from recsys.tables.text import blocks
 
-SCHEMA = pa.schema(
-    (name, pa.float64() if name in ("time", "value") else pa.string())
-    for name in Event.__struct_fields__
-)
+SCHEMA = pa.schema(map(schema(Event).field, Event.__struct_fields__))
 
 
 def event_batches(
@@ -55,6 +54,11 @@ def _is_log(table: Table) -> bool:
     """Whether JSON is in one of the two forms that logs hold, rather than a table of other keys."""
     found = names.find(table.names, names.EVENTS, {})
     ours = all(table.names[index] == field != "rating" for field, index in found.items())
+    if ours and "time" in found:
+        # Only a whole column can tell how to read 1/4/2024, or that 20240131 is a date.
+        for cells in islice(scan(table, {"time": found["time"]}, ImportStats()), 1):
+            dates = rf"(^| ){EITHER_ORDER}|^{COMPACT.pattern}$"
+            ours = not pc.match_substring_regex(cells.text("time"), dates).true_count
     return ours or "param" in table.names
 
 
@@ -70,8 +74,8 @@ def _are_whole(values: pa.Array) -> bool:
 
 
 def _from_cells(cells: Cells, times: TimeColumn, numbered: bool) -> pa.RecordBatch:
-    columns = {name: cells.ids(name, required=True) for name in ("user", "item")}
-    columns |= {name: cells.ids(name) for name in ("channel", "id", "request_id", "variant")}
+    texts = [name for name in SCHEMA.names if name not in NUMERIC_FIELDS]
+    columns = {name: cells.ids(name, required=name in ("user", "item")) for name in texts}
     if numbered:
         # A row that is written twice is still a repeat.
         body = pc.binary_join_element_wise(*(columns[n] for n in ("id", "user", "item")), ":")
@@ -81,9 +85,10 @@ def _from_cells(cells: Cells, times: TimeColumn, numbered: bool) -> pa.RecordBat
     late = pc.greater(columns["time"], time.time() + FUTURE_SECONDS)
     cells.reject(late, "time", "is more than a day in the future")
     rating = cells.numbers("rating")
-    columns["value"] = pc.coalesce(rating, cells.numbers("value"))
+    columns |= {name: cells.numbers(name) for name in NUMERIC_FIELDS if name != "time"}
+    columns["value"] = pc.coalesce(rating, columns["value"])
     usual = pc.if_else(rating.is_valid(), RATE, CLICK)
-    columns["action"] = pc.coalesce(pc.utf8_lower(cells.ids("action")), usual)
+    columns["action"] = pc.coalesce(pc.utf8_lower(columns["action"]), usual)
     batch = pa.record_batch([columns[name] for name in SCHEMA.names], schema=SCHEMA)
     return batch if cells.keep.all() else batch.filter(cells.keep)
 
@@ -108,4 +113,4 @@ def _from_log(
 
 def _without_particulars(reason: str) -> str:
     """So that rows with one fault are counted together."""
-    return re.sub(r" \(byte \d+\)|(?<=`): .*(?= is (not ISO|more than))", "", reason)
+    return re.sub(r" \(byte \d+\)|(?<=`): .*(?= (is not a date|is more than|may have))", "", reason)

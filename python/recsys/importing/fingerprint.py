@@ -8,12 +8,14 @@ from recsys.analytics.arrays import scrambled
 
 Hashes = NDArray[np.int64]
 _Words = NDArray[np.uint64]
+#: Fields that are appended to `Event` stay out, so that a file keeps its hashes in every release.
+_HASHED_COLUMNS = 9
 
 
 def fingerprints(batch: pa.RecordBatch) -> Hashes:
     """The columns are text or float64."""
     total = np.zeros(len(batch), np.uint64)
-    for number, values in enumerate(batch.columns, 1):
+    for number, values in enumerate(batch.columns[:_HASHED_COLUMNS], 1):
         if values.null_count < len(values):
             words = _texts(values) if values.type == pa.string() else _floats(values)
             words = scrambled(words + scrambled(np.array([number], np.uint64)))

@@ -125,10 +125,9 @@ class ArchiveWriter:
             table = anonymised(table, partition, self._erasures)
         merged = parts[-MERGE_FILES:]
         if len(merged) == MERGE_FILES and all(part.size < MERGE_BYTES for part in merged):
-            start, table = (
-                merged[0].start,
-                pa.concat_tables([*map(self._archive.load, merged), table]),
-            )
+            # Older files lack the columns that were added since, which become nulls.
+            tables = [*map(self._archive.load, merged), table]
+            start, table = merged[0].start, pa.concat_tables(tables, promote_options="default")
         self._archive.store(partition, start, buffer.end, table)
         for part in self._archive.listing(partition)[partition]:
             if part.start >= start and (part.start, part.end) != (start, buffer.end):

@@ -1,20 +1,19 @@
 """Every setting, with its default."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import Meta, Struct
 
+from recsys.events.records import Event
 from recsys.settings.analytics import Analytics, Dimension
 from recsys.settings.api import Api
 from recsys.settings.operations import Arm, Schedule, check_experiments
 from recsys.settings.ranking import Ranking
 from recsys.settings.training import Training
 
-EventField = Literal[
-    "user", "item", "action", "time", "channel", "value", "id", "request_id", "variant"
-]
+EventField: Any = Literal[Event.__struct_fields__]
 
 
 class Streaming(Struct, frozen=True, forbid_unknown_fields=True):
@@ -26,7 +25,7 @@ class Streaming(Struct, frozen=True, forbid_unknown_fields=True):
     batch_ms: Annotated[float, Meta(gt=0)] = 500
     #: Records a second for each input, over all workers.
     rate_limit: Annotated[float, Meta(gt=0)] | None = None
-    #: Events with one `id` count once when their times are at most this far apart.
+    #: Events with one `id` and item count once when their times are at most this far apart.
     dedup_hours: Annotated[float, Meta(gt=0)] = 24
     #: Carry on when Kafka has deleted records that nobody read, instead of stopping.
     skip_expired: bool = False

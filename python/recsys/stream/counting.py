@@ -8,6 +8,7 @@ import bytewax.operators as op
 from bytewax.dataflow import Stream, operator
 
 from recsys.events.columns import Events
+from recsys.events.records import OPTIONAL_FIELDS
 from recsys.store import Key, Write
 from recsys.stream.batches import Batch
 from recsys.stream.operators import fold, transform
@@ -81,8 +82,7 @@ def count(
         return writes
 
     def present(events: Events) -> Events:
-        optional = {by, member} & {"value", "id", "request_id", "variant"}
-        for name in optional:
+        for name in {by, member}.intersection(OPTIONAL_FIELDS):
             events = events.where(value is not None for value in getattr(events, name))
         return events
 

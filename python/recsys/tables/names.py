@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from recsys.errors import InputError
+from recsys.events.records import Event
 from recsys.tables.table import UnsuitableError
 
 _USERS = "user customer visitor reader member reviewer client account buyer shopper profile"
@@ -32,7 +33,8 @@ class Schema(Struct, frozen=True):
 
 
 EVENTS = Schema(
-    {
+    {name: name.replace("_", "") for name in Event.__struct_fields__}
+    | {
         "user": f"{USER} sessionid session",
         "item": ITEM,
         "time": _TIMES,
@@ -41,7 +43,6 @@ EVENTS = Schema(
         "rating": RATING,
         "value": "value eventvalue",
         "id": "eventid id",
-        "request_id": "requestid",
         "variant": "variant algorithmcombine",
     },
     ("user", "item"),
