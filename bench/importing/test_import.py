@@ -15,8 +15,8 @@ import sys
 from recsys.importing.events import import_events
 from recsys.settings import load
 from recsys.tables.sources import expand
-from recsys.tables.table import Hints
-assert import_events(load(), expand(sys.argv[1]), Hints()).read == int(sys.argv[2])
+from recsys.tables.table import ReadOptions
+assert import_events(load(), expand(sys.argv[1]), ReadOptions()).read == int(sys.argv[2])
 """
 
 

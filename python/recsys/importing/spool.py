@@ -1,7 +1,8 @@
 """One source's events in scratch files, to be read back in the order of their times.
 
 Dataflows expire state and decay scores by event time, so a file sorted by user must not reach
-them as it is. This is a merge sort, since DuckDB's fails in as little memory as we allow.
+them as it is. This is a merge sort of our own: DuckDB's needs about 80 MB more for plain ratings,
+and at that size runs out of memory on long ids.
 """
 
 from collections.abc import Iterable, Iterator
