@@ -21,8 +21,8 @@ from recsys.store.profiles import SEEN, Action
 from recsys.store.trends import Actions
 
 COLUMNS = ("user", "item", "time", "action", "value")
-#: Rows that came without times get those of a few imports.
-_FEWEST_TIMES = 50
+#: A log with fewer distinct times is taken to have none: its rows got the times of their imports.
+_MIN_DISTINCT_TIMES = 50
 _ACTIONS = 2 * SEEN
 
 
@@ -35,7 +35,7 @@ class Trial(Struct, frozen=True):
 
 
 def are_times(ascending: NDArray[np.float64]) -> bool:
-    return int(np.count_nonzero(np.diff(ascending))) >= _FEWEST_TIMES
+    return int(np.count_nonzero(np.diff(ascending))) >= _MIN_DISTINCT_TIMES
 
 
 class ActionLog:
@@ -72,7 +72,7 @@ class ActionLog:
         return int(self.events.time.searchsorted(time))
 
     def actions(self, start: int, stop: int) -> Actions:
-        """What the trends job would make of these places."""
+        """The likes among rows `start` to `stop`, as the trends job would store them."""
         events = self.events
         names = [self._names[code] for code in self._action[start:stop].tolist()]
         values = [None if each != each else each for each in self._value[start:stop].tolist()]
@@ -84,7 +84,7 @@ class ActionLog:
         )
 
     def trials(self, start: int, stop: int, count: int, seed: int) -> list[Trial]:
-        """A sample of these places in order of time, less those whose item the user had seen."""
+        """Sample rows `start` to `stop` in time order, without items that the user had seen."""
         events = self.events
         sample = np.random.default_rng(seed).choice(stop - start, min(count, stop - start), False)
         sample = start + np.sort(sample)

@@ -1,4 +1,4 @@
-"""What a site would run without us: popularity, and ALS refitted each night. Both are tuned."""
+"""The baselines of an evaluation: popularity, and ALS refitted each night. Both are tuned."""
 
 import logging
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ Lists = list[list[str]]
 
 _HALF_LIVES = [150 * 2.0**doublings for doublings in range(19)]
 #: A fit whose scores are all below this has been regularised to nothing.
-_FAINTEST = 0.01
+_MIN_SCORE = 0.01
 
 
 class Nightly(Struct, frozen=True):
@@ -54,7 +54,7 @@ def popular(log: ActionLog, trials: Sequence[Trial], half_life: float = inf) -> 
 
 
 def best_half_life(log: ActionLog, trials: Sequence[Trial]) -> float:
-    """Every other half-life, then the two beside the best."""
+    """Search every second half-life of the grid, and then the two neighbours of the best."""
 
     def score(half_life: float) -> float:
         return _mean(popular(log, trials, half_life), trials)
@@ -66,7 +66,7 @@ def best_half_life(log: ActionLog, trials: Sequence[Trial]) -> float:
 
 
 def nightly_popular(log: ActionLog, periods: Periods, window: int) -> Lists:
-    """The items with the most among the newest `window` actions, as of each refit."""
+    """The most frequent items among the newest `window` actions, as of each refit."""
     lists = []
     for start, trials in periods.items():
         counts = np.bincount(_before(log, start, window).item)
@@ -135,7 +135,7 @@ def best_als(log: ActionLog, periods: Periods, window: int) -> Nightly:
 def _usable(events: Interactions, training: Training) -> Model | None:
     with suppress(InputError):
         model = fit(events, training)
-        if (model.users.matrix[:100] @ model.items.matrix.T).max(initial=0) >= _FAINTEST:
+        if (model.users.matrix[:100] @ model.items.matrix.T).max(initial=0) >= _MIN_SCORE:
             return model
     return None
 

@@ -26,9 +26,9 @@ from recsys.settings import Settings
 _log = logging.getLogger(__name__)
 
 _DAY = 86400
-#: A log with fewer actions a day is thin: its models are refitted monthly.
-_THIN = 200
-_FEWEST = 100
+#: A log with fewer actions a day is sparse: its models are refitted monthly.
+_SPARSE = 200
+_MIN_ACTIONS = 100
 #: The baselines are tuned on the periods just before the test: this many trials, or periods.
 _VALIDATION_TRIALS, _VALIDATION_PERIODS = 3000, 6
 
@@ -67,10 +67,12 @@ def evaluate(
 ) -> Evaluation:
     """`events` has the columns of `Event`. A null time stands for a log without times."""
     seed, actions = settings.training.seed, vocabulary(settings)
-    log = ActionLog(_firsts(events, actions.passive, seed), catalogue, actions)
-    if len(log) < _FEWEST:
-        raise InputError(f"{len(log)} distinct actions are too few to measure; it takes {_FEWEST}")
-    start, stop, monthly = _test(log, test_days)
+    log = ActionLog(_first_actions(events, actions.passive, seed), catalogue, actions)
+    if len(log) < _MIN_ACTIONS:
+        raise InputError(
+            f"{len(log)} distinct actions are too few to measure; it takes {_MIN_ACTIONS}"
+        )
+    start, stop, monthly = _test_range(log, test_days)
     if not 0 < start < stop:
         raise InputError("the log leaves no actions before the test, or none in it")
     sample = log.trials(start, stop, trials, seed)
@@ -78,7 +80,7 @@ def evaluate(
     periods = _periods(sample, monthly, settings.zone) if log.timed else {since: sample}
     tuned = tune(log, settings.training, start)
     _log.info("Replaying %s actions, with %s refits", f"{stop - start:,}", len(periods))
-    lists = _ours(log, periods, tuned, settings)
+    lists = _own_lists(log, periods, tuned, settings)
     _log.info("Tuning and replaying the baselines")
     theirs, chosen = _baselines(log, periods, _validation(log, start, monthly, settings))
     chosen |= {"window": tuned.window, "blend": tuned.blend.stored()}
@@ -87,7 +89,7 @@ def evaluate(
     return Evaluation(*sizes, since if log.timed else None, len(periods), results, chosen)
 
 
-def _firsts(events: pa.Table, passive: Collection[str], seed: int) -> pa.Table:
+def _first_actions(events: pa.Table, passive: Collection[str], seed: int) -> pa.Table:
     """Each user's first action on each item. Without times, one item of each user comes last."""
     database = duckdb.connect()
     database.register("events", events.append_column("place", pa.array(np.arange(len(events)))))
@@ -105,8 +107,8 @@ def _firsts(events: pa.Table, passive: Collection[str], seed: int) -> pa.Table:
     ).to_arrow_table()
 
 
-def _test(log: ActionLog, days: float | None) -> tuple[int, int, bool]:
-    """Where the test starts and stops, and whether the log is thin.
+def _test_range(log: ActionLog, days: float | None) -> tuple[int, int, bool]:
+    """Where the test starts and stops, and whether the log is sparse.
 
     It is the last fifth of the actions, but at most 14 days of a busy log.
     """
@@ -115,7 +117,7 @@ def _test(log: ActionLog, days: float | None) -> tuple[int, int, bool]:
         return log.place(1), len(log), False
     # A few stragglers with wrong clocks must not decide where a busy log ends.
     end, fifth = times[int(len(log) * 0.995)], times[len(log) * 4 // 5]
-    if len(log) / 5 < _THIN * (end - fifth) / _DAY:
+    if len(log) / 5 < _SPARSE * (end - fifth) / _DAY:
         return log.place(times[-1] - days * _DAY if days else fifth), len(log), True
     since = end - days * _DAY if days else max(fifth, end - 14 * _DAY)
     return log.place(since), log.place(np.nextafter(end, np.inf)), False
@@ -143,7 +145,9 @@ def _validation(log: ActionLog, stop: int, monthly: bool, settings: Settings) ->
     return {each: periods[each] for each in sorted(largest)}
 
 
-def _ours(log: ActionLog, periods: Periods, tuned: Tuned, settings: Settings) -> dict[str, Lists]:
+def _own_lists(
+    log: ActionLog, periods: Periods, tuned: Tuned, settings: Settings
+) -> dict[str, Lists]:
     """The blend's lists, and each source's alone."""
     rankings = {"blend": settings.ranking}
     for source in SOURCES:

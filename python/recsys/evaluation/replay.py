@@ -1,4 +1,4 @@
-"""A site that moves through a log as a server would have, and answers with the same code."""
+"""Replaying a log into a `RankingState`, to rank at any moment with the code that serves."""
 
 from bisect import bisect_left
 from operator import attrgetter

@@ -24,8 +24,8 @@ from recsys.settings.training import Training
 _log = logging.getLogger(__name__)
 
 #: A log with fewer actions gets the defaults.
-_FEWEST = 2000
-#: However long the log, tuning fits on at most the first, and replays at most the second.
+_MIN_ACTIONS = 2000
+#: The most actions that tuning fits a model on, and the most that it replays.
 LONGEST_FIT, LONGEST_REPLAY = 1_000_000, 300_000
 _SHORTEST_WINDOW = 10_000
 _TRIALS = 2500
@@ -50,36 +50,40 @@ def tune(
 ) -> Tuned:
     """Fit on the earlier actions and predict the latest. Nothing from place `stop` on is read."""
     stop = len(log) if stop is None else stop
-    if stop < _FEWEST or not log.timed:
+    if stop < _MIN_ACTIONS or not log.timed:
         return Tuned()
     start = _validation_start(log, stop)
     first, second = (log.trials(start, stop, _TRIALS, training.seed + k) for k in (0, 1))
     if (
         not first
         or not second
-        or not (models := _fits(log, training, start, stop - start if windows else stop))
+        or not (models := _fit_windows(log, training, start, stop - start if windows else stop))
     ):
         return Tuned()
     _log.info("Tuning on the last %s actions", f"{stop - start:,}")
     bootstrap, half_life = Bootstrap(second), Blend().history_half_life
 
-    alone = {window: _alone(log, model, second, half_life) for window, model in models.items()}
+    alone = {
+        window: _embedding_ndcgs(log, model, second, half_life) for window, model in models.items()
+    }
     window = bootstrap.choose(alone, longest := max(models))
     model = models[window]
-    others = {each: _alone(log, model, second, each) for each in _HISTORY_HALF_LIVES}
+    others = {each: _embedding_ndcgs(log, model, second, each) for each in _HISTORY_HALF_LIVES}
     half_life = bootstrap.choose({half_life: alone[window], **others}, half_life)
 
     blend, choices = _blend(log, model, Blend(history_half_life=half_life), first, second)
-    blend = _with_trending(blend, choices, bootstrap)
+    blend = _with_best_half_life(blend, choices, bootstrap)
     gains = blend_fit.gains(choices, blend.during, blend.arriving)
     worse = None
-    if live and (rival := _rival(log, live, model, start, window)):
+    if live and (rival := _comparable_live_model(log, live, model, start, window)):
         their_blend, choices = _blend(log, rival, blend, first, second)
         pairs = {
             "lists": (gains, blend_fit.gains(choices, their_blend.during, their_blend.arriving))
         }
         if rival.info.kind == model.info.kind:
-            ours, theirs = (_alone(log, each, second, half_life) for each in (model, rival))
+            ours, theirs = (
+                _embedding_ndcgs(log, each, second, half_life) for each in (model, rival)
+            )
             pairs["vectors"] = ours, theirs
         for what, (ours, theirs) in pairs.items():
             if bootstrap.better(theirs, ours):
@@ -97,16 +101,16 @@ def fit_until(log: ActionLog, training: Training, stop: int, window: int | None)
 
 
 def _validation_start(log: ActionLog, stop: int) -> int:
-    """The last day, or more of a thin log, so that there are enough users to tell by."""
+    """Validate on the last day, or on more of a sparse log, to have enough users to compare."""
     times = log.events.time
     size = max(stop - log.place(times[stop - 1] - 86400), stop // 10, 10_000)
     return log.place(times[stop - min(size, stop // 4, LONGEST_REPLAY)])
 
 
-def _fits(log: ActionLog, training: Training, stop: int, shortest: int) -> dict[int, Model]:
-    """A model for each window that gives one.
+def _fit_windows(log: ActionLog, training: Training, stop: int, shortest: int) -> dict[int, Model]:
+    """Fit a model on each candidate training window, leaving out those with nothing to learn.
 
-    None is shorter than the validation: a day of items is the least that `similar` should know.
+    No window is shorter than the validation period, so `similar` knows at least a day's items.
     """
     longest, models = min(stop, LONGEST_FIT), {}
     shorter = [longest // 4**k for k in (1, 2, 3)] if training.model == "als" else []
@@ -116,8 +120,10 @@ def _fits(log: ActionLog, training: Training, stop: int, shortest: int) -> dict[
     return models if longest in models else {}
 
 
-def _alone(log: ActionLog, model: Model, trials: Sequence[Trial], half_life: float) -> Numbers:
-    """Each trial's NDCG from the model's own list, with no fallback to flatter it."""
+def _embedding_ndcgs(
+    log: ActionLog, model: Model, trials: Sequence[Trial], half_life: float
+) -> Numbers:
+    """Each trial's NDCG from the embedding source alone, without the popularity fallback."""
     replay, ranking, gains = Replay(log, model), Ranking(history_half_life=half_life), []
     for trial in trials:
         rows, _ = embedding.alone(replay.context(trial, ranking))
@@ -128,7 +134,7 @@ def _alone(log: ActionLog, model: Model, trials: Sequence[Trial], half_life: flo
 def _blend(
     log: ActionLog, model: Model, blend: Blend, *samples: Sequence[Trial]
 ) -> tuple[Blend, list[blend_fit.Choice]]:
-    """The weights also decide what is recalled, so each sample is recalled with the last fit."""
+    """Fit the blend in rounds, one for each sample, since its weights also decide the recall."""
     choices: list[blend_fit.Choice] = []
     for trials in samples:
         latest = blend_fit.choices(Replay(log, model), trials, blend)
@@ -137,7 +143,7 @@ def _blend(
     return blend, latest
 
 
-def _with_trending(
+def _with_best_half_life(
     blend: Blend, choices: Sequence[blend_fit.Choice], bootstrap: Bootstrap
 ) -> Blend:
     gains = {}
@@ -149,7 +155,9 @@ def _with_trending(
     )
 
 
-def _rival(log: ActionLog, live: Model, model: Model, start: int, window: int) -> Model | None:
+def _comparable_live_model(
+    log: ActionLog, live: Model, model: Model, start: int, window: int
+) -> Model | None:
     """The live model, as a fair match for `model`. None if they would be the same.
 
     One that has seen the actions to predict is fitted again without them.

@@ -89,7 +89,7 @@ class Events:
         )
 
     def per_row(self, per_line: Any) -> Any:
-        """Stretch a sequence with one value for each line of the log to one for each row."""
+        """Repeat each log line's value for each of its rows: an exposure line may have several."""
         return per_line
 
     @cached_property

@@ -4,7 +4,6 @@
 they are decoded straight into `Flat` or `Trace`, and checked a column at a time.
 """
 
-import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -21,6 +20,7 @@ from recsys.events.chunks import (
     UNREADABLE,
     Chunk,
     Decoded,
+    Parse,
     decode_each,
     json_values,
 )
@@ -70,11 +70,7 @@ def _as_columns(each: Decoded[list[Event]]) -> Decoded[Events]:
 
 
 def _decode_regular(
-    chunk: Chunk,
-    parse: Callable[[bytes, Callable[[], float]], list[Event]],
-    zone: tzinfo,
-    now: float,
-    fields: Mapping[Any, str] | None,
+    chunk: Chunk, parse: Parse[Event], zone: tzinfo, now: float, fields: Mapping[Any, str] | None
 ) -> Decoded[Events]:
     """Raises ValueError if a line that looks regular is not."""
     head = chunk.data[:400] if isinstance(chunk.data, bytes) else chunk.data[0]
@@ -109,7 +105,7 @@ def _decode_regular(
                 line.time = received if line.time is None else line.time
             times = [line.time for line in lines]
     latest = latest_time(times, zone)
-    if not -math.inf < latest <= now + FUTURE_SECONDS:
+    if latest > now + FUTURE_SECONDS:
         raise ValueError("a time is in the future")
     events = TraceEvents(lines, zone) if traces else Events(lines, zone)
 
@@ -121,7 +117,7 @@ def _decode_regular(
 
 
 def _merged(regular: Decoded[Events], others: Decoded[list[Event]]) -> Decoded[Events]:
-    """Both in log order, as in a topic that holds click traces and the API's own events."""
+    """Merge the rows of the fast and the slow path in log order, for a chunk that mixes forms."""
     offsets = np.concatenate([regular.offsets(), others.offsets()])
     order, rows = offsets.argsort(kind="stable"), [*regular.rows, *others.rows]
     events = Events([rows[place] for place in order.tolist()])
@@ -134,23 +130,23 @@ def decode_lines(chunk: Chunk, decoder: msgspec.json.Decoder[Any]) -> tuple[list
     with suppress(*UNREADABLE):
         if isinstance(chunk.data, bytes):
             # This call takes any whitespace for a line break, hence the count.
-            if _ordinary(chunk.data):
+            if _within_limits(chunk.data):
                 lines = decoder.decode_lines(chunk.data)
                 if len(lines) == chunk.count:
                     return lines, []
-        elif max(map(len, chunk.data)) <= MAX_ID_LENGTH or all(map(_ordinary, chunk.data)):
+        elif max(map(len, chunk.data)) <= MAX_ID_LENGTH or all(map(_within_limits, chunk.data)):
             return list(map(decoder.decode, chunk.data)), []
     lines, failed = [], []
     for index, line in enumerate(chunk.lines):
         try:
-            lines.append(decoder.decode(line if _ordinary(line) else b""))
+            lines.append(decoder.decode(line if _within_limits(line) else b""))
         except UNREADABLE:
             failed.append(index)
     return lines, failed
 
 
-def _ordinary(data: bytes) -> bool:
-    """False if it is too long, or may hold a number that is too long for an id."""
+def _within_limits(data: bytes) -> bool:
+    """Whether the fast path may decode it: not too long, and with no number too long for an id."""
     if len(data) < MAX_ID_LENGTH:
         return True
     # A sample settles nearly every case at a hundredth of the cost.

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime, tzinfo
-from typing import Annotated, Any, Literal
+from decimal import Decimal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta, Struct
@@ -22,18 +23,20 @@ Number = Annotated[float, Meta(ge=-MAX_NUMBER, le=MAX_NUMBER)]
 Time = datetime | Annotated[float, Meta(gt=-62e9, lt=1e20)]
 
 
-def _written_as(name: str) -> Any:
-    if name in NUMERIC_FIELDS:
-        return (Time if name == "time" else Number) | None
-    return Text | None if name == "action" else Text | int | None
+def written_form(name: str, record: type[Struct], required: Sequence[str]) -> Any:
+    """The struct that JSON for a record is decoded into. In JSON, an id may be a number."""
+    kinds: dict[str, Any] = {}
+    for field in msgspec.structs.fields(record):
+        text = Id if field.name in required else Text if field.name == "action" else Text | int
+        kind = {str: text, float: Number, Decimal: Decimal}[(*get_args(field.type), field.type)[0]]
+        kinds[field.name] = Time if field.name == "time" else kind
+    optional = [(each, kind | None, None) for each, kind in kinds.items() if each not in required]
+    return msgspec.defstruct(
+        name, [*((each, kinds[each]) for each in required), *optional], gc=False
+    )
 
 
-#: An `Event` as JSON writes it: ids may be numbers, and only `user` and `item` are required.
-Flat: Any = msgspec.defstruct(
-    "Flat",
-    [("user", Id), ("item", Id), *((n, _written_as(n), None) for n in Event.__struct_fields__[2:])],
-    gc=False,
-)
+Flat = written_form("Flat", Event, required=("user", "item"))
 
 
 class Param(Struct, gc=False):
@@ -45,7 +48,7 @@ class Param(Struct, gc=False):
 
 
 class Trace(Struct, gc=False):
-    """The click-trace form at its most regular; `parse_event` reads its other spellings."""
+    """A click-trace line as it is usually written. `parse_event` reads the other spellings."""
 
     time: datetime = msgspec.field(name="actionTime")
     param: Param

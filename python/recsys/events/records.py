@@ -6,8 +6,8 @@ from msgspec.structs import fields
 #: The action of an event that names none.
 CLICK = "click"
 DEFAULT_CHANNEL = "default"
-#: An edit cannot remove a field, so this `expires` stands for none. A larger number
-#: would be read back from a log as milliseconds.
+#: An edit cannot remove a field, so this `expires` stands for none. Logs store it, and a larger
+#: number would be read back as milliseconds.
 NEVER = 1e11 - 1
 #: An erased user's events keep a random id that starts with this, so that aggregates stay.
 ERASED = "erased:"

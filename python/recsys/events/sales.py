@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import tzinfo
 from decimal import Decimal
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -14,7 +15,7 @@ from recsys.errors import InputError
 from recsys.events import debezium
 from recsys.events.chunks import UNREADABLE, Chunk, Decoded, decode_each
 from recsys.events.decoding import decode_lines
-from recsys.events.forms import Id, Text, Time, check_numbers, optional_text
+from recsys.events.forms import check_numbers, optional_text, written_form
 from recsys.events.times import FUTURE_SECONDS, parse_times, past_time
 from recsys.settings import Settings
 
@@ -39,18 +40,8 @@ class Payment(Struct, frozen=True, gc=False):
     time: float
 
 
-class _WrittenOrder(Struct, gc=False):
-    order_id: Id
-    time: Time
-    seller_id: Text | int | None = None
-    item_id: Text | int | None = None
-
-
-class _WrittenPayment(Struct, gc=False):
-    order_id: Id
-    time: Time
-    amount: Decimal
-    payment_id: Text | int | None = None
+_WrittenOrder = written_form("Order", Order, required=("order_id", "time"))
+_WrittenPayment = written_form("Payment", Payment, required=("order_id", "time", "amount"))
 
 
 def decode_orders(chunk: Chunk, settings: Settings) -> Decoded[Any]:
@@ -61,15 +52,12 @@ def decode_payments(chunk: Chunk, settings: Settings) -> Decoded[Any]:
     return _decode(chunk, settings.zone, _WrittenPayment, _payment_columns)
 
 
-def _order_columns(orders: list[_WrittenOrder]) -> dict[str, Any]:
-    return {
-        "order_id": _ids([order.order_id for order in orders]),
-        "seller_id": _ids([order.seller_id for order in orders]),
-        "item_id": _ids([order.item_id for order in orders]),
-    }
+def _order_columns(orders: list[Any]) -> dict[str, Any]:
+    names = (name for name in Order.__struct_fields__ if name != "time")
+    return {name: _ids(list(map(attrgetter(name), orders))) for name in names}
 
 
-def _payment_columns(payments: list[_WrittenPayment]) -> dict[str, Any]:
+def _payment_columns(payments: list[Any]) -> dict[str, Any]:
     import pyarrow as pa
 
     amounts = pa.array([str(payment.amount) for payment in payments], pa.string())

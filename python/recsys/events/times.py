@@ -145,4 +145,4 @@ def latest_time(values: Sequence[Any], zone: tzinfo) -> float:
     if isinstance(values[0], datetime):
         with suppress(TypeError):
             return parse_time(max(values), zone)
-    return float(parse_times(values, zone).max())
+    return float(np.fmax.reduce(parse_times(values, zone)))

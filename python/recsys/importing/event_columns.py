@@ -96,18 +96,16 @@ def _from_cells(cells: Cells, times: TimeColumn, numbered: bool) -> pa.RecordBat
 def _from_log(
     source: Source, settings: Settings, hints: ReadOptions, stats: ImportStats
 ) -> Iterator[pa.RecordBatch]:
-    # A time that no record will hold marks those that have none.
-    unknown = -61e9
     for line, text in blocks(source, hints.encoding, stats):
         numbers = range(line, line + text.count("\n"))
         data = text.encode(errors="surrogateescape")
-        received = partial(np.full(len(numbers), unknown).tolist)
+        received = partial(np.full(len(numbers), np.nan).tolist)  # These times become nulls.
         chunk = Chunk(numbers.start, numbers.stop, data, partial(list, numbers), received)
         decoded = decode_events(chunk, settings)
         for reject in decoded.rejects:
             stats.reject(_without_particulars(reject.reason), reject.offset, reject.text)
         columns: dict[str, Sequence[Any]] = {n: getattr(decoded.rows, n) for n in SCHEMA.names}
-        columns["time"] = pa.array(decoded.rows.time, mask=decoded.rows.time == unknown)
+        columns["time"] = pa.array(decoded.rows.time, from_pandas=True)
         yield pa.record_batch([columns[name] for name in SCHEMA.names], schema=SCHEMA)
 
 

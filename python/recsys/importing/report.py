@@ -1,4 +1,4 @@
-"""Going through an import's sources, and what came of each."""
+"""Importing each source in turn, and reporting the outcome."""
 
 from collections.abc import Callable, Sequence
 
@@ -8,12 +8,12 @@ from recsys.errors import RecsysError
 from recsys.tables.sources import Source
 from recsys.tables.table import ImportStats, Rejected, UnsuitableError
 
-#: Is told what is going on, the rows so far, and the share that is done (0 if unknown).
+#: Is called with the current step, the rows so far, and the share that is done (0 if unknown).
 Progress = Callable[[str, int, float], None]
 
 
 def quiet(step: str, rows: int, done: float) -> None:
-    """The `Progress` of a job that nobody watches."""
+    """A `Progress` that shows nothing."""
 
 
 class Outcome(Struct, frozen=True, omit_defaults=True):

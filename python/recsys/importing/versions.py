@@ -1,4 +1,4 @@
-"""Finding the rows of a source that an earlier version of it has brought.
+"""Finding the rows of a source that were already imported from an earlier version of it.
 
 Rows have no identity but their content, so versions are compared as multisets: a row that stands
 three times in the source and twice in its earlier versions is added once. Rows may have been
@@ -62,7 +62,7 @@ def known_rows(ledger: ImportLedger, spool: Spool, place: str) -> NDArray[np.boo
 
 
 def _candidates(ledger: ImportLedger, spool: Spool, place: str) -> list[Import]:
-    """The few imports worth comparing, so that the cost does not grow with all that came before."""
+    """The earlier imports that share its path or a first or last row. Only these are compared."""
     imports = ledger.imports()
     found: set[int] = set()
     if imports and spool.timed:

@@ -54,7 +54,7 @@ class Archive(Log):
         return self._place[0]
 
     def exclusive(self) -> AbstractContextManager[int]:
-        """Keep out other writers that share our HOME, so that a listing stays true."""
+        """Lock out the other writers that share the data folder, so that a listing stays valid."""
         return locked(private_folder(self._home) / f"archive-{self._name}.lock")
 
     def listing(self, partition: str = "") -> dict[str, list[Part]]:

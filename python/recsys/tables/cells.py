@@ -32,11 +32,11 @@ class Cells:
         columns: dict[str, pa.Array],
         lines: NDArray[np.int64],
         stats: ImportStats,
-        memory: dict[object, Any],
+        formats: dict[object, Any],
     ) -> None:
-        self.columns, self.lines, self._account = columns, lines, stats
+        self.columns, self.lines, self._stats = columns, lines, stats
         self.keep = np.ones(len(lines), bool)
-        self._memory = memory
+        self._formats = formats
 
     def reject(self, bad: Any, field: str, reason: str) -> None:
         """`bad` is a mask, in Arrow or NumPy."""
@@ -45,16 +45,16 @@ class Cells:
         if len(rows := np.flatnonzero(bad & self.keep)):
             self.keep[rows] = False
             cell = _as_text(self.columns[field].slice(rows[0], 1))[0].as_py()
-            self._account.reject(f"{field} {reason}", int(self.lines[rows[0]]), cell, len(rows))
+            self._stats.reject(f"{field} {reason}", int(self.lines[rows[0]]), cell, len(rows))
 
-    def infer_format(self, field: str, judge: Callable[[pa.Array], Any]) -> Any:
-        """How a column is written, judged once for the source from its first values."""
-        if (field, judge) not in self._memory:
+    def infer_format(self, field: str, infer: Callable[[pa.Array], Any]) -> Any:
+        """How a column is written, inferred once for the source from its first values."""
+        if (field, infer) not in self._formats:
             values = self.text(field).drop_null()
             if not len(values):
                 return None
-            self._memory[field, judge] = judge(values)
-        return self._memory[field, judge]
+            self._formats[field, infer] = infer(values)
+        return self._formats[field, infer]
 
     def text(self, field: str) -> pa.Array:
         """Trimmed, and null where empty or where the source has no such column."""
@@ -128,11 +128,11 @@ def scan(table: Table, found: dict[str, int], stats: ImportStats) -> Iterator[Ce
     wanted = list(dict.fromkeys(found.values()))
     stats.columns = {f: table.names[i] for f, i in found.items() if i < len(table.present)}
     stats.unused = [name for i, name in enumerate(table.present[:50]) if name and i not in wanted]
-    memory: dict[object, Any] = {}
+    formats: dict[object, Any] = {}
     for batch in table.scan(wanted, stats):
         if len(batch.lines):
             columns = {field: batch.columns[wanted.index(i)] for field, i in found.items()}
-            yield Cells(columns, batch.lines, stats, memory)
+            yield Cells(columns, batch.lines, stats, formats)
 
 
 def listed(values: pa.Array) -> list[Any]:

@@ -1,4 +1,4 @@
-"""What every format is read as: named columns in batches, and an account of the bad rows."""
+"""What every format is read as: named columns in batches, and counts of the rejected rows."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from datetime import date, datetime
@@ -50,7 +50,7 @@ class Rejected(Struct):
 
 
 class ImportStats:
-    """What became of one source's rows. It fills as they are read."""
+    """One source's column mapping, progress and rejected rows, updated as it is read."""
 
     def __init__(self) -> None:
         #: For each of our fields, the column that it was read from.
