@@ -4,17 +4,18 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from recsys.events.items import Item
 from recsys.serve import lists, pipeline
 from recsys.serve.context import Request, RequestContext
 from recsys.serve.history import user_history
 from recsys.serve.state.ranking_state import RankingState
 from recsys.serve.state.scope import Filters
-from recsys.store.catalogue import Article
 from recsys.store.trends import Actions
 
 IDS, LABELS = st.sampled_from("ABCDE"), st.lists(st.sampled_from("xyz"), max_size=3).map(tuple)
+TIMES = st.none() | st.integers(0, 9)
 ARTICLES = st.builds(
-    Article, IDS, st.none(), LABELS, LABELS, st.none(), st.none() | st.floats(1, 9), st.booleans()
+    Item, IDS, st.just(0), st.none(), LABELS, LABELS, TIMES, TIMES, hidden=st.booleans()
 )
 FILTERS = [Filters(c, t, own) for c in (None, "x") for t in (None, "y") for own in (False, True)]
 
@@ -25,11 +26,12 @@ def test_each_filter_passes_the_items_that_it_should(steps):
     site, articles, visits = RankingState(), {}, set()
 
     def passes(id, filters, now):
-        article = articles.get(id, Article(id))
+        article = articles.get(id, Item(id, 0, channels=(), tags=()))
         visited = (id, filters.channel) in visits and (filters.own_list or not article.channels)
         return (
             not article.hidden
-            and now < (article.expires or np.inf)
+            and (article.expires is None or now < article.expires)
+            and (article.published is None or now >= article.published)
             and filters.tag in (None, *article.tags)
             and (visited or filters.channel in (None, *article.channels))
         )
@@ -55,7 +57,7 @@ def test_each_filter_passes_the_items_that_it_should(steps):
 
 def test_a_quiet_channel_s_trending_list_stays_exact_beside_a_busy_one():
     random, site, counts = np.random.default_rng(0), RankingState(), np.zeros(400)
-    site.edit([Article(f"q{n}", channels=("quiet",)) for n in range(400)])
+    site.edit([Item(f"q{n}", 0, channels=("quiet",)) for n in range(400)])
     busy = [(f"u{user}", f"b{item}", "busy", 0.0) for user in range(60) for item in range(200)]
     site.observe(Actions(*map(list, zip(*busy, strict=True))))
     for step in range(30):

@@ -10,7 +10,6 @@ from recsys.events.items import Item
 from recsys.events.records import ERASED, Event
 from recsys.settings import load
 from recsys.store import profiles, trends
-from recsys.store.catalogue import Article
 from recsys.store.keys import ranking as keys
 from tests.support.shop import LONG_AGO, Shop, ids
 
@@ -95,9 +94,7 @@ def test_each_field_keeps_its_latest_edit_in_any_order(shop, recommender):
     for number, order in enumerate(permutations(edits)):
         for edit in order:
             shop.edit([Item(str(number), **edit)])
-        expected = Article(
-            str(number), "second", ("1", "2"), (), 1700000000.25, 1e11 - 1, False, 1.5
-        )
+        expected = Item(str(number), 1.5, "second", ("1", "2"), (), 1700000000.25, 1e11 - 1, False)
         assert recommender.item(number) == expected
     assert recommender.item("unknown") is None
 

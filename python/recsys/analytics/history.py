@@ -1,13 +1,13 @@
 """All history, from the archive, for training and reports."""
 
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import duckdb
 import pyarrow.dataset
 
-from recsys.events.items import Item
+from recsys.events.items import Item, merge_edits
 from recsys.events.records import ERASED, Event
 from recsys.logs.archiving import archive_now, schema
 from recsys.logs.inputs import ARTICLES, EVENTS, Input
@@ -53,18 +53,15 @@ def without_repeats(table: str, settings: Settings, order: str = "time") -> str:
 
 
 def items(settings: Settings) -> list[Item]:
-    """The catalogue: for each item, the latest value of each field, and its first record's time."""
-    latest = ", ".join(
-        f'arg_max({name}, (time, "offset")) AS {name}' for name in Item.__struct_fields__[2:]
-    )
-    edits = records(ARTICLES, settings)
-    merged = edits.aggregate(f'id, min(time) AS time, {latest}, min((time, "offset")) AS place')
-    columns = merged.order("place, id").select(*Item.__struct_fields__).to_arrow_table().columns
-    return list(map(Item, *map(_values, columns)))
+    """The catalogue: each item with its edits merged, in the order of their first edits."""
+    names = Item.__struct_fields__
+    edits = records(ARTICLES, settings).order('time, "offset", id').select(*names)
+    batches = edits.to_arrow_reader(100_000)
+    rows = (map(Item, *(_values(batch[name]) for name in names)) for batch in batches)
+    return list(merge_edits(chain.from_iterable(rows)).values())
 
 
-def _values(column: Any) -> Iterable[Any]:
-    values = column.combine_chunks()
+def _values(values: Any) -> Iterable[Any]:
     if not pyarrow.types.is_list(values.type):
         return listed(values)
     names, ends = listed(values.flatten()), values.offsets.to_numpy().tolist()

@@ -16,7 +16,6 @@ from recsys.events.actions import BUILT_IN, Vocabulary
 from recsys.events.items import Item
 from recsys.events.records import DEFAULT_CHANNEL
 from recsys.serve.history import UserHistory, user_history
-from recsys.store.catalogue import Article
 from recsys.store.profiles import SEEN, Action
 from recsys.store.trends import Actions
 
@@ -59,13 +58,13 @@ class ActionLog:
         return are_times(self.events.time)
 
     @cached_property
-    def articles(self) -> list[Article]:
+    def articles(self) -> list[Item]:
         """By time of publication. No takedowns: the catalogue says how things are, not were."""
         articles = [
-            Article(item.id, None, item.channels or (), item.tags or (), _out(item.published))
+            Item(item.id, _out(item.published), channels=item.channels, tags=item.tags)
             for item in self.catalogue
         ]
-        return sorted(articles, key=attrgetter("published"))
+        return sorted(articles, key=attrgetter("time"))
 
     def place(self, time: float) -> int:
         """How many actions are earlier."""

@@ -32,7 +32,7 @@ class Replay:
         if place > self._actions:
             self.state.observe(self._log.actions(self._actions, place))
         articles = self._log.articles
-        published = bisect_left(articles, time, key=attrgetter("published"))
+        published = bisect_left(articles, time, key=attrgetter("time"))
         self.state.edit(articles[self._published : published])
         self._actions, self._published = place, published
 

@@ -1,13 +1,13 @@
-"""Decoding the catalogue's log: `channel,item` lines and items as JSON."""
+"""The item record: its fields, how edits merge, when it may be shown, and how it is decoded."""
 
-import math
 import time
-from collections.abc import Callable
-from datetime import tzinfo
-from typing import Annotated
+from collections.abc import Callable, Iterable
+from datetime import datetime, tzinfo
+from math import inf
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from recsys.errors import InputError, plain_message
 from recsys.events.chunks import Chunk, Decoded, decode_each, json_values
@@ -17,13 +17,17 @@ from recsys.events.times import field_time, past_time
 from recsys.settings import Settings
 
 MAX_TITLE_LENGTH, MAX_LABELS = 10_000, 1000
-#: An edit cannot remove a field, so these values stand for none.
-CLEARED = {"title": "", "channels": (), "tags": (), "expires": NEVER, "hidden": False}
-_Ids = Annotated[list[Id], Meta(max_length=MAX_LABELS)]
+#: Logs, the archive and Redis store a deletion as `hidden` with this `expires`. The item has to
+#: stay in the catalogue, or its clicks would bring it back.
+_DELETED = NEVER - 1
 
 
 class Item(Struct, frozen=True, omit_defaults=True, gc=False):
-    """An edit of the catalogue, made at `time`. A field that is None keeps its value."""
+    """What is known of an item: one edit, made at `time`, or all its edits merged.
+
+    A field that is None is not stated, so an edit leaves it as it was. A merged item has the time
+    of its first edit.
+    """
 
     id: str
     time: float
@@ -31,57 +35,109 @@ class Item(Struct, frozen=True, omit_defaults=True, gc=False):
     channels: tuple[str, ...] | None = None
     tags: tuple[str, ...] | None = None
     published: float | None = None
+    #: As it is stored. Read `expiry`.
     expires: float | None = None
     hidden: bool | None = None
 
     @property
+    def stated(self) -> dict[str, Any]:
+        return {name: value for name in FIELDS if (value := getattr(self, name)) is not None}
+
+    @property
+    def expiry(self) -> float | None:
+        return None if self.expires is None or self.expires >= _DELETED else self.expires
+
+    @property
+    def deleted(self) -> bool:
+        return bool(self.hidden) and self.expires == _DELETED
+
+    @property
+    def only_visibility(self) -> bool:
+        """Whether this edit only hides, shows or expires the item, which does not make it new."""
+        stated = self.stated.keys()
+        return bool(stated) and stated <= {"hidden", "expires"}
+
+    @property
     def listed_in(self) -> tuple[str, ...]:
-        """The channels whose new lists this edit reaches. A mere takedown publishes nothing."""
-        described = self.title is not None or self.tags is not None or self.published is not None
-        takedown = self.hidden is not None or self.expires is not None
-        if self.channels is None and takedown and not described:
-            return ()
+        """The channels whose new lists hold this item."""
         return self.channels or (DEFAULT_CHANNEL,)
 
+    def visible_period(self) -> tuple[float, float]:
+        """The one rule for every list and export: it may be shown while start <= now < end."""
+        end = -inf if self.hidden else self.expiry
+        return -inf if self.published is None else self.published, inf if end is None else end
 
-class Written(Struct):
-    id: Id
-    time: str | float | None = None
-    title: Annotated[str, Meta(max_length=MAX_TITLE_LENGTH)] | None = None
-    channels: _Ids | None = None
-    tags: _Ids | None = None
-    published: str | float | None = None
-    expires: str | float | None = None
-    hidden: bool | None = None
+    def why_not_visible(self, now: float) -> str | None:
+        start, end = self.visible_period()
+        if now >= end:
+            return "hidden" if self.hidden else "expired"
+        return "unpublished" if now < start else None
+
+
+class FieldKind(NamedTuple):
+    """How a type of field appears outside the program."""
+
+    accepted: Any
+    replied: Any
+    #: An edit cannot remove a field, so it stores this value to clear one.
+    cleared: object
+
+
+_TEXT = FieldKind(Annotated[str, Meta(max_length=MAX_TITLE_LENGTH)], str | None, "")
+_LABELS = FieldKind(Annotated[list[Id], Meta(max_length=MAX_LABELS)], tuple[str, ...], ())
+TIME = FieldKind(str | float, datetime | None, NEVER)
+_KINDS: dict[object, FieldKind] = {
+    str | None: _TEXT,
+    tuple[str, ...] | None: _LABELS,
+    float | None: TIME,
+    bool | None: FieldKind(bool, bool, False),
+}
+#: The fields that an edit may state. Decoding, storage and the API all follow this.
+FIELDS = {field.name: _KINDS[field.type] for field in structs.fields(Item) if not field.required}
+CLEARED = {name: kind.cleared for name, kind in FIELDS.items() if name != "published"}
+#: An item as users write it in JSON.
+ItemJson: Any = msgspec.defstruct(
+    "ItemJson",
+    [
+        ("id", Id),
+        *((name, kind.accepted | None, None) for name, kind in ({"time": TIME} | FIELDS).items()),
+    ],
+)
+
+
+def deletion(id: str, time: float) -> Item:
+    return Item(id, time, expires=_DELETED, hidden=True)
+
+
+def merge_edits(edits: Iterable[Item]) -> dict[str, Item]:
+    """Each item by id, with the last stated value of each field. Give the edits oldest first."""
+    items: dict[str, Item] = {}
+    for edit in edits:
+        earlier = items.get(edit.id)
+        items[edit.id] = structs.replace(earlier, **edit.stated) if earlier else edit
+    return items
 
 
 def parse_item(record: object, zone: tzinfo, received: Callable[[], float]) -> Item:
     """The edit in one decoded JSON object. Raises InputError, naming the field."""
     try:
-        item = msgspec.convert(record, Written)
+        written = msgspec.convert(record, ItemJson)
     except msgspec.ValidationError as error:
         raise InputError(plain_message(error)) from None
-
-    check_numbers([item.id, *(item.channels or ()), *(item.tags or ())])
-
-    def moment(name: str, written: str | float | None) -> float | None:
-        return None if written is None or written == "" else field_time(name, written, zone)
-
-    def names(written: list[str | int] | None) -> tuple[str, ...] | None:
-        return None if written is None else tuple(dict.fromkeys(map(str, written)))
-
+    check_numbers([written.id])
+    fields = {}
+    for name, kind in FIELDS.items():
+        if (value := getattr(written, name)) is None:
+            continue
+        if kind is _LABELS:
+            check_numbers(value)
+            value = tuple(dict.fromkeys(map(str, value)))
+        elif kind is TIME:
+            value = None if value == "" else field_time(name, value, zone)
+        fields[name] = value
     # An edit dated ahead of its arrival would override the takedowns that follow it.
-    edited = math.inf if item.time is None else past_time("time", item.time, zone, time.time())
-    return Item(
-        str(item.id),
-        min(edited, received()),
-        item.title,
-        names(item.channels),
-        names(item.tags),
-        moment("published", item.published),
-        moment("expires", item.expires),
-        item.hidden,
-    )
+    edited = inf if written.time is None else past_time("time", written.time, zone, time.time())
+    return Item(id=str(written.id), time=min(edited, received()), **fields)
 
 
 def decode_items(chunk: Chunk, settings: Settings) -> Decoded[list[Item]]:

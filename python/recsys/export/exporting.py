@@ -93,9 +93,5 @@ def _live(settings: Settings) -> Model:
 def _items(settings: Settings) -> tuple[list[str], set[str]]:
     """The catalogue's ids, and those that must not be shown now."""
     catalogue, now = history.items(settings), time.time()
-    withdrawn = {
-        item.id
-        for item in catalogue
-        if item.hidden or (item.expires is not None and item.expires <= now)
-    }
+    withdrawn = {item.id for item in catalogue if item.why_not_visible(now)}
     return [item.id for item in catalogue], withdrawn

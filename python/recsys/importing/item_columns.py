@@ -48,17 +48,20 @@ def item_batches(
         ids, titles = cells.ids("id", required=True), cells.text("title")
         long = pc.greater(pc.utf8_length(titles), MAX_TITLE_LENGTH)
         cells.reject(long, "title", f"is longer than {MAX_TITLE_LENGTH:,} characters")
-        columns = [ids, titles, _labels(cells, "channels"), _labels(cells, "tags")]
-        columns += [published.read(cells), expires.read(cells), cells.flags("hidden")]
-        rows = zip(*(listed(each.filter(cells.keep)) for each in columns), strict=True)
-        yield [
-            Item(id, 0.0, title and _composed(title), _tuple(channels), _tuple(tags), *rest)
-            for id, title, channels, tags, *rest in rows
-        ]
-
-
-def _tuple(labels: list[str] | None) -> tuple[str, ...] | None:
-    return None if labels is None else tuple(labels)
+        columns = {
+            "id": ids,
+            "title": titles,
+            "channels": _labels(cells, "channels"),
+            "tags": _labels(cells, "tags"),
+            "published": published.read(cells),
+            "expires": expires.read(cells),
+            "hidden": cells.flags("hidden"),
+        }
+        values = {name: listed(column.filter(cells.keep)) for name, column in columns.items()}
+        values["title"] = [title and _composed(title) for title in values["title"]]
+        rows = zip(*values.values(), strict=True)
+        fields = [dict(zip(values, row, strict=True), time=0.0) for row in rows]
+        yield msgspec.convert(fields, list[Item])
 
 
 def _composed(text: str) -> str:

@@ -1,6 +1,6 @@
 """Plain recounts of the hot and new lists, which share no operator or script with their jobs."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 from recsys.errors import LogError
 from recsys.events.actions import vocabulary
 from recsys.events.chunks import RowsT
+from recsys.events.items import Item, merge_edits
 from recsys.logs import partitions
 from recsys.logs.feed import replay
 from recsys.logs.inputs import ARTICLES, EVENTS, Input
@@ -82,14 +83,14 @@ def _hot(snapshot: Snapshot) -> Values:
 
 
 def _new(snapshot: Snapshot) -> Values:
-    first: dict[tuple[str, str], float] = {}
-    stated: dict[tuple[str, str], tuple[float, float]] = {}
+    edits: defaultdict[int, list[Item]] = defaultdict(list)
     for items, shards in snapshot.applied(ARTICLES):
-        for item in items:
-            for key in ((c, item.id) for c in item.listed_in if snapshot.store.shard(c) in shards):
-                first[key] = min(item.time, first.get(key, item.time))
-                if item.published is not None and (
-                    key not in stated or item.time >= stated[key][0]
-                ):
-                    stated[key] = item.time, item.published
-    return first | {key: published for key, (_, published) in stated.items()}
+        for shard in shards:
+            edits[shard] += (item for item in items if not item.only_visibility)
+    return {
+        (channel, item.id): item.time if item.published is None else item.published
+        for shard, applied in edits.items()
+        for item in merge_edits(sorted(applied, key=lambda edit: edit.time)).values()
+        for channel in item.listed_in
+        if snapshot.store.shard(channel) == shard
+    }

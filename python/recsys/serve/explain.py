@@ -36,10 +36,10 @@ def removed(context: RequestContext, route: Route) -> list[Removal]:
 
 def _reason(context: RequestContext, row: int) -> str:
     state, request = context.state, context.request
-    id, until = state.items.ids[row], state.catalogue.until[row]
+    id, item = state.items.ids[row], state.catalogue.by_row.get(row)
+    if item and (reason := item.why_not_visible(request.now)):
+        return reason
     reasons = {
-        "hidden": until == -np.inf,
-        "expired": until <= request.now,
         "excluded": id in request.exclude,
         "seen": id in context.user.seen,
         "earlier_page": state.items.hashes[row] in request.served,

@@ -20,7 +20,8 @@ def places(context: RequestContext) -> list[tuple[int, int]]:
     count = int(share + draw % 100 / 100)
     rows, ages = context.state.unproven()
     young = bisect_left(ages, _SECONDS - request.now)
-    first = next((at for at in range(young) if context.open[rows[at]]), None)
+    published = bisect_left(ages, -request.now)
+    first = next((at for at in range(published, young) if context.open[rows[at]]), None)
     if first is None:
         return []
     # The newest item takes turns with those of about its age, so each is shown from its start.

@@ -70,7 +70,7 @@ def cut(context: RequestContext, route: Route) -> Cut:
 def _labels(context: RequestContext, field: str, row: int) -> set[str]:
     """The item's tags or channels, but for the one that the whole page was asked to have."""
     state, filters = context.state, context.request.filters
-    labels = set(getattr(state.catalogue.articles.get(row), field, ()))
+    labels = set(getattr(state.catalogue.by_row.get(row), field, None) or ())
     if field == "channels" and not labels:
         labels = {channel for channel, rows in state.visited.items() if row in rows}
         labels.discard(DEFAULT_CHANNEL)

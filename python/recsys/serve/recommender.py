@@ -11,7 +11,7 @@ from functools import partial
 from typing import Self
 
 from recsys.errors import InputError, UnavailableError
-from recsys.events.items import Item
+from recsys.events.items import Item, merge_edits
 from recsys.experiments import assign
 from recsys.serve import cursor as cursors
 from recsys.serve import explain as explaining
@@ -26,7 +26,6 @@ from recsys.serve.state.scope import Filters
 from recsys.serve.state.sync import StateSync
 from recsys.settings import Settings, load
 from recsys.store import trends
-from recsys.store.catalogue import Article
 from recsys.store.profiles import Action
 
 _log = logging.getLogger(__name__)
@@ -149,11 +148,15 @@ class Recommender:
         request = self._request(n, Filters(_id(channel), _text(tag)), exclude, cursor)
         return self._page(partial(lists.stored, name="new", channel=_id(channel)), request)
 
-    def item(self, id: str | int) -> Article | None:
+    def item(self, id: str | int) -> Item | None:
         """The catalogue's entry, even if it is hidden or has expired."""
         self._snapshot()
         with self._sync.lock:
-            return self._sync.state.article(_id(id))
+            item = self._sync.state.item(_id(id))
+        if item is None:
+            return None
+        blank = Item(item.id, item.time, channels=(), tags=(), hidden=False)
+        return merge_edits([blank, item])[item.id]
 
     def edit(self, items: Sequence[Item]) -> bool:
         """Make edits hold at once. Log them first: this only runs ahead of the catalogue job.

@@ -15,7 +15,8 @@ class Pick(Struct, frozen=True, omit_defaults=True, gc=False):
 
 class Removal(Struct, frozen=True):
     id: str
-    #: seen, hidden, expired, channel, tag, excluded, earlier_page, max_per_tag or max_per_channel.
+    #: seen, hidden, expired, unpublished, channel, tag, excluded, earlier_page, max_per_tag or
+    #: max_per_channel.
     reason: str
 
 

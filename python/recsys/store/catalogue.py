@@ -16,38 +16,27 @@ from recsys.store.scripts import lua
 from recsys.store.writes import Write, binary
 
 _KEYS = (keys.CATALOGUE_HEAD, keys.CATALOGUE_ITEMS, keys.CATALOGUE_CHANGES)
-_FIELDS = ("title", "channels", "tags", "published", "expires", "hidden")
 #: Redis gives this many items at a time, and a server takes in this many at once.
 _PAGE, _BATCH = 2000, 100_000
 
 
-class Article(Struct, frozen=True, gc=False):
-    """An item as the catalogue has it now."""
-
-    id: str
-    title: str | None = None
-    channels: tuple[str, ...] = ()
-    tags: tuple[str, ...] = ()
-    published: float | None = None
-    expires: float | None = None
-    hidden: bool = False
-    #: The time of its first edit.
-    added: float = 0.0
+class _StoredItem(Item, frozen=True, gc=False, rename={"time": "added"}):
+    """A merged item, under the field names that Redis has."""
 
 
-class _Entry(Struct, array_like=True, gc=False):
-    """The times of its fields follow, and are not read."""
+class _HashValue(Struct, array_like=True, gc=False):
+    """The time of each field follows the item, and is not read."""
 
-    article: Article
+    item: _StoredItem
 
 
-_decode = msgspec.msgpack.Decoder(list[_Entry]).decode
+_decode = msgspec.msgpack.Decoder(list[_HashValue]).decode
 
 
 def writes(edits: Iterable[Item]) -> list[Write]:
     args: list[object] = []
     for edit in edits:
-        values = _values(edit)
+        values = edit.stated
         # The latest time wins, so negating it keeps the earliest `added`.
         times = dict.fromkeys(values, edit.time) | {"added": -edit.time}
         values |= {"id": edit.id, "added": edit.time}
@@ -66,25 +55,16 @@ def apply(store: Store, edits: Iterable[Item]) -> None:
             )
 
 
-def edited(article: Article | None, edit: Item) -> Article:
-    """The article after an edit that is later than all before it."""
-    return msgspec.structs.replace(article or Article(edit.id, added=edit.time), **_values(edit))
-
-
-def _values(edit: Item) -> dict[str, object]:
-    return {name: value for name in _FIELDS if (value := getattr(edit, name)) is not None}
-
-
-def changes(store: Store, after: int) -> Iterator[tuple[list[Article], int]]:
+def changes(store: Store, after: int) -> Iterator[tuple[list[Item], int]]:
     """Batches of the items that changed after that number, each with its last number."""
     names, count = list(map(store.name, _KEYS[1:])), _PAGE
     while count == _PAGE:
-        articles: list[Article] = []
-        while count == _PAGE and len(articles) < _BATCH:
+        items: list[Item] = []
+        while count == _PAGE and len(items) < _BATCH:
             with translate_errors():
                 count, last, packed = store.client.eval(
                     lua("read_catalogue"), 2, *names, after, _PAGE
                 )
-            articles += [each.article for each in _decode(packed)]
+            items += [each.item for each in _decode(packed)]
             after = int(float(last))
-        yield articles, after
+        yield items, after

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from recsys.store.keys import Key
+from recsys.store.shards import CLUSTER_SHARDS
 
 
 class Write(Struct, frozen=True):
@@ -28,6 +29,8 @@ class Write(Struct, frozen=True):
     times: Sequence[float] | None = None
     #: Bytes of `args` that fewer rows would not save, and so are no reason for smaller spans.
     fixed: int = 0
+    #: Whether every shard gets all the rows, for its own copy of `keys`.
+    broadcast: bool = False
 
 
 def binary(data: bytes) -> msgspec.Raw:
@@ -36,6 +39,9 @@ def binary(data: bytes) -> msgspec.Raw:
 
 
 def by_shard(write: Write, shard: Callable[[str], int]) -> Iterator[tuple[int, Write]]:
+    if write.broadcast:
+        yield from ((number, write) for number in range(CLUSTER_SHARDS))
+        return
     if write.routes is None:
         yield shard(write.keys[0].route), write
         return

@@ -6,7 +6,7 @@ import msgspec
 from litestar.openapi.spec import OpenAPIMediaType, Operation, RequestBody
 
 from recsys.events.forms import Flat, Trace
-from recsys.events.items import Written
+from recsys.events.items import ItemJson
 
 
 def _schema(record: type[msgspec.Struct]) -> Any:
@@ -23,7 +23,7 @@ def _schema(record: type[msgspec.Struct]) -> Any:
 
 _EVENT = {"anyOf": [_schema(Flat), _schema(Trace)]}
 EVENTS = {"anyOf": [_EVENT, {"type": "array", "items": _EVENT}]}
-ITEM = _schema(Written) | {"title": "Item", "required": [], "additionalProperties": False}
+ITEM = _schema(ItemJson) | {"title": "Item", "required": [], "additionalProperties": False}
 del ITEM["properties"]["time"]
 
 

@@ -1,13 +1,14 @@
 """The catalogue in memory, arranged for filters and for ranking by tags."""
 
+import time
 from collections.abc import Sequence
 from math import inf
 
 import numpy as np
 
-from recsys.serve.state.item_rows import NO_ROWS, ItemRows, Numbers, Rows, distinct, grown
+from recsys.events.items import Item
+from recsys.serve.state.item_rows import NO_ROWS, ItemRows, Mask, Numbers, Rows, distinct, grown
 from recsys.serve.state.labels import Labels
-from recsys.store.catalogue import Article
 
 #: How many of an item's tags count in ranking. Filters see them all.
 _RANKED_TAGS = 24
@@ -18,50 +19,63 @@ _NEWEST = 200
 class Catalogue:
     def __init__(self, items: ItemRows) -> None:
         self._items = items
-        #: The last edited last.
-        self.articles: dict[int, Article] = {}
+        #: Each merged item by its row, in the order of their last edits.
+        self.by_row: dict[int, Item] = {}
         self.tags, self.channels = Labels(), Labels()
         #: How rare each tag is, by number, and each item's numbers padded with 0.
         self.tag_rarity: Numbers = np.zeros(1)
         self.tag_table = np.zeros((0, 1), np.int32)
         self.tag_norms: Numbers = np.zeros(0)
-        #: When each item stops being eligible, and when it came out.
-        self.until: Numbers = np.zeros(0)
+        #: Each item's `visible_period`.
+        self.visible_from: Numbers = np.zeros(0)
+        self.visible_until: Numbers = np.zeros(0)
+        #: `published`, or else the time of the item's first edit.
         self.published: Numbers = np.zeros(0)
         self.in_a_channel = np.zeros(0, bool)
-        self._newest = NO_ROWS
-        self.newest = NO_ROWS
+        #: The latest items, newest first, after those still to be published. Imports are left out.
+        self.newest = self._newest = NO_ROWS
         self.grow()
 
     def grow(self) -> None:
         size = len(self._items.tie_breaker)
         self.tag_table = grown(self.tag_table, size, 0)
         self.tag_norms = grown(self.tag_norms, size, 0)
-        self.until = grown(self.until, size, inf)
+        self.visible_from = grown(self.visible_from, size, -inf)
+        self.visible_until = grown(self.visible_until, size, inf)
         self.published = grown(self.published, size, -inf)
         self.in_a_channel = grown(self.in_a_channel, size, False)
 
-    def edit(self, rows: Rows, articles: Sequence[Article]) -> None:
-        """Replace these items' entries. No row may come twice."""
+    def edit(self, rows: Rows, items: Sequence[Item]) -> None:
+        """Replace the items at these rows. No row may come twice."""
         listed = rows.tolist()
-        if edited := list(filter(self.articles.__contains__, listed)):
-            old = list(map(self.articles.pop, edited))
-            self.tags.remove(edited, [article.tags for article in old])
-            self.channels.remove(edited, [article.channels for article in old])
-        self.articles.update(zip(listed, articles, strict=True))
-        self.channels.add(rows, [article.channels for article in articles])
-        self._set_tags(rows, *self.tags.add(rows, [article.tags for article in articles]))
-        self.tag_rarity = np.log1p(len(self.articles) / (self.tags.sizes + 1))
+        if edited := list(filter(self.by_row.__contains__, listed)):
+            old = list(map(self.by_row.pop, edited))
+            self.tags.remove(edited, [item.tags or () for item in old])
+            self.channels.remove(edited, [item.channels or () for item in old])
+        self.by_row.update(zip(listed, items, strict=True))
+        self.channels.add(rows, [item.channels or () for item in items])
+        self._set_tags(rows, *self.tags.add(rows, [item.tags or () for item in items]))
+        self.tag_rarity = np.log1p(len(self.by_row) / (self.tags.sizes + 1))
         self.tag_rarity[0] = 0
-        self.until[rows] = [-inf if a.hidden else a.expires or inf for a in articles]
-        self.published[rows] = [a.added if a.published is None else a.published for a in articles]
-        self.in_a_channel[rows] = [bool(article.channels) for article in articles]
+        periods = np.fromiter(map(Item.visible_period, items), (np.float64, 2))
+        self.visible_from[rows], self.visible_until[rows] = periods.T
+        self.published[rows] = [i.time if i.published is None else i.published for i in items]
+        self.in_a_channel[rows] = [bool(item.channels) for item in items]
 
         candidates = distinct(np.append(self._newest, rows))
-        self._newest = self.newest = self.latest(candidates, _NEWEST + 1)
-        if len(self._newest) > _NEWEST:
+        kept = _NEWEST + int(np.count_nonzero(self.visible_from.take(candidates) > time.time()))
+        self._newest = self.newest = self.latest(candidates, kept + 1)
+        if len(self._newest) > kept:
             times = self.published.take(self._newest)
             self.newest = self._newest[times > times[-1]]
+
+    def visible(self, now: float) -> tuple[Mask, float]:
+        """Which rows may be shown now, and the time at which that next changes."""
+        starts, ends = self.visible_from, self.visible_until
+        started, running = starts <= now, now < ends
+        visible = started & running
+        visible[0] = False
+        return visible, min(starts[~started].min(initial=inf), ends.min(initial=inf, where=running))
 
     def latest(self, rows: Rows, count: int) -> Rows:
         """The last `count` of these to come out, newest first."""

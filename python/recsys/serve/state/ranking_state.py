@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import compress
-from math import inf
 
 import numpy as np
 from msgspec import structs
 
+from recsys.events.items import Item
 from recsys.model.model import Model
 from recsys.serve.blend import Blend
 from recsys.serve.state.catalogue import Catalogue
@@ -17,7 +17,6 @@ from recsys.serve.state.most_popular import MostPopular
 from recsys.serve.state.next_items import NextItemRules
 from recsys.serve.state.popularity import Popularity
 from recsys.serve.state.scope import Filters, Scope
-from recsys.store.catalogue import Article
 from recsys.store.trends import Actions
 
 _SCOPES = 128
@@ -56,11 +55,11 @@ class RankingState:
     def model(self) -> Model | None:
         return self.embedding.model if self.embedding else None
 
-    def article(self, id: str) -> Article | None:
-        return self.catalogue.articles.get(self.items.rows.get(id, 0))
+    def item(self, id: str) -> Item | None:
+        return self.catalogue.by_row.get(self.items.rows.get(id, 0))
 
     def title(self, row: int) -> str | None:
-        return (article.title or None) if (article := self.catalogue.articles.get(row)) else None
+        return (item.title or None) if (item := self.catalogue.by_row.get(row)) else None
 
     def add(self, ids: Sequence[str]) -> Rows:
         """These items' rows, making room for any that are new."""
@@ -98,8 +97,8 @@ class RankingState:
                 if filters.channel == channel and not scope.eligible[row]:
                     del self._scopes[filters]
 
-    def edit(self, articles: Sequence[Article]) -> None:
-        if latest := {article.id: article for article in articles}:
+    def edit(self, items: Sequence[Item]) -> None:
+        if latest := {item.id: item for item in items}:
             self.catalogue.edit(self.add(list(latest)), list(latest.values()))
             self._unproven = None
             self._scopes.clear()
@@ -143,10 +142,7 @@ class RankingState:
                 visited = visited[~catalogue.in_a_channel.take(visited)]
             rows = distinct(np.append(visited, catalogue.channels.rows(filters.channel)))
             return self.scope(Filters(), now).within(rows)
-        limited = np.flatnonzero(catalogue.until < inf)
-        ends, eligible = catalogue.until.take(limited), np.ones(len(catalogue.until), bool)
-        eligible[0] = eligible[limited[ends <= now]] = False
-        until = ends[ends > now].min(initial=inf)
+        eligible, until = catalogue.visible(now)
         return Scope(eligible, None, until, self.popularity, self.embedding)
 
     def _first(self, pair: tuple[str, int]) -> bool:

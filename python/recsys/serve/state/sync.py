@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 from recsys.errors import RecsysError, UnavailableError
 from recsys.events.actions import vocabulary
-from recsys.events.items import Item
+from recsys.events.items import Item, merge_edits
 from recsys.serve.state.ranking_state import RankingState
 from recsys.settings import Settings
 from recsys.store import catalogue, connect, trends
@@ -71,8 +71,8 @@ class StateSync:
             except RecsysError as error:
                 self._fail(error)
         with self.lock:
-            for edit in edits:
-                self.state.edit([catalogue.edited(self.state.article(edit.id), edit)])
+            known = filter(None, [self.state.item(edit.id) for edit in edits])
+            self.state.edit(list(merge_edits([*known, *edits]).values()))
         return False
 
     def close(self) -> None:
@@ -106,8 +106,8 @@ class StateSync:
         self._heads = heads
 
     def _edit(self, state: RankingState, after: int) -> int:
-        for articles, after in catalogue.changes(self.store, after):  # noqa: B020, B007
-            state.edit(articles)
+        for items, after in catalogue.changes(self.store, after):  # noqa: B020, B007
+            state.edit(items)
         return after
 
     def _keep(self) -> None:
@@ -144,8 +144,8 @@ class StateSync:
         state.use(self._live.model)
         # From memory: if Redis has lost the catalogue, takedowns hold until it is rebuilt.
         with self.lock:
-            articles, edited = list(self.state.catalogue.articles.values()), self._edited
-        state.edit(articles)
+            items, edited = list(self.state.catalogue.by_row.values()), self._edited
+        state.edit(items)
         edited = self._edit(state, edited)
         with self.lock:
             self._edited = self._edit(state, edited)

@@ -12,6 +12,8 @@ PAUSED = key("recsys:paused")
 FLUSH = key("recsys:flush")
 #: The channels that have a hot or a new list: a set in every shard.
 CHANNELS = key("recsys:channels")
+#: A hash in every shard: item -> what decides its place in the new lists.
+NEW_ITEMS = key("recsys:new:items")
 #: What `recsys rebuild` deletes.
 PATTERNS = ("recsys:*", "ch:*:hot", "ch:*:new")
 
@@ -22,11 +24,6 @@ def hot(channel: str) -> Key:
 
 def new(channel: str) -> Key:
     return key("ch:{}:new", channel, route=channel)
-
-
-def stated(channel: str) -> Key:
-    """A hash: item -> the time of the edit that gave its score in the new list."""
-    return key("recsys:stated:{}", channel, route=channel)
 
 
 def job(name: str, part: str) -> Key:

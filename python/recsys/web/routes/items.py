@@ -5,16 +5,14 @@ import time
 from datetime import UTC, datetime
 from typing import Any
 
+import msgspec
 from litestar import Response, delete, get, patch, put
 from litestar.exceptions import NotFoundException
 from litestar.handlers import HTTPRouteHandler
 from litestar.openapi import ResponseSpec
-from msgspec import Struct
 
 from recsys.errors import InputError
-from recsys.events.items import CLEARED, Item, parse_item
-from recsys.events.records import NEVER
-from recsys.store.catalogue import Article
+from recsys.events.items import CLEARED, FIELDS, TIME, Item, deletion, parse_item
 from recsys.web import bodies
 from recsys.web.problems import documented
 from recsys.web.reading import AnyRequest, PathId, body_of, decoded, from_json, too_large
@@ -23,27 +21,17 @@ from recsys.web.service import Service
 #: Well within the longest line that the dataflows read.
 MAX_ITEM_BYTES = 256 << 10
 _PATH = "/v1/items/{id:str}"
-#: A deleted item must stay in the catalogue, or its clicks would bring it back. It is hidden, with
-#: this for its expiry.
-_DELETED = NEVER - 1
 #: How long an edit waits for a running `new` job to list it.
 _LISTING_SECONDS = 0.5
-
-
-class Entry(Struct, frozen=True):
-    id: str
-    title: str | None
-    channels: tuple[str, ...]
-    tags: tuple[str, ...]
-    published: datetime | None
-    expires: datetime | None
-    hidden: bool
+ItemReply: Any = msgspec.defstruct(
+    "Item", [("id", str), *((name, kind.replied) for name, kind in FIELDS.items())]
+)
 
 
 def routes(service: Service) -> list[HTTPRouteHandler]:
     recommender, zone = service.recommender, service.settings.zone
     logged = ResponseSpec(
-        Entry,
+        ItemReply,
         description="Logged, and holds on this server; on others when Redis is back.",
         generate_examples=False,
     )
@@ -57,44 +45,39 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
         receipt = await service.articles.append([edit])
         everywhere = await asyncio.to_thread(recommender.edit, [edit])
         service.edits += 1
-        if everywhere and edit.listed_in:
+        if everywhere and not edit.only_visibility:
             await service.articles.applied(receipt, _LISTING_SECONDS, patient=False)
         return everywhere
 
-    async def change(id: str, fields: dict[str, Any]) -> Response[Entry]:
-        everywhere = await apply(parse_item({**fields, "id": id}, zone, time.time))
-        entry = _entry(recommender.item(id) or Article(id))
-        return Response(entry, status_code=200 if everywhere else 202)
+    async def change(id: str, fields: dict[str, Any]) -> Response[ItemReply]:
+        edit = parse_item({**fields, "id": id}, zone, time.time)
+        everywhere = await apply(edit)
+        return Response(_reply(recommender.item(id) or edit), status_code=200 if everywhere else 202)
 
     @get(_PATH, responses=documented(503))
-    async def get_item(id: PathId) -> Entry:
+    async def get_item(id: PathId) -> ItemReply:
         """The catalogue's entry, even if it is hidden or has expired."""
-        article = (await service.gatherer.recommender()).item(decoded(id))
-        if article is None or (article.hidden and article.expires == _DELETED):
+        item = (await service.gatherer.recommender()).item(decoded(id))
+        if item is None or item.deleted:
             raise NotFoundException("the catalogue has no such item")
-        return _entry(article)
+        return _reply(item)
 
     @put(_PATH, **editing)
-    async def put_item(request: AnyRequest, id: PathId) -> Response[Entry]:
+    async def put_item(request: AnyRequest, id: PathId) -> Response[ItemReply]:
         """Add or replace an item. A field that is left out is cleared, but for `published`."""
         id = decoded(id)
         return await change(id, CLEARED | _fields(await body_of(request), id))
 
     @patch(_PATH, **editing)
-    async def patch_item(request: AnyRequest, id: PathId) -> Response[Entry]:
+    async def patch_item(request: AnyRequest, id: PathId) -> Response[ItemReply]:
         """Change some fields; null clears one. The item need not be in the catalogue yet."""
         id = decoded(id)
-        fields = _fields(await body_of(request), id)
-        if fields.keys() - {"id", "hidden", "expires"} or not fields.keys() & {"hidden", "expires"}:
-            # An edit that names no channels would list the item as new in `default`.
-            was = recommender.item(id) or Article(id)
-            fields.setdefault("channels", was.channels)
-        return await change(id, fields)
+        return await change(id, _fields(await body_of(request), id))
 
     @delete(_PATH, responses=documented(503), response_description="Gone from every list.")
     async def delete_item(id: PathId) -> None:
         """Take an item off every list, whatever is clicked later. PUT brings it back."""
-        await apply(Item(decoded(id), time.time(), expires=_DELETED, hidden=True))
+        await apply(deletion(decoded(id), time.time()))
 
     return [get_item, put_item, patch_item, delete_item]
 
@@ -104,8 +87,8 @@ def _fields(body: bytes, id: str) -> dict[str, Any]:
         raise too_large(f"an item may take {MAX_ITEM_BYTES >> 10} KiB")
     fields = from_json(body, dict[str, Any])
     # A misspelt `hidden` must not pass for a takedown.
-    if unknown := [name for name in fields if name not in Entry.__struct_fields__]:
-        known = ", ".join(Entry.__struct_fields__)
+    if unknown := [name for name in fields if name not in ItemReply.__struct_fields__]:
+        known = ", ".join(ItemReply.__struct_fields__)
         raise InputError(f"`{unknown[0]:.60}` is not a field of an item; they are {known}")
     if str(fields.get("id", id)) != id:
         raise InputError("`id` in the body differs from the id in the path")
@@ -115,11 +98,11 @@ def _fields(body: bytes, id: str) -> dict[str, Any]:
     }
 
 
-def _entry(article: Article) -> Entry:
-    def moment(seconds: float | None) -> datetime | None:
-        never = seconds is None or seconds >= _DELETED
-        return None if never else datetime.fromtimestamp(seconds or 0, UTC)
-
-    a = article
-    published, expires = moment(a.published), moment(a.expires)
-    return Entry(a.id, a.title or None, a.channels, a.tags, published, expires, a.hidden)
+def _reply(item: Item) -> ItemReply:
+    fields = {name: getattr(item, name) for name in FIELDS} | {"expires": item.expiry}
+    for name, value in fields.items():
+        if FIELDS[name] is TIME and value is not None:
+            fields[name] = datetime.fromtimestamp(value, UTC)
+        elif value == "":
+            fields[name] = None
+    return ItemReply(id=item.id, **fields)

@@ -1,0 +1,66 @@
+"""Whether an item may be shown, and which new lists hold it."""
+
+import time
+from itertools import permutations
+
+import pytest
+
+from recsys.events.items import Item
+from recsys.settings import load
+from recsys.store import lists
+from recsys.store.keys import streams
+from tests.support.shop import LONG_AGO, Shop, ids, soon
+
+
+def every_list(recommender):
+    pages = [getattr(recommender, name)("default") for name in ("hot", "trending", "new")]
+    pages += [recommender.recommend("u"), recommender.similar("unknown")]
+    return [sorted(ids(page)) for page in pages]
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [({"published": soon(7 * 86400)}, "unpublished"), ({"expires": 0.0}, "expired")],
+)
+def test_an_item_outside_its_period_is_on_no_list(shop, recommender, fields, reason):
+    shop.crowd(A=5, B=1)
+    shop.put("A", **fields)
+    shop.put("B")
+    assert every_list(recommender) == [["B"]] * 5
+    removed = recommender.recommend("u", explain=True).removed
+    assert [(each.id, each.reason) for each in removed] == [("A", reason)]
+
+
+def test_an_item_appears_when_it_is_published_with_no_further_edit(shop, recommender):
+    shop.crowd(A=1)
+    shop.put("A", published=(published := soon(0.5)))
+    every_list(recommender)
+    time.sleep(max(published - time.time(), 0))
+    assert every_list(recommender) == [["A"]] * 5
+
+
+def test_scheduled_items_do_not_take_the_place_of_a_brand_new_one(shop, recommender):
+    shop.crowd(**{f"old{n}": 2 for n in range(20)})
+    shop.put("fresh", published=soon(-60))
+    shop.edit([Item(f"later{n}", LONG_AGO, published=soon(3600 + n)) for n in range(300)])
+    assert "fresh" in ids(recommender.recommend("u"))
+
+
+@pytest.mark.parametrize("clustered", [False, True])
+def test_the_new_lists_follow_an_item_s_channels_in_any_order(site, request, clustered):
+    environment = {"RECSYS_REDIS_URL": request.getfixturevalue("cluster").url} if clustered else {}
+    edits = [
+        {"time": 1, "title": "first"},
+        {"time": 2, "channels": ("news",)},
+        {"time": 3, "channels": ("sport", "local")},
+        {"time": 4, "title": "second", "published": 77},
+    ]
+    with Shop(load(environment, site.folder) if clustered else load()) as shop:
+        for number, order in enumerate(permutations(edits)):
+            shop.edit([Item(f"batched{number}", **edit) for edit in order])
+            for edit in order:
+                shop.edit([Item(f"single{number}", **edit)])
+        shop.edit([Item("plain", 5, "No channel"), Item("plain", 6, "Still none")])
+        items = [f"{kind}{number}" for kind in ("batched", "single") for number in range(24)]
+        expected = {(channel, item): 77 for channel in ("sport", "local") for item in items}
+        assert lists.scores(shop.store, streams.new) == expected | {("default", "plain"): 5}
