@@ -20,8 +20,10 @@ _KEYS = (keys.CATALOGUE_HEAD, keys.CATALOGUE_ITEMS, keys.CATALOGUE_CHANGES)
 _PAGE, _BATCH = 2000, 100_000
 
 
-class _StoredItem(Item, frozen=True, gc=False, rename={"time": "added"}):
+class _StoredItem(Item, frozen=True, gc=False):
     """A merged item, under the field names that Redis has."""
+
+    time: float = msgspec.field(name="added")
 
 
 class _HashValue(Struct, array_like=True, gc=False):

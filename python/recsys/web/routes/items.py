@@ -52,7 +52,9 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
     async def change(id: str, fields: dict[str, Any]) -> Response[ItemReply]:
         edit = parse_item({**fields, "id": id}, zone, time.time)
         everywhere = await apply(edit)
-        return Response(_reply(recommender.item(id) or edit), status_code=200 if everywhere else 202)
+        return Response(
+            _reply(recommender.item(id) or edit), status_code=200 if everywhere else 202
+        )
 
     @get(_PATH, responses=documented(503))
     async def get_item(id: PathId) -> ItemReply:
