@@ -6,6 +6,7 @@ from recsys.errors import InputError
 from recsys.events.items import Item
 from recsys.events.records import Event
 from recsys.serve import cursor
+from recsys.serve.request import MAX_N
 from tests.support.shop import LONG_AGO, ids, soon
 
 ROUTES = {
@@ -85,11 +86,11 @@ def test_pages_do_not_overlap_when_clicks_reorder_the_list(shop, recommender):
 
 
 def test_paging_ends_at_the_greatest_depth(shop, recommender):
-    shop.put(*map(str, range(cursor.DEPTH + 50)))
-    first = recommender.recommend("u", cursor.DEPTH - 1)
+    shop.put(*map(str, range(MAX_N + 50)))
+    first = recommender.recommend("u", MAX_N - 1)
     second = shop.recommender().recommend("u", cursor=first.cursor)
     assert len(first.cursor) < 7000
-    assert (len({*ids(first), *ids(second)}), second.cursor) == (cursor.DEPTH, None)
+    assert (len({*ids(first), *ids(second)}), second.cursor) == (MAX_N, None)
 
 
 def test_seen_items_do_not_pad_a_short_list(shop, recommender):
@@ -154,7 +155,7 @@ def test_explain_gives_the_parts_of_each_score_and_what_removed_an_item(shop, re
         ({"n": 1001}, "n must"),
         ({"cursor": "nonsense!"}, "cursor"),
         ({"cursor": "é"}, "cursor"),
-        ({"cursor": cursor.encode([1] * cursor.DEPTH)}, "cursor"),
+        ({"cursor": cursor.encode([1] * MAX_N)}, "cursor"),
         ({"source": "magic"}, "source"),
         ({"ranking": {"rulez": 1}}, "rulez"),
         ({"exclude": "A,B"}, "exclude"),

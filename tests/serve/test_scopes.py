@@ -6,10 +6,12 @@ from hypothesis import strategies as st
 
 from recsys.events.items import Item
 from recsys.serve import lists, pipeline
-from recsys.serve.context import Request, RequestContext
+from recsys.serve.context import RequestContext
 from recsys.serve.history import user_history
+from recsys.serve.request import Request
 from recsys.serve.state.ranking_state import RankingState
 from recsys.serve.state.scope import Filters
+from recsys.settings.ranking import Ranking
 from recsys.store.trends import Actions
 
 IDS, LABELS = st.sampled_from("ABCDE"), st.lists(st.sampled_from("xyz"), max_size=3).map(tuple)
@@ -17,6 +19,7 @@ TIMES = st.none() | st.integers(0, 9)
 ARTICLES = st.builds(
     Item, IDS, st.just(0), st.none(), LABELS, LABELS, TIMES, TIMES, hidden=st.booleans()
 )
+NOBODY = user_history("", ())
 FILTERS = [Filters(c, t, own) for c in (None, "x") for t in (None, "y") for own in (False, True)]
 
 
@@ -27,7 +30,7 @@ def test_each_filter_passes_the_items_that_it_should(steps):
 
     def passes(id, filters, now):
         article = articles.get(id, Item(id, 0, channels=(), tags=()))
-        visited = (id, filters.channel) in visits and (filters.own_list or not article.channels)
+        visited = (id, filters.channel) in visits and (filters.by_activity or not article.channels)
         return (
             not article.hidden
             and (article.expires is None or now < article.expires)
@@ -44,9 +47,11 @@ def test_each_filter_passes_the_items_that_it_should(steps):
             site.observe(Actions(["u"], [step[0]], [step[1]], [now]))
             visits.add(step)
         for filters in FILTERS:
-            rows = RequestContext(
-                site, user_history("", ()), Request(9, now, filters=filters)
-            ).open_rows()
+            request = Request(channel=filters.channel, tag=filters.tag)
+            context = RequestContext(
+                site, NOBODY, request, Ranking(), now, None, filters.by_activity
+            )
+            rows = context.allowed_rows()
             expected = [id for id in sorted(site.items.rows) if passes(id, filters, now)]
             assert sorted(site.items.ids[row] for row in rows) == expected
         for id, article in articles.items():
@@ -65,8 +70,6 @@ def test_a_quiet_channel_s_trending_list_stays_exact_beside_a_busy_one():
         np.add.at(counts, clicked, 1)
         users = [f"{step}-{n}" for n in range(100)]
         site.observe(Actions(users, [f"q{n}" for n in clicked], ["quiet"] * 100, [0.0] * 100))
-        context = RequestContext(
-            site, user_history("", ()), Request(10, 0, filters=Filters("quiet"))
-        )
-        scores = [entry[1] for entry in pipeline.cut(context, lists.trending).entries]
+        context = RequestContext(site, NOBODY, Request(channel="quiet"), Ranking(), 0)
+        scores = [item[1] for item in pipeline.select(context, lists.trending(context)).items]
         assert scores == sorted(counts, reverse=True)[:10]

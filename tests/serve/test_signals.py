@@ -72,7 +72,9 @@ def test_rules_weigh_the_next_and_last_five_items_by_distance(log, cuts):
     total = sum(expected.values()) + 15
     for site in both_ways(log, cuts):
         found = Counter()
-        for row, signal, vote in zip(*site.rules.votes(site.items.find("A").tolist()), strict=True):
+        for row, signal, vote in zip(
+            *site.rules.related(site.items.find("A").tolist()), strict=True
+        ):
             found.update({(site.items.ids[row], signal): vote * total} if signal else {})
         assert found == pytest.approx(expected)
 

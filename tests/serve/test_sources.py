@@ -7,7 +7,8 @@ import pytest
 from recsys.events.actions import INTEREST
 from recsys.events.items import Item
 from recsys.events.records import Event
-from recsys.serve import blending
+from recsys.serve.blend import Blend
+from recsys.serve.sources import rules
 from recsys.settings import load
 from tests.support.shop import LONG_AGO, Shop, ids
 
@@ -159,9 +160,15 @@ def test_the_hot_and_new_lists_alone_fill_a_list(shop, recommender):
 def test_a_failing_source_degrades_the_list_and_is_counted(shop, recommender, monkeypatch):
     shop.crowd(A=2, B=1)
     assert b"degraded" not in msgspec.json.encode(recommender.recommend("u"))
-    monkeypatch.setitem(blending.RECALLERS, "rules", lambda *_: 1 / 0)
+    monkeypatch.setattr(rules, "recall", lambda *_: 1 / 0)
     page = recommender.recommend("u")
     assert (ids(page), page.degraded, recommender.failures) == (["A", "B"], True, {"rules": 1})
+
+
+def test_a_model_tuned_before_a_signal_existed_gets_that_signal_s_defaults():
+    stored = Blend().stored() | {"during.popular_5m": 7.0}
+    del stored["during.tags"], stored["arriving.tags"]
+    assert Blend.of(stored) == Blend(during=(7.0, *Blend().during[1:]))
 
 
 def test_an_experiment_arm_ranks_its_users_its_own_way(site):

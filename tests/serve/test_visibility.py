@@ -6,8 +6,9 @@ from itertools import permutations
 import pytest
 
 from recsys.events.items import Item
+from recsys.events.records import Event
 from recsys.settings import load
-from recsys.store import lists
+from recsys.store import Write, lists
 from recsys.store.keys import streams
 from tests.support.shop import LONG_AGO, Shop, ids, soon
 
@@ -44,6 +45,25 @@ def test_scheduled_items_do_not_take_the_place_of_a_brand_new_one(shop, recommen
     shop.put("fresh", published=soon(-60))
     shop.edit([Item(f"later{n}", LONG_AGO, published=soon(3600 + n)) for n in range(300)])
     assert "fresh" in ids(recommender.recommend("u"))
+
+
+def test_the_hottest_item_of_129_channels_is_always_first(shop, recommender):
+    shop.send([Event("v", f"i{n}", LONG_AGO, channel=f"c{n}") for n in range(129)])
+    shop.send([Event("w", "i99", LONG_AGO, channel="c99")])
+    assert {ids(recommender.recommend("u", source="hot"))[0] for _ in range(20)} == {"i99"}
+
+
+def test_live_items_under_20000_expired_ones_are_found_without_reading_those(shop, site):
+    expired, live = [f"old{n}" for n in range(20_000)], [f"live{n}" for n in range(20)]
+    shop.put(*expired, expires=1.0)
+    # Only the hot list knows the live ones.
+    rows = [arg for place, id in enumerate(live + expired, 1) for arg in (place, id)]
+    shop.apply([Write("zincr", [streams.hot("default")], rows)])
+    recommender = shop.recommender()
+    assert ids(recommender.hot("default", 30)) == live[::-1]
+    sent = site.redis.info("stats")["total_net_output_bytes"]
+    assert ids(recommender.hot("default", 30)) == live[::-1]
+    assert site.redis.info("stats")["total_net_output_bytes"] - sent < 30_000
 
 
 @pytest.mark.parametrize("clustered", [False, True])

@@ -1,7 +1,14 @@
-"""Printing a list of items."""
+"""The options and the output of the commands that show a list."""
+
+from cyclopts import Parameter
+from msgspec import Meta
 
 from recsys.cli.output import show
 from recsys.serve.replies import Page
+
+
+def option(name: str, meta: Meta) -> Parameter:
+    return Parameter(name=["-n", "--n"] if name == "n" else None, help=meta.description)
 
 
 def show_page(page: Page, json: bool) -> None:

@@ -1,35 +1,25 @@
 """`recsys similar`."""
 
 import logging
-from typing import Annotated
+from typing import Any
 
-from cyclopts import Parameter
+from recsys.cli.pages import option, show_page
+from recsys.serve.request import takes_request
 
 
-def similar(
-    item: str,
-    /,
-    *,
-    n: Annotated[int, Parameter(name=["-n", "--n"])] = 10,
-    explain: bool = False,
-    json: bool = False,
-) -> None:
+@takes_request(option, without=["source"])
+def similar(item: str, /, *, json: bool = False, **options: Any) -> None:
     """Show the items most like an item. With --json, it is what the API answers.
 
     Parameters
     ----------
     item
         Its id.
-    n
-        How many items.
-    explain
-        Show what each score is made of, and what the filters removed.
     """
     from recsys import Recommender
-    from recsys.cli.pages import show_page
 
     with Recommender() as recommender:
-        page = recommender.similar(item, n, explain=explain)
+        page = recommender.similar(item, **options)
     if page.items and page.items[0].source in ("hot", "new"):
         logging.getLogger(__name__).warning(
             "Nothing is known to be like %a; this is a fallback.", item

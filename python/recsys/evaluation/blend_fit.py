@@ -15,9 +15,6 @@ from recsys.settings.ranking import Ranking
 
 #: How firmly weights are held to the defaults, and each kind of visit's to the common ones.
 _PULL, _KIND_PULL = 1.0, 5.0
-#: No signal goes quite silent. One that told nothing in the log may be all that there is to go on:
-#: tags for a user whose items nobody else has touched, or old counts after a long lull.
-_FLOORS = {"popular_10y": 0.01, "follows": 0.02, "embedding": 0.05, "tags": 0.05}
 
 
 class Choice(Struct, frozen=True):
@@ -68,7 +65,7 @@ def gains(found: Sequence[Choice], during: Sequence[float], arriving: Sequence[f
 
 
 def _fit(found: Sequence[Choice], prior: Numbers, pull: float) -> Numbers:
-    floors = np.array([_FLOORS.get(signal, 0) for signal in SIGNALS])
+    floors = np.array([signal.floor for signal in SIGNALS.values()])
     hits = [choice for choice in found if choice.chosen is not None]
     start: Numbers = np.maximum(prior, floors)
     if not hits:

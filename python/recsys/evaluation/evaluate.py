@@ -20,8 +20,8 @@ from recsys.evaluation.replay import Replay
 from recsys.evaluation.tune import Tuned, fit_until, tune
 from recsys.events.actions import vocabulary
 from recsys.events.items import Item
-from recsys.serve.blend import SOURCES
 from recsys.settings import Settings
+from recsys.settings.ranking import SOURCES
 
 _log = logging.getLogger(__name__)
 

@@ -6,7 +6,8 @@ from operator import attrgetter
 from recsys.evaluation.action_log import ActionLog, Trial
 from recsys.model.model import Model
 from recsys.serve import pipeline
-from recsys.serve.context import Request, RequestContext
+from recsys.serve.context import RequestContext
+from recsys.serve.request import Request
 from recsys.serve.state.ranking_state import RankingState
 from recsys.settings.ranking import Ranking
 from recsys.store.trends import WINDOW
@@ -37,10 +38,10 @@ class Replay:
         self._actions, self._published = place, published
 
     def context(self, trial: Trial, ranking: Ranking) -> RequestContext:
-        return RequestContext(self.state, trial.user, Request(N, trial.time, ranking))
+        return RequestContext(self.state, trial.user, Request(N), ranking, trial.time)
 
     def recommend(self, trial: Trial, ranking: Ranking) -> list[str]:
         context = self.context(trial, ranking)
-        entries = pipeline.cut(context, pipeline.personal).entries
+        entries = pipeline.select(context, pipeline.personal(context)).items
         context.raise_errors()
         return [self.state.items.ids[entry[0]] for entry in entries]

@@ -2,47 +2,33 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
+from importlib import import_module
 from typing import Self
 
 import numpy as np
 from msgspec import Struct
 
+from recsys.serve.sources.candidates import Signal
 from recsys.serve.state.item_rows import Numbers
 from recsys.serve.state.popularity import HALF_LIVES
-from recsys.settings.ranking import HalfLife, Ranking
+from recsys.settings.ranking import SOURCES, HalfLife, Ranking
 
-#: Each source's signals, with their default weights during a visit and at the start of one.
-_DEFAULTS = {
-    "trending": {
-        "popular_5m": (0.3, 0.5),
-        "popular_30m": (0.05, 0.1),
-        "popular_3h": (0.05, 0.1),
-        "popular_1d": (0.05, 0.3),
-        "popular_7d": (0.02, 0.1),
-        "popular_60d": (0.05, 0.05),
-        "popular_10y": (0.02, 0.02),
-        "rising": (2.0, 2.0),
-    },
-    "rules": {"follows_last": (0.9, 0.1), "follows": (0.8, 0.4), "precedes": (0.4, 0.3)},
-    "embedding": {"embedding": (1.0, 0.8)},
-    "tags": {"tags": (1.0, 1.0)},
-}
-SOURCES = tuple(_DEFAULTS)
-SIGNALS = tuple(signal for signals in _DEFAULTS.values() for signal in signals)
-#: Where each source's signals stand among `SIGNALS`.
-COLUMNS = {
-    source: slice(start := SIGNALS.index(next(iter(signals))), start + len(signals))
-    for source, signals in _DEFAULTS.items()
-}
-_DURING, _ARRIVING = zip(*(pair for s in _DEFAULTS.values() for pair in s.values()), strict=True)
+SOURCE_MODULES = {name: import_module(f"recsys.serve.sources.{name}") for name in SOURCES}
+#: Every source's signals by name, in the order of the blend's columns.
+SIGNALS: dict[str, Signal] = {}
+#: Where each source's signals stand among them.
+COLUMNS: dict[str, slice] = {}
+for _name, _module in SOURCE_MODULES.items():
+    COLUMNS[_name] = slice(len(SIGNALS), len(SIGNALS) + len(_module.SIGNALS))
+    SIGNALS |= _module.SIGNALS
 
 
 class Blend(Struct, frozen=True, cache_hash=True):
     """What training chooses for ranking."""
 
     #: Weights for a user who acted a moment ago, and for one who is new or has been away.
-    during: tuple[float, ...] = _DURING
-    arriving: tuple[float, ...] = _ARRIVING
+    during: tuple[float, ...] = tuple(signal.during for signal in SIGNALS.values())
+    arriving: tuple[float, ...] = tuple(signal.arriving for signal in SIGNALS.values())
     history_half_life: float = 3.0
     trending_half_life: HalfLife = "3h"
 
@@ -57,12 +43,12 @@ class Blend(Struct, frozen=True, cache_hash=True):
 
     @classmethod
     def of(cls, stored: Mapping[str, float]) -> Self:
-        """The inverse of `stored`. A model that was not tuned gets the defaults."""
+        """The inverse of `stored`. A signal that the model was not tuned with gets its defaults."""
         if not stored:
             return cls()
         return cls(
-            tuple(stored[f"during.{signal}"] for signal in SIGNALS),
-            tuple(stored[f"arriving.{signal}"] for signal in SIGNALS),
+            tuple(stored.get(f"during.{name}", s.during) for name, s in SIGNALS.items()),
+            tuple(stored.get(f"arriving.{name}", s.arriving) for name, s in SIGNALS.items()),
             stored["history_half_life"],
             next(name for name in HALF_LIVES if f"trending_half_life.{name}" in stored),
         )

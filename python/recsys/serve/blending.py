@@ -1,39 +1,33 @@
 """Recall from every source, and rank the candidates by the blend."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
-from recsys.serve.blend import COLUMNS, SIGNALS, SOURCES, Weights, weights
+from recsys.serve.blend import COLUMNS, SIGNALS, SOURCE_MODULES, Weights, weights
 from recsys.serve.context import RequestContext
-from recsys.serve.sources import embedding, rules, tags, trending
 from recsys.serve.sources.candidates import Candidates
 from recsys.serve.state.item_rows import NO_ROWS, Numbers, Rows, distinct
 from recsys.serve.state.next_items import VISIT
+from recsys.settings.ranking import SOURCES
 
 #: A row, its score, its source, and each signal's part of the score if that was asked for.
 ScoredItem = tuple[int, float, str, dict[str, float] | None]
 
-RECALLERS: dict[str, Callable[[RequestContext, Numbers], Candidates | None]] = {
-    "trending": trending.recall,
-    "rules": rules.recall,
-    "embedding": embedding.recall,
-    "tags": tags.recall,
-}
 #: What is left of a count that has decayed away, or that never was.
 _NOTHING = 1e-12
 
 
 def during_a_visit(context: RequestContext) -> bool:
-    """By the site's newest action and not the wall clock, so that a replay agrees."""
+    """Whether the user acted just before the site's newest action. A replay has no wall clock."""
     return context.state.popularity.now - context.user.last_time < VISIT
 
 
 def candidates(context: RequestContext, chosen: Weights) -> tuple[Rows, Numbers]:
-    """What any of the sources recalls, and every signal for each."""
-    recalled = {}
+    """The rows that any source recalls, and their signals: shape (rows, len(SIGNALS))."""
+    recalled: dict[str, Candidates] = {}
     for source, its_weights in chosen.of.items():
-        if recall := context.attempt(source, RECALLERS[source], context, its_weights):
+        if recall := context.attempt(source, SOURCE_MODULES[source].recall, context, its_weights):
             recalled[source] = recall
     rows = distinct(np.concatenate([NO_ROWS, *[recall.rows for recall in recalled.values()]]))
     signals = np.zeros((len(rows), len(SIGNALS)))
@@ -45,12 +39,12 @@ def candidates(context: RequestContext, chosen: Weights) -> tuple[Rows, Numbers]
 
 def blended(context: RequestContext) -> Iterator[ScoredItem]:
     """The candidates with a score above 0, best first."""
-    chosen = weights(context.state.blend, context.request.ranking, during_a_visit(context))
+    chosen = weights(context.state.blend, context.ranking, during_a_visit(context))
     rows, signals = candidates(context, chosen)
     if not len(rows):
         return
     scores = signals @ chosen.all
-    best = context.state.items.best(rows, scores, context.need)
+    best = context.state.items.best(rows, scores, context.min_candidates)
     # The source that lifts an item most above the other candidates, of those that back it at all.
     parts = signals.take(best, axis=0) @ chosen.by_source
     lifts = parts - np.full(len(rows), 1 / len(rows)) @ signals @ chosen.by_source

@@ -7,10 +7,9 @@ import base64
 import binascii
 
 from recsys.errors import InputError
+from recsys.serve.request import MAX_N
 from recsys.serve.state.item_rows import HASH_BYTES
 
-#: Items in all the pages of a list. Its longest cursor still fits the usual 8 KB limit on a URL.
-DEPTH = 1000
 _VERSION = b"\x01"
 
 
@@ -26,6 +25,6 @@ def decode(cursor: str | None) -> list[int]:
         data = base64.b64decode(cursor + "=" * (-len(cursor) % 4), "-_", validate=True)
     except (binascii.Error, ValueError):
         data = b""
-    if data[:1] != _VERSION or len(data) % HASH_BYTES != 1 or len(data) > DEPTH * HASH_BYTES:
+    if data[:1] != _VERSION or len(data) % HASH_BYTES != 1 or len(data) > MAX_N * HASH_BYTES:
         raise InputError("cursor is not one that a list gave out")
     return [int.from_bytes(data[at : at + HASH_BYTES]) for at in range(1, len(data), HASH_BYTES)]

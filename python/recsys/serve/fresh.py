@@ -11,23 +11,22 @@ _SECONDS = 86400
 
 
 def places(context: RequestContext) -> list[tuple[int, int]]:
-    """Places on the page, each with the row to put there. They vary by user, and not by call."""
-    request = context.request
-    share = request.n * request.ranking.new_share
+    """(position, row) for each brand-new item on the page. They vary by user, and not by call."""
+    share = context.page_size * context.ranking.new_share
     if share < 0.5:
         return []
     draw = zlib.crc32(f"{context.user.id} {len(context.user.seen)}".encode())
     count = int(share + draw % 100 / 100)
-    rows, ages = context.state.unproven()
-    young = bisect_left(ages, _SECONDS - request.now)
-    published = bisect_left(ages, -request.now)
-    first = next((at for at in range(published, young) if context.open[rows[at]]), None)
+    rows, ages = context.state.brand_new()
+    young = bisect_left(ages, _SECONDS - context.now)
+    published = bisect_left(ages, -context.now)
+    first = next((at for at in range(published, young) if context.allowed[rows[at]]), None)
     if first is None:
         return []
     # The newest item takes turns with those of about its age, so each is shown from its start.
-    age = max(request.now + ages[first], 0)
+    age = max(context.now + ages[first], 0)
     peers = bisect_left(ages, ages[first] + age / 4 + 1e-3, first, young)
     turn = first + draw // 100 % (peers - first)
     order = chain(range(turn, peers), range(first, turn), range(peers, young))
-    chosen = list(islice((rows[at] for at in order if context.open[rows[at]]), count))
-    return [(request.n * (k + 1) // len(chosen) - 1, row) for k, row in enumerate(chosen)]
+    chosen = list(islice((rows[at] for at in order if context.allowed[rows[at]]), count))
+    return [(context.page_size * (k + 1) // len(chosen) - 1, row) for k, row in enumerate(chosen)]

@@ -6,47 +6,63 @@ import numpy as np
 
 from recsys.serve.blending import ScoredItem
 from recsys.serve.context import RequestContext
-from recsys.serve.sources.trending import everything, leading
+from recsys.serve.sources.trending import all_counted, cached_top
 from recsys.serve.state.item_rows import Numbers, Rows
 from recsys.serve.state.popularity import HALF_LIVES
 from recsys.settings.ranking import HalfLife
-from recsys.store.serving import ListName
+from recsys.store.serving import ListName, ListPart
 
-#: How far down a list in Redis we look for items that pass the filters.
-_DEEPEST = 20_000
+#: How much of a list in Redis is searched, once, for items that the state does not know.
+_DISCOVERED = 100_000
 
 
 def trending(context: RequestContext) -> Iterator[ScoredItem]:
     """Scored by how many users acted on the item, decayed."""
-    half_life = context.request.ranking.trending_half_life or context.state.blend.trending_half_life
+    half_life = context.ranking.trending_half_life or context.state.blend.trending_half_life
     return _most_counted(context, half_life, "trending")
 
 
-def stored(
-    context: RequestContext, name: ListName, channel: str | None, deepest: int = _DEEPEST
-) -> Iterator[ScoredItem]:
-    """A list in Redis with its own scores, or what memory has for it if Redis cannot be read."""
-    start, stop = 0, context.need + len(context.blocked)
+def hot(context: RequestContext) -> Iterator[ScoredItem]:
+    return _from_redis(context, "hot")
+
+
+def new(context: RequestContext) -> Iterator[ScoredItem]:
+    return _from_redis(context, "new")
+
+
+def _from_redis(context: RequestContext, name: ListName) -> Iterator[ScoredItem]:
+    """Read ever further down a list, until it is less work to look up the allowed items in it.
+
+    So 20 live items under 20,000 expired ones cost 20 lookups.
+    """
+    state, count = context.state, context.min_candidates + len(context.blocked)
     while True:
-        found = (
-            context.attempt(name, context.lists, name, channel, start, stop)
-            if context.lists
-            else None
-        )
-        if found is None:
-            yield from _most_counted(context, "10y", name) if name == "hot" else _newest(context)
+        found = _read(context, name, count)
+        yield from found
+        if len(found) < count or name in context.errors or context.read_list is None:
             return
-        # The site may not know these yet: they can be older than its window, or their jobs ahead.
-        rows = context.state.add([id for id, _, _ in found]).tolist()
-        for row, (_, _, listed_in) in zip(rows, found, strict=True):
-            if name == "hot" or not context.state.catalogue.in_a_channel[row]:
-                context.state.note(listed_in, row)
-        context.refilter()
-        for row, (_, score, _) in zip(rows, found, strict=True):
-            yield row, score, name, None
-        if len(found) < stop - start or stop >= deepest:
-            return
-        start, stop = stop, min(stop * 4, deepest)
+        count *= 4
+        if len(context.allowed_rows()) <= count:
+            break
+    if (name, context.filters.channel) not in state.discovered_lists:
+        _read(context, name, _DISCOVERED)
+        state.discovered_lists.add((name, context.filters.channel))
+    yield from _read(context, name, tuple(state.items.ids[row] for row in context.allowed_rows()))
+
+
+def _read(context: RequestContext, name: ListName, part: ListPart) -> list[ScoredItem]:
+    """Part of a list in Redis, or what memory has for the list if Redis cannot be read."""
+    state, read = context.state, context.read_list
+    found = context.attempt(name, read, name, context.filters.channel, part) if read else None
+    if found is None:
+        return list(_most_counted(context, "10y", name) if name == "hot" else _newest(context))
+    # The state may not know these yet: they can be older than its window, or their job ahead.
+    rows = state.add([id for _, id, _ in found]).tolist()
+    for row, (_, _, channel) in zip(rows, found, strict=True):
+        if name == "hot" or not state.catalogue.in_a_channel[row]:
+            state.add_to_channel(channel, row)
+    context.apply_filters()
+    return [(row, score, name, None) for row, (score, _, _) in zip(rows, found, strict=True)]
 
 
 def fill(context: RequestContext) -> Iterator[ScoredItem]:
@@ -56,18 +72,18 @@ def fill(context: RequestContext) -> Iterator[ScoredItem]:
 
 
 def _leftovers(context: RequestContext) -> Iterator[ScoredItem]:
-    filters = context.request.filters
+    count = context.min_candidates + len(context.blocked)
     # Only the catalogue gives tags, and memory has the whole of it.
-    redis = context.lists is not None and filters.tag is None
+    redis = context.read_list is not None and context.filters.tag is None
     yield from _most_counted(context, "10y", "hot")
     if redis:
-        yield from stored(context, "hot", filters.channel, 0)
+        yield from _read(context, "hot", count)
     yield from _newest(context)
     if redis:
-        yield from stored(context, "new", filters.channel, 0)
+        yield from _read(context, "new", count)
 
 
-def entries(rows: Rows, scores: Numbers, source: str) -> Iterator[ScoredItem]:
+def scored(rows: Rows, scores: Numbers, source: str) -> Iterator[ScoredItem]:
     for row, score in zip(rows.tolist(), scores.tolist(), strict=True):
         yield row, score, source, None
 
@@ -76,18 +92,20 @@ def _most_counted(
     context: RequestContext, half_life: HalfLife, source: str
 ) -> Iterator[ScoredItem]:
     popularity, column = context.state.popularity, HALF_LIVES.index(half_life)
-    if (rows := leading(context, lambda most_popular: most_popular.at(column))) is None:
-        rows = everything(context)
+    if (rows := cached_top(context, lambda most_popular: most_popular.at(column))) is None:
+        rows = all_counted(context)
     logs = popularity.logs(rows)[:, column]
-    best = context.state.items.best(rows, logs, context.need + _spare(context))
-    return entries(rows.take(best), np.exp2(logs.take(best)).round(4), source)
+    best = context.state.items.best(rows, logs, context.min_candidates + _spare(context))
+    return scored(rows.take(best), np.exp2(logs.take(best)).round(4), source)
 
 
 def _newest(context: RequestContext) -> Iterator[ScoredItem]:
-    rows = context.state.catalogue.latest(context.open_rows(), context.need + _spare(context))
-    return entries(rows, context.state.catalogue.published.take(rows).clip(0), "new")
+    rows = context.state.catalogue.latest(
+        context.allowed_rows(), context.min_candidates + _spare(context)
+    )
+    return scored(rows, context.state.catalogue.published.take(rows).clip(0), "new")
 
 
 def _spare(context: RequestContext) -> int:
     """Under a cap, variety may lie far down a list."""
-    return 0 if context.need == context.request.n + 1 else 2000
+    return 2000 if context.capped else 0

@@ -1,4 +1,10 @@
-"""The one way that every list is made: recall and rank, fill, filter, cut."""
+"""The candidate pipeline, which makes every list.
+
+1. Filter: `RequestContext.allowed` marks the items that the request may get.
+2. Sources: each recalls candidates from among those (`sources/`).
+3. Scorer: the blend weighs every source's signals (`blending.py`).
+4. Selector: `select` takes a page from the top, within the caps on tags and channels.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -13,12 +19,12 @@ from recsys.serve.context import RequestContext
 from recsys.serve.replies import Removal
 from recsys.serve.sources import embedding
 
-#: A route: its entries for a request, best first. They may repeat, and need not pass the filters.
-Route = Callable[[RequestContext], Iterable[ScoredItem]]
+#: Gives a list's items, best first. They may repeat, and need not pass the filters.
+Ranker = Callable[[RequestContext], Iterable[ScoredItem]]
 
 
-class Cut(Struct, frozen=True):
-    entries: list[ScoredItem]
+class Selection(Struct, frozen=True):
+    items: list[ScoredItem]
     #: Whether another page would hold anything.
     more: bool
     #: The items that a cap turned away.
@@ -26,50 +32,48 @@ class Cut(Struct, frozen=True):
 
 
 def personal(context: RequestContext) -> Iterator[ScoredItem]:
-    """A user's list."""
-    match context.request.ranking.source:
-        case "embedding":
-            found = context.attempt("embedding", embedding.alone, context)
-            ranked = lists.entries(found[0], found[1], "embedding") if found else iter(())
-        case "trending":
-            ranked = lists.trending(context)
-        case "hot" | "new" as name:
-            ranked = lists.stored(context, name, context.request.filters.channel)
-        case "rules" | "tags":
-            ranked = blended(context)
+    """A user's list: the blend with a few brand-new items, or one source alone; then the fill."""
+    match context.ranking.source:
         case None:
             ranked = _with_fresh(context, list(blended(context)))
+        case "embedding":
+            found = context.attempt("embedding", embedding.alone, context)
+            ranked = lists.scored(found[0], found[1], "embedding") if found else iter(())
+        case "trending" | "hot" | "new" as name:
+            ranked = getattr(lists, name)(context)
+        case _:
+            ranked = blended(context)
     return chain(ranked, lists.fill(context))
 
 
-def cut(context: RequestContext, route: Route) -> Cut:
-    """The first `n` of a route's entries that pass the filters and the caps."""
-    ranking = context.request.ranking
+def select(context: RequestContext, ranked: Iterable[ScoredItem]) -> Selection:
+    """The first page of the ranked items that pass the filters and the caps."""
+    ranking = context.ranking
     caps = {"tags": ranking.max_per_tag, "channels": ranking.max_per_channel}
     caps = {field: cap for field, cap in caps.items() if cap}
     used: Counter[tuple[str, str]] = Counter()
-    entries: list[ScoredItem] = []
+    selected: list[ScoredItem] = []
     capped: list[Removal] = []
-    met = set()
-    for entry in route(context):
-        if (row := entry[0]) in met or not context.open[row]:
+    considered = set()
+    for entry in ranked:
+        if (row := entry[0]) in considered or not context.allowed[row]:
             continue
-        if len(entries) == context.request.n:
-            return Cut(entries, True, capped)
-        met.add(row)
+        if len(selected) == context.page_size:
+            return Selection(selected, True, capped)
+        considered.add(row)
         if caps:
             labels = [(field, label) for field in caps for label in _labels(context, field, row)]
             if full := [field for field, label in labels if used[field, label] == caps[field]]:
                 capped.append(Removal(context.state.items.ids[row], f"max_per_{full[0][:-1]}"))
                 continue
             used.update(labels)
-        entries.append(entry)
-    return Cut(entries, bool(capped), capped)
+        selected.append(entry)
+    return Selection(selected, bool(capped), capped)
 
 
 def _labels(context: RequestContext, field: str, row: int) -> set[str]:
     """The item's tags or channels, but for the one that the whole page was asked to have."""
-    state, filters = context.state, context.request.filters
+    state, filters = context.state, context.filters
     labels = set(getattr(state.catalogue.by_row.get(row), field, None) or ())
     if field == "channels" and not labels:
         labels = {channel for channel, rows in state.visited.items() if row in rows}

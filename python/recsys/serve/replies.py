@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 
-class Pick(Struct, frozen=True, omit_defaults=True, gc=False):
+class Recommendation(Struct, frozen=True, omit_defaults=True, gc=False):
     id: str
     score: float
     #: What did most to put the item here: embedding, rules, trending, tags, hot or new.
@@ -21,7 +21,7 @@ class Removal(Struct, frozen=True):
 
 
 class Page(Struct, frozen=True, omit_defaults=True):
-    items: list[Pick]
+    items: list[Recommendation]
     #: Pass it back for the next page. None on the last.
     cursor: str | None
     request_id: str
@@ -33,7 +33,7 @@ class Page(Struct, frozen=True, omit_defaults=True):
     removed: list[Removal] | None = None
 
 
-class Step(Struct, frozen=True, omit_defaults=True):
+class HistoryItem(Struct, frozen=True, omit_defaults=True):
     """A user's latest action on an item."""
 
     id: str
@@ -45,6 +45,6 @@ class Step(Struct, frozen=True, omit_defaults=True):
 
 class History(Struct, frozen=True):
     #: Newest first.
-    items: list[Step]
+    items: list[HistoryItem]
     #: The tags that they favour, strongest first.
     interests: dict[str, float]

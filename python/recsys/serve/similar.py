@@ -13,7 +13,7 @@ _NEIGHBOURS = 100
 
 
 def similar(context: RequestContext) -> Iterator[ScoredItem]:
-    """For a visitor whose whole history is that item. Rules and tags back up the model."""
+    """The model's neighbours of the one item in the context's history; then rules, tags, fill."""
     return chain(
         context.attempt("embedding", _neighbours, context) or (),
         blended(context),
@@ -25,13 +25,13 @@ def _neighbours(context: RequestContext) -> list[ScoredItem]:
     state, row = context.state, context.recent.rows[0]
     if state.embedding is None or (place := state.embedding.places[row]) < 0:
         return []
-    model, count = state.embedding.model, max(context.need, _NEIGHBOURS)
+    model, count = state.embedding.model, max(context.min_candidates, _NEIGHBOURS)
     vector = model.items.matrix[place]
     rows, cosines = state.embedding.search(
-        vector, count, context.scope.limit, context.blocked, cosine=True
+        vector, count, context.scope.search_filter, context.blocked, cosine=True
     )
     if model.info.kind in ("imported", "tags"):
-        return list(lists.entries(rows, cosines, "embedding"))
+        return list(lists.scored(rows, cosines, "embedding"))
     # Learnt vectors also put together what was merely popular at one time. Shared tags tell.
     table = state.catalogue.tag_table
     mine, theirs = table[row][table[row] > 0], table.take(rows, axis=0)
@@ -40,7 +40,7 @@ def _neighbours(context: RequestContext) -> list[ScoredItem]:
     scores = cosines + bonus
     return [
         (int(rows[at]), float(scores[at]), "embedding", _why(context, cosines[at], bonus[at]))
-        for at in state.items.best(rows, scores, context.need)
+        for at in state.items.best(rows, scores, context.min_candidates)
     ]
 
 

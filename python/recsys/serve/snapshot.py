@@ -1,14 +1,14 @@
-"""One look at Redis, which several lists may share."""
+"""The reads from Redis that one request, or a batch of them, needs."""
 
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from recsys.model.vectors import Floats
-from recsys.serve.context import Lists
 from recsys.serve.history import UserHistory, user_history
 from recsys.serve.state.sync import StateSync
 from recsys.store import models, profiles
+from recsys.store.serving import Listed, ReadList
 
 
 class RedisSnapshot:
@@ -20,11 +20,11 @@ class RedisSnapshot:
         self.live, found = sync.sync(*users)
         self._profiles = dict(zip(users, found, strict=True))
         self._vectors: dict[str, dict[str, Floats | None]] = {}
-        self._tops: dict[tuple[object, ...], list[tuple[str, float, str]]] = {}
+        self._lists: dict[tuple[object, ...], Listed] = {}
 
     @property
-    def lists(self) -> Lists | None:
-        return self._top if self.live else None
+    def read_list(self) -> ReadList | None:
+        return self._read_list if self.live else None
 
     def covers(self, users: Sequence[str]) -> bool:
         return all(user in self._profiles for user in users)
@@ -37,10 +37,10 @@ class RedisSnapshot:
             partial(self._stored, user),
         )
 
-    def _top(self, *which: Any) -> list[tuple[str, float, str]]:
-        if which not in self._tops:
-            self._tops[which] = self._sync.reader.top(*which)
-        return self._tops[which]
+    def _read_list(self, *which: Any) -> Listed:
+        if which not in self._lists:
+            self._lists[which] = self._sync.reader.read_list(*which)
+        return self._lists[which]
 
     def _stored(self, user: str) -> Floats | None:
         if self._sync.problem or (model := self._sync.state.model) is None:

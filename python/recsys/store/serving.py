@@ -1,5 +1,6 @@
 """What a request reads from Redis."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -10,8 +11,11 @@ from recsys.store.keys import ranking as keys
 from recsys.store.keys import streams
 
 ListName = Literal["hot", "new"]
-#: A list that names no channel draws on this many.
-_CHANNELS = 64
+#: The top so many of a list, or these items in it.
+ListPart = int | tuple[str, ...]
+#: Score, item and channel, best first.
+Listed = list[tuple[float, str, str]]
+ReadList = Callable[[ListName, str | None, ListPart], Listed]
 
 
 class Heads(NamedTuple):
@@ -34,24 +38,34 @@ class Reader:
             found = store.client.mget_nonatomic(names) if len(store.tags) > 1 else self._get(names)
         return Heads(found[0], found[1]), found[2:]
 
-    def top(
-        self, name: ListName, channel: str | None, start: int, stop: int
-    ) -> list[tuple[str, float, str]]:
-        """Those places of a channel's list, or of each channel's: item, score and channel."""
+    def read_list(self, name: ListName, channel: str | None, part: ListPart) -> Listed:
+        """Part of a channel's list or, with no channel, of all their lists merged."""
         store, key = self._store, getattr(streams, name)
+        if not part:
+            return []
         with translate_errors():
             channels = self._channels() if channel is None else [channel]
             batch = store.client.pipeline(transaction=False)
             for each in channels:
-                batch.zrevrange(store.name(key(each)), start, stop - 1, withscores=True)
-            lists = zip(channels, batch.execute(), strict=True)
-        found = [(id.decode(), score, each) for each, top in lists for id, score in top]
-        return sorted(found, key=lambda entry: -entry[1])
+                if isinstance(part, int):
+                    batch.zrevrange(store.name(key(each)), 0, part - 1, withscores=True)
+                else:
+                    batch.zmscore(store.name(key(each)), list(part))
+            replies = zip(channels, batch.execute(), strict=True)
+        if isinstance(part, int):
+            found = [(score, id.decode(), each) for each, top in replies for id, score in top]
+            return sorted(found, reverse=True)[:part]
+        found = [
+            (score, id, each)
+            for each, scores in replies
+            for id, score in zip(part, scores, strict=True)
+            if score is not None
+        ]
+        return sorted(found, reverse=True)
 
     def _channels(self) -> list[str]:
-        names = self._store.names(streams.CHANNELS)
-        found = (self._store.client.srandmember(name, _CHANNELS) for name in names)
-        return sorted(channel.decode() for shard in found for channel in shard)[:_CHANNELS]
+        shards = map(self._store.client.smembers, self._store.names(streams.CHANNELS))
+        return [channel.decode() for shard in shards for channel in shard]
 
     @cached_property
     def _heads(self) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from recsys.experiments.report import ExperimentReport
 from recsys.jobs import schedule
 from recsys.maintenance.status import Status
 from recsys.model.manifest import Manifest
-from recsys.serve.replies import Pick
+from recsys.serve.replies import Recommendation
 from recsys.training import versions
 from recsys.web.service import Service
 
@@ -24,8 +24,8 @@ _T = TypeVar("_T")
 
 class Channel(Struct, frozen=True):
     name: str
-    hot: list[Pick]
-    trending: list[Pick]
+    hot: list[Recommendation]
+    trending: list[Recommendation]
 
 
 class Channels(Struct, frozen=True):

@@ -1,1 +1,8 @@
-"""The sources of a blended list. Each recalls candidates, then gives its signals for them all."""
+"""The candidate sources of a blended list.
+
+To add one, name it in `settings/ranking.py` and write a module of that name here, with:
+
+- `SIGNALS`, a dict of `Signal` by name;
+- `recall(context, weights)`, which gives its `Candidates`, or None if it has nothing to go on.
+  `weights` are those of its own signals.
+"""

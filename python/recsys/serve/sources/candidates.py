@@ -1,4 +1,4 @@
-"""What a source makes of a request."""
+"""What a source declares, and what it gives for a request."""
 
 from collections.abc import Callable
 
@@ -7,8 +7,19 @@ from msgspec import Struct
 from recsys.serve.state.item_rows import Numbers, Rows
 
 
+class Signal(Struct, frozen=True):
+    """A feature of an item for a request, never negative, and its default weights in the blend."""
+
+    #: For a user in the middle of a visit, and for one who is new or has been away.
+    during: float
+    arriving: float
+    #: Tuning keeps the weight at least this high. A signal that told nothing in the log may be all
+    #: there is to go on: tags for a user whose items nobody else has touched, for example.
+    floor: float = 0
+
+
 class Candidates(Struct, frozen=True):
-    #: Its candidates, all of them open to the request.
+    #: The items that it recalls, all of which pass the request's filters.
     rows: Rows
     #: For any rows, a column for each of the source's signals.
     signals: Callable[[Rows], Numbers]

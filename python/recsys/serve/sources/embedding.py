@@ -4,10 +4,11 @@ import numpy as np
 
 from recsys.model.vectors import Floats
 from recsys.serve.context import RequestContext
-from recsys.serve.sources.candidates import Candidates
+from recsys.serve.sources.candidates import Candidates, Signal
 from recsys.serve.state.embedding import Embedding
 from recsys.serve.state.item_rows import NO_ROWS, Numbers, Rows
 
+SIGNALS = {"embedding": Signal(during=1.0, arriving=0.8, floor=0.05)}
 _RECALLED = 30
 
 
@@ -15,8 +16,10 @@ def recall(context: RequestContext, _: Numbers) -> Candidates | None:
     embedding = context.state.embedding
     if embedding is None or (vector := _vector(context, embedding)) is None:
         return None
-    count = max(context.need, _RECALLED)
-    rows, _ = embedding.search(vector, count, context.scope.limit, context.blocked, cosine=False)
+    count = max(context.min_candidates, _RECALLED)
+    rows, _ = embedding.search(
+        vector, count, context.scope.search_filter, context.blocked, cosine=False
+    )
 
     def signals(each: Rows) -> Numbers:
         # As a share of the best, so that one weight suits every user and every version.
@@ -33,7 +36,7 @@ def alone(context: RequestContext) -> tuple[Rows, Numbers]:
     if embedding is None or (vector := _vector(context, embedding)) is None:
         return NO_ROWS, np.zeros(0)
     return embedding.search(
-        vector, context.need, context.scope.limit, context.blocked, cosine=False
+        vector, context.min_candidates, context.scope.search_filter, context.blocked, cosine=False
     )
 
 

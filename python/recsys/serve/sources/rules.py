@@ -1,38 +1,33 @@
-"""What others went on to, after the user's last few items."""
+"""Items that other users acted on just after, or just before, the user's last few."""
 
 import numpy as np
 
 from recsys.serve.context import RequestContext
-from recsys.serve.sources.candidates import Candidates
-from recsys.serve.state.item_rows import Numbers, Rows
-from recsys.serve.state.next_items import VOTERS
+from recsys.serve.sources.candidates import Candidates, Signal
+from recsys.serve.state.item_rows import Numbers
+from recsys.serve.state.next_items import RECENT_ITEMS
 
+SIGNALS = {
+    "follows_last": Signal(during=0.9, arriving=0.1),
+    "follows": Signal(during=0.8, arriving=0.4, floor=0.02),
+    "precedes": Signal(during=0.4, arriving=0.3),
+}
 _RECALLED = 60
-#: A signal is log(1 + this times a share of the votes), so it is 0.7 at 1%.
+#: A signal is log(1 + this times the item's share of the evidence), so it is 0.7 at 1%.
 _SCALE = 100
 
 
 def recall(context: RequestContext, weights: Numbers) -> Candidates | None:
-    state, voters = context.state, context.recent.rows[:VOTERS].tolist()
-    if not voters:
+    state, recent = context.state, context.recent.rows[:RECENT_ITEMS].tolist()
+    if not recent:
         return None
-    rows, signals, votes = state.rules.votes(voters)
+    rows, sums, sums_of = state.rules.summed(recent, len(context.allowed))
     if not len(rows):
         return None
-    # Each item's votes gather on one of its ballots, which groups them with no sort.
-    # One more line, of zeros, stands for the items with no ballot.
-    ballot = state.scratch
-    ballot[rows] = np.arange(len(rows), dtype=np.int16)
-    tally = np.bincount(ballot.take(rows) * 3 + signals, votes, 3 * len(rows) + 3).reshape(-1, 3)
-    totals = tally[:-1] @ weights
-    voted = ((totals > 0) & context.open.take(rows)).nonzero()[0]
-    found = rows.take(voted)
-
-    def signals_of(candidates: Rows) -> Numbers:
-        places = ballot.take(candidates)
-        places[rows.take(places, mode="clip") != candidates] = len(rows)  # Left from before.
-        result: Numbers = np.log1p(tally.take(places, axis=0) * _SCALE)
-        return result
-
-    best = state.items.best(found, totals.take(voted), max(context.need, _RECALLED), ordered=False)
-    return Candidates(found.take(best), signals_of)
+    totals = sums @ weights
+    kept = ((totals > 0) & context.allowed.take(rows)).nonzero()[0]
+    found = rows.take(kept)
+    best = state.items.best(
+        found, totals.take(kept), max(context.min_candidates, _RECALLED), ordered=False
+    )
+    return Candidates(found.take(best), lambda each: np.log1p(sums_of(each) * _SCALE))

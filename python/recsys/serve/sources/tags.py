@@ -3,9 +3,10 @@
 import numpy as np
 
 from recsys.serve.context import RequestContext
-from recsys.serve.sources.candidates import Candidates
+from recsys.serve.sources.candidates import Candidates, Signal
 from recsys.serve.state.item_rows import Numbers, Rows
 
+SIGNALS = {"tags": Signal(during=1.0, arriving=1.0, floor=0.05)}
 #: Candidates are the last edited items of the user's strongest few tags.
 _TAGS, _RECALLED, _SEARCHED = 3, 10, 500
 #: An item says half as much of the user's interests after four later ones.
@@ -20,13 +21,13 @@ def recall(context: RequestContext, _: Numbers) -> Candidates | None:
     by_number = np.zeros(len(catalogue.tags.names))
     by_number[numbers] = strengths
     alone, most = (
-        context.request.ranking.source == "tags",
-        max(_RECALLED, context.request.n // _TAGS),
+        context.ranking.source == "tags",
+        max(_RECALLED, context.page_size // _TAGS),
     )
     rows = []
     for number in numbers[: None if alone else _TAGS].tolist():
         members = catalogue.tags.members[number][::-1][: None if alone else _SEARCHED]
-        rows.append(members[context.open.take(members)][: None if alone else most])
+        rows.append(members[context.allowed.take(members)][: None if alone else most])
 
     def signals(each: Rows) -> Numbers:
         table = catalogue.tag_table.take(each, axis=0)

@@ -3,31 +3,41 @@
 from collections.abc import Callable
 
 from recsys.serve.context import RequestContext
-from recsys.serve.sources.candidates import Candidates
+from recsys.serve.sources.candidates import Candidates, Signal
 from recsys.serve.state.item_rows import Numbers, Rows
 from recsys.serve.state.most_popular import MostPopular
 
+SIGNALS = {
+    "popular_5m": Signal(during=0.3, arriving=0.5),
+    "popular_30m": Signal(during=0.05, arriving=0.1),
+    "popular_3h": Signal(during=0.05, arriving=0.1),
+    "popular_1d": Signal(during=0.05, arriving=0.3),
+    "popular_7d": Signal(during=0.02, arriving=0.1),
+    "popular_60d": Signal(during=0.05, arriving=0.05),
+    "popular_10y": Signal(during=0.02, arriving=0.02, floor=0.01),
+    "rising": Signal(during=2.0, arriving=2.0),
+}
 _RECALLED = 60
 
 
 def recall(context: RequestContext, weights: Numbers) -> Candidates:
-    popularity, count = context.state.popularity, max(context.need, _RECALLED)
-    rows = leading(context, lambda most_popular: most_popular.by(weights))
+    popularity, count = context.state.popularity, max(context.min_candidates, _RECALLED)
+    rows = cached_top(context, lambda most_popular: most_popular.by(weights))
     if rows is None:
-        rows = popularity.best(everything(context), weights, count)
+        rows = popularity.best(all_counted(context), weights, count)
     return Candidates(rows[:count], popularity.signals)
 
 
-def leading(context: RequestContext, choose: Callable[[MostPopular], Rows]) -> Rows | None:
-    """The open items among the site's leaders, or else the filter's, if they make a page."""
+def cached_top(context: RequestContext, choose: Callable[[MostPopular], Rows]) -> Rows | None:
+    """The allowed items of the site's cached top, or else the filter's. None if too few."""
     rows = choose(context.state.most_popular)
-    rows = rows[context.open.take(rows)]
-    if len(rows) < context.need and context.scope.rows is not None:
+    rows = rows[context.allowed.take(rows)]
+    if len(rows) < context.min_candidates and context.scope.rows is not None:
         rows = choose(context.scope.most_popular)
-        rows = rows[context.open.take(rows)]
-    return rows if len(rows) >= context.need else None
+        rows = rows[context.allowed.take(rows)]
+    return rows if len(rows) >= context.min_candidates else None
 
 
-def everything(context: RequestContext) -> Rows:
-    """The open items that anyone has acted on."""
-    return context.state.popularity.counted(context.open_rows())
+def all_counted(context: RequestContext) -> Rows:
+    """The allowed items that anyone has acted on."""
+    return context.state.popularity.counted(context.allowed_rows())

@@ -1,4 +1,4 @@
-"""A model, addressed by the site's rows."""
+"""A model, addressed by the rows of `ItemRows` rather than by its own."""
 
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _HALF_LIVES = 6
 
 
-class Limit(NamedTuple):
+class SearchFilter(NamedTuple):
     """Which of a model's items a search may give."""
 
     barred: "Filter | None" = None
@@ -55,7 +55,7 @@ class Embedding:
         return Filter(places[places >= 0])
 
     def search(
-        self, vector: Floats, count: int, limit: Limit, blocked: Rows, cosine: bool
+        self, vector: Floats, count: int, limit: SearchFilter, blocked: Rows, cosine: bool
     ) -> tuple[Rows, Numbers]:
         """The best rows and their scores, by the model's metric or else by cosine."""
         index = self.model.neighbours if cosine else self.model.index

@@ -51,7 +51,7 @@ class ItemRows:
         return found
 
     def best(self, rows: Rows, scores: Numbers, count: int, ordered: bool = True) -> Rows:
-        """The places of the `count` highest scores, best first if `ordered`."""
+        """The positions of the `count` highest scores, best first if `ordered`."""
         merits = scores + self.tie_breaker.take(rows)
         if len(rows) <= count:
             return merits.argsort()[::-1]

@@ -40,7 +40,7 @@ class MostPopular:
         """Take in the actions since the last time, if there are more than `beyond`."""
         touched = self._popularity.touched
         if len(touched) > self._settled + beyond:
-            # Decay keeps the order, so only an item that was acted on can join the leaders.
+            # Decay keeps the order, so only an item that was acted on can join the top.
             rows = np.frombuffer(touched[self._settled :], np.int32).astype(np.intp)
             self._settled = len(touched)
             self._admit(rows if self._eligible is None else rows[self._eligible.take(rows)])

@@ -1,12 +1,12 @@
 """Next-item rules: which items came just after, or just before, each item in someone's history."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 
 import numpy as np
 
-from recsys.serve.state.item_rows import Numbers, Rows
+from recsys.serve.state.item_rows import Numbers, Rows, grown
 
 #: Seconds between two actions, beyond which they belong to different visits.
 VISIT = 1800
@@ -20,12 +20,12 @@ _CODES = np.arange(1 << _CODE_BITS)
 _NEARNESS = np.where(_CODES & _APART, 0.2, 1) / (_CODES % _BEFORE + 1)
 _WEIGHTS = np.concatenate([_NEARNESS, np.where(_CODES & _BEFORE, 0, _NEARNESS)])
 _SIGNALS = np.concatenate([np.where(_CODES & _BEFORE, 2, 1), 0 * _CODES])
-#: How many of a user's items vote, and the say of each: first the last item's own signal.
-VOTERS = 10
-_SHARES = np.array([1, *0.8 ** np.arange(VOTERS)])
+#: How many of a user's items count, and the weight of each, after that of `follows_last`.
+RECENT_ITEMS = 10
+_SHARES = np.array([1, *0.8 ** np.arange(RECENT_ITEMS)])
 #: Of the pairs of the user's last item, newer ones count more.
 _RECENCY = np.exp2(np.arange(1 - _KEPT, 1) / 256)
-#: Pairs' worth of doubt, so that an item with a single pair does not vote with certainty.
+#: Added to an item's total of pair weights, so that a single pair is weak evidence.
 _PRIOR = 15
 
 
@@ -37,6 +37,8 @@ class NextItemRules:
         # The actions, each linked to its user's previous one. Place 0 ends every chain.
         self._rows, self._times, self._previous = array("i", [0]), array("d", [0]), array("i", [0])
         self._latest: dict[str, int] = {}
+        #: By row, a position in the last result of `summed`. Kept to save allocating it each time.
+        self._positions = np.zeros(0, np.int16)
 
     def __len__(self) -> int:
         return len(self._rows) - 1
@@ -64,13 +66,35 @@ class NextItemRules:
         pairs = [second << _CODE_BITS | codes, first << _CODE_BITS | codes | _BEFORE]
         self._append(owners.ravel(), np.stack(pairs, axis=1).ravel().astype(np.uint32))
 
-    def votes(self, voters: list[int]) -> tuple[Rows, Rows, Numbers]:
-        """The ballots of a user's last items, newest first: a row, a signal and a weight each.
+    def summed(
+        self, recent: list[int], capacity: int
+    ) -> tuple[Rows, Numbers, Callable[[Rows], Numbers]]:
+        """`related`, summed by item: its rows, their sums by signal, and a lookup for any rows.
+
+        A row that repeats has its sums at one position and zeros at the others, which needs no
+        sort. The lookup takes rows below `capacity`, and holds until the next call.
+        """
+        rows, signals, weights = self.related(recent)
+        positions = self._positions = grown(self._positions, capacity, 0)
+        positions[rows] = np.arange(len(rows), dtype=np.int16)
+        # One more line, of zeros, stands for the unrelated items.
+        sums = np.bincount(positions.take(rows) * 3 + signals, weights, 3 * len(rows) + 3)
+        table: Numbers = sums.astype(np.float64, copy=False).reshape(-1, 3)
+
+        def lookup(wanted: Rows) -> Numbers:
+            found = positions.take(wanted)
+            found[rows.take(found, mode="clip") != wanted] = len(rows)  # Left by an earlier call.
+            return table.take(found, axis=0)
+
+        return rows, table[:-1], lookup
+
+    def related(self, recent: list[int]) -> tuple[Rows, Rows, Numbers]:
+        """For each pair of a user's recent items (newest first): its other row, signal and weight.
 
         The signals are: 0, follows the last item; 1, follows any of them; 2, precedes any.
         """
         get = self._pairs.get
-        lists = [get(voters[0], b""), *[get(row, b"")[-4 * _EARLIER :] for row in voters]]
+        lists = [get(recent[0], b""), *[get(row, b"")[-4 * _EARLIER :] for row in recent]]
         lengths = [len(each) >> 2 for each in lists]
         # The spare pair at the end is there for `reduceat`, which cannot start past the last.
         pairs = np.frombuffer(b"".join([*lists, bytes(4)]), np.uint32).astype(np.intp)

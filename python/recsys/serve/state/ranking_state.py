@@ -20,13 +20,13 @@ from recsys.serve.state.scope import Filters, Scope
 from recsys.store.trends import Actions
 
 _SCOPES = 128
-#: With this many users, an item has had its chance.
-_PROOF = 10
+#: An item stops being brand-new once this many users have acted on it.
+_ESTABLISHED = 10
 #: Actions taken in at once, which bounds the memory of pairing them.
 _STEP = 100_000
 #: Seconds. Partitions and clocks differ by less than this in the normal course of things.
 _LATE = 300
-#: The most actions that a request may have to look through for new leaders.
+#: The most actions that a request may have to look through to update the most popular items.
 _UNSETTLED = 2000
 
 
@@ -45,9 +45,9 @@ class RankingState:
         self.visited: defaultdict[str, set[int]] = defaultdict(set)
         #: How many actions came after later ones, and so paired up out of order.
         self.late = 0
-        #: Room for a small number by row, which any step of a request may overwrite.
-        self.scratch = np.zeros(len(self.items.tie_breaker), np.int16)
-        self._unproven: tuple[list[int], list[float]] | None = None
+        #: The lists in Redis, by name and channel, whose items have been added to this state.
+        self.discovered_lists: set[tuple[str, str | None]] = set()
+        self._brand_new: tuple[list[int], list[float]] | None = None
         self._counted: set[int] = set()
         self._scopes: dict[Filters, Scope] = {}
 
@@ -64,8 +64,7 @@ class RankingState:
     def add(self, ids: Sequence[str]) -> Rows:
         """These items' rows, making room for any that are new."""
         rows = self.items.add(ids)
-        if len(self.scratch) < len(self.items.tie_breaker):
-            self.scratch = np.zeros(len(self.items.tie_breaker), np.int16)
+        if len(self.catalogue.published) < len(self.items.tie_breaker):
             self.catalogue.grow()
             self.popularity.grow()
             if self.embedding:
@@ -77,8 +76,8 @@ class RankingState:
         """Take in actions, in any order. Only a user's first on an item counts."""
         rows, times = self.add(actions.items), np.array(actions.times, np.float64)
         for channel, row in set(zip(actions.channels, rows.tolist(), strict=True)):
-            self.note(channel, row)
-        order, self._unproven = times.argsort(kind="stable"), None
+            self.add_to_channel(channel, row)
+        order, self._brand_new = times.argsort(kind="stable"), None
         for start in range(0, len(order), _STEP):
             part = order[start : start + _STEP]
             users = [actions.users[place] for place in part.tolist()]
@@ -89,7 +88,7 @@ class RankingState:
                 self.rules.observe(list(compress(users, first)), rows.take(part), times.take(part))
         self.most_popular.settle(beyond=_UNSETTLED)
 
-    def note(self, channel: str, row: int) -> None:
+    def add_to_channel(self, channel: str, row: int) -> None:
         """Remember that the item was acted on in the channel."""
         if row not in self.visited[channel]:
             self.visited[channel].add(row)
@@ -100,7 +99,7 @@ class RankingState:
     def edit(self, items: Sequence[Item]) -> None:
         if latest := {item.id: item for item in items}:
             self.catalogue.edit(self.add(list(latest)), list(latest.values()))
-            self._unproven = None
+            self._brand_new = None
             self._scopes.clear()
 
     def use(self, model: Model | None, found: Rows | None = None) -> None:
@@ -114,13 +113,13 @@ class RankingState:
         self.blend = Blend.of(model.info.ranking if model else {})
         self._scopes.clear()
 
-    def unproven(self) -> tuple[list[int], list[float]]:
-        """The newest items that few have acted on, newest first, and their ages at time 0."""
-        if self._unproven is None:
+    def brand_new(self) -> tuple[list[int], list[float]]:
+        """The newest rows with under ten users, and minus their times of publication, ascending."""
+        if self._brand_new is None:
             rows = self.catalogue.newest
-            rows = rows[self.popularity.logs(rows)[:, -1] < np.log2(_PROOF - 0.5)]
-            self._unproven = rows.tolist(), (-self.catalogue.published.take(rows)).tolist()
-        return self._unproven
+            rows = rows[self.popularity.logs(rows)[:, -1] < np.log2(_ESTABLISHED - 0.5)]
+            self._brand_new = rows.tolist(), (-self.catalogue.published.take(rows)).tolist()
+        return self._brand_new
 
     def scope(self, filters: Filters, now: float) -> Scope:
         scope = self._scopes.pop(filters, None)
@@ -138,7 +137,7 @@ class RankingState:
             return wider.within(catalogue.tags.rows(filters.tag))
         if filters.channel is not None:
             visited = np.fromiter(self.visited.get(filters.channel, ()), np.intp)
-            if not filters.own_list:
+            if not filters.by_activity:
                 visited = visited[~catalogue.in_a_channel.take(visited)]
             rows = distinct(np.append(visited, catalogue.channels.rows(filters.channel)))
             return self.scope(Filters(), now).within(rows)

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from msgspec import Struct
 
-from recsys.serve.state.embedding import Embedding, Limit
+from recsys.serve.state.embedding import Embedding, SearchFilter
 from recsys.serve.state.item_rows import Mask, Rows
 from recsys.serve.state.most_popular import MostPopular
 from recsys.serve.state.popularity import Popularity
@@ -15,12 +15,12 @@ class Filters(Struct, frozen=True):
     channel: str | None = None
     tag: str | None = None
     #: An item is in the channels that the catalogue gives it, or else in those where it was acted
-    #: on. A channel's own lists take both.
-    own_list: bool = False
+    #: on. With this, as for a channel's hot and trending lists, it is in both.
+    by_activity: bool = False
 
 
 class Scope(Struct, frozen=True, dict=True):
-    """The items that pass some filters, and are neither hidden nor expired before `until`."""
+    """The items that pass some filters, and are visible. It holds until the time `until`."""
 
     eligible: Mask
     #: The same as rows, if there is a filter.
@@ -40,8 +40,8 @@ class Scope(Struct, frozen=True, dict=True):
         return MostPopular(self.popularity, self.eligible)
 
     @cached_property
-    def limit(self) -> Limit:
+    def search_filter(self) -> SearchFilter:
         assert self.embedding
         if self.rows is None:
-            return Limit(barred=self.embedding.filter(np.flatnonzero(~self.eligible)))
-        return Limit(allowed=self.embedding.filter(self.rows))
+            return SearchFilter(barred=self.embedding.filter(np.flatnonzero(~self.eligible)))
+        return SearchFilter(allowed=self.embedding.filter(self.rows))

@@ -136,7 +136,7 @@ class StateSync:
             self.problem = None
 
     def _reload(self) -> None:
-        """Build a site from the whole window, in order of time, while the old one serves."""
+        """Build a state from the whole window, in order of time, while the old one serves."""
         started, state = time.monotonic(), RankingState()
         actions, position = trends.window(self.store)
         state.observe(actions)

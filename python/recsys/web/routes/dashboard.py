@@ -11,7 +11,7 @@ from litestar.handlers import HTTPRouteHandler
 from litestar.params import FromPath, FromQuery
 from msgspec import Struct
 
-from recsys.serve.blend import COLUMNS, SIGNALS
+from recsys.serve.blend import SOURCE_MODULES
 from recsys.serve.replies import History, Page
 from recsys.web.overview import overview
 from recsys.web.reading import PathId, decoded
@@ -32,7 +32,9 @@ _POLICY = (
 )
 _HEADERS = {"content-security-policy": _POLICY, "referrer-policy": "same-origin"}
 _HISTORY = 30
-_SOURCES = {signal: source for source, place in COLUMNS.items() for signal in SIGNALS[place]}
+_SOURCES = {
+    signal: source for source, module in SOURCE_MODULES.items() for signal in module.SIGNALS
+}
 
 
 class Lookup(Struct, frozen=True):
