@@ -4,8 +4,10 @@ import logging
 import threading
 import time
 from collections import deque
+from functools import partial
 
 from recsys.errors import RecsysError
+from recsys.events.actions import EXPOSURE
 from recsys.events.records import DEFAULT_CHANNEL, Event
 from recsys.logs.erasures import Erasures
 from recsys.logs.producers import Producer
@@ -44,10 +46,16 @@ class Exposures:
         if len(self._waiting) > _MOST_WAITING:
             self._refused += len(page.items)
         elif self._enabled:
-            rest = (time.time(), "exposure", channel or DEFAULT_CHANNEL, None, None)
-            self._waiting.extend(
-                [Event(user, item.id, *rest, page.request_id, page.variant) for item in page.items]
+            event = partial(
+                Event,
+                user=user,
+                time=time.time(),
+                action=EXPOSURE,
+                channel=channel or DEFAULT_CHANNEL,
+                request_id=page.request_id,
+                variant=page.variant,
             )
+            self._waiting.extend([event(item=item.id) for item in page.items])
 
     def close(self) -> None:
         self._closed.set()
