@@ -16,13 +16,14 @@ from recsys.events.actions import BUILT_IN, Vocabulary
 from recsys.events.items import Item
 from recsys.events.records import DEFAULT_CHANNEL
 from recsys.serve.history import UserHistory, user_history
-from recsys.store.profiles import SEEN, Action
+from recsys.store.constants import PROFILE_ITEMS
+from recsys.store.profiles import Action
 from recsys.store.trends import Actions
 
 COLUMNS = ("user", "item", "time", "action", "value")
 #: A log with fewer distinct times is taken to have none: its rows got the times of their imports.
 _MIN_DISTINCT_TIMES = 50
-_ACTIONS = 2 * SEEN
+_ACTIONS = 2 * PROFILE_ITEMS
 
 
 class Trial(Struct, frozen=True):

@@ -10,7 +10,8 @@ from recsys.events.actions import BUILT_IN, CLICK, INTEREST, Vocabulary
 from recsys.model.model import Model
 from recsys.model.vectors import Floats
 from recsys.serve.state.item_rows import ItemRows, Rows
-from recsys.store.profiles import SEEN, Action
+from recsys.store.constants import PROFILE_ITEMS
+from recsys.store.profiles import Action
 
 _TIME = attrgetter("time")
 
@@ -21,7 +22,7 @@ class UserHistory(Struct, frozen=True):
     id: str
     #: Newest first, with repeats.
     actions: list[Action]
-    #: The last `SEEN` items acted on, newest first.
+    #: The last `PROFILE_ITEMS` acted on, newest first.
     seen: dict[str, None]
     #: Tag interests that were imported.
     interests: dict[str, float]
@@ -55,8 +56,8 @@ def user_history(
         ordered = [action for action in ordered if action.action not in passive]
     ordered.reverse()
     seen = dict.fromkeys([action.item for action in ordered])
-    if len(seen) > SEEN:
-        seen = dict.fromkeys(list(seen)[:SEEN])
+    if len(seen) > PROFILE_ITEMS:
+        seen = dict.fromkeys(list(seen)[:PROFILE_ITEMS])
     return UserHistory(id, ordered, seen, interests, stored, vocabulary)
 
 

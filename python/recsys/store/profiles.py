@@ -1,7 +1,7 @@
 """Each user's actions, in one string that a request reads with one GET.
 
 The job only appends. Readers sort by time and keep one entry for each item, so the order of
-arrival and repeats change nothing. Every 32 KB the string is cut back to the newest `SEEN` items.
+arrival and repeats change nothing. Every 32 KB the string is cut to its newest `PROFILE_ITEMS`.
 It expires 400 days after the user's last action was applied.
 """
 
@@ -19,7 +19,6 @@ from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import ranking as keys
 from recsys.store.writes import Write
 
-SEEN = 5000
 _CLOCK_SLACK = 60
 
 
