@@ -1,4 +1,7 @@
-"""The built-in jobs. Run one with `python -m bytewax.run dataflows.NAME`."""
+"""The built-in jobs. Run one with `python -m bytewax.run dataflows.NAME`.
+
+`all` runs the `add_jobs` of every module here. The jobs are declared in `recsys.declarations`.
+"""
 
 import os
 

@@ -1,36 +1,23 @@
 """Every job in one dataflow, which decodes each log once for all but the views."""
 
-from bytewax.dataflow import Dataflow
+import pkgutil
+from importlib import import_module
 
-from dataflows.attribution import attribution
-from dataflows.catalogue import catalogue
-from dataflows.experiments import experiments
-from dataflows.hot import hot
-from dataflows.new import new
-from dataflows.orders import paid_orders, sales
-from dataflows.profiles import profiles
-from dataflows.trends import trends
-from dataflows.visitors import visitors
+import dataflows
 from recsys import stream
-from recsys.stream.archiving import archived
-from recsys.stream.process import settings_or_exit
 
-flow = Dataflow("recsys_all")
-events = archived("events", flow, stream.EVENTS)
-articles = archived("articles", flow, stream.ARTICLES)
-hot(events)
-new(articles)
-profiles(events)
-trends(events)
-catalogue(articles)
-visitors(events)
+#: The archive chooses how the inputs are read. Lists follow, since jobs get a batch in this order.
+_FIRST = ("archive", "hot", "new", "profiles", "trends", "catalogue")
 
-attribution(events)
-paid_orders(archived("orders", flow, stream.ORDERS), archived("payments", flow, stream.PAYMENTS))
-experiments(stream.read("attributions", flow, stream.ATTRIBUTIONS))
-sales(stream.read("paid_orders", flow, stream.PAID_ORDERS))
 
-if (settings := settings_or_exit()).views:
-    from recsys.stream.views import add_views  # Loads DuckDB.
+def add_jobs(wiring: stream.Wiring) -> None:
+    others = {module.name for module in pkgutil.iter_modules(dataflows.__path__)}
+    for name in [*_FIRST, *sorted(others - {*_FIRST, "all", "views"})]:
+        import_module(f"dataflows.{name}").add_jobs(wiring)
+    if wiring.settings.views:
+        from recsys.stream.views import add_views  # Loads DuckDB.
 
-    add_views(flow, settings)
+        add_views(wiring)
+
+
+flow = stream.dataflow("all", add_jobs)

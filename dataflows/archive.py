@@ -1,10 +1,13 @@
 """Every input's history as Parquet files, for training and rebuilds."""
 
-from bytewax.dataflow import Dataflow
-
+from recsys import stream
 from recsys.logs.inputs import INPUTS
 from recsys.stream.archiving import archived
 
-flow = Dataflow("recsys_archive")
-for source in INPUTS:
-    archived(source.name, flow, source)
+
+def add_jobs(wiring: stream.Wiring) -> None:
+    for source in INPUTS:
+        wiring.read(source, archived)
+
+
+flow = stream.dataflow("archive", add_jobs)

@@ -1,16 +1,13 @@
 """Each item's title, channels, tags, expiry and hidden flag: the latest edit of each field."""
 
-from bytewax.dataflow import Dataflow, Stream
-
 from recsys import stream
-from recsys.events.items import Item
-from recsys.store import catalogue as stored
+from recsys.declarations.ranking import CATALOGUE
+from recsys.store import catalogue
 
 
-def catalogue(articles: Stream[stream.Batch[list[Item]]]) -> None:
-    edits = stream.transform("catalogue_edits", articles, stored.writes)
-    stream.write("catalogue", edits, job="catalogue")
+def add_jobs(wiring: stream.Wiring) -> None:
+    edits = stream.transform("catalogue_edits", wiring.read(stream.ARTICLES), catalogue.writes)
+    stream.write("catalogue", edits, CATALOGUE)
 
 
-flow = Dataflow("recsys_catalogue")
-catalogue(stream.read("articles", flow, stream.ARTICLES))
+flow = stream.dataflow("catalogue", add_jobs)

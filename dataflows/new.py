@@ -1,16 +1,13 @@
 """`ch:CHANNEL:new`: each article, scored by its publication time."""
 
-from bytewax.dataflow import Dataflow, Stream
-
 from recsys import stream
-from recsys.events.items import Item
+from recsys.declarations.lists import NEW
 from recsys.stream.lists import publications, with_channels
 
 
-def new(articles: Stream[stream.Batch[list[Item]]]) -> None:
-    scores = stream.transform("new_scores", articles, publications)
-    stream.write("new", stream.transform("new_channels", scores, with_channels), job="new")
+def add_jobs(wiring: stream.Wiring) -> None:
+    scores = stream.transform("new_scores", wiring.read(stream.ARTICLES), publications)
+    stream.write("new", stream.transform("new_channels", scores, with_channels), NEW)
 
 
-flow = Dataflow("recsys_new")
-new(stream.read("articles", flow, stream.ARTICLES))
+flow = stream.dataflow("new", add_jobs)

@@ -1,19 +1,16 @@
 """Each user's recent history and imported tag interests. Other interests follow from history."""
 
-from bytewax.dataflow import Dataflow, Stream
-
 from recsys import stream
+from recsys.declarations.ranking import profiles_job
 from recsys.events.actions import vocabulary
-from recsys.store import profiles as stored
-from recsys.stream.process import settings_or_exit
+from recsys.store import profiles
 
 
-def profiles(events: Stream[stream.Batch[stream.Events]]) -> None:
-    exposures = vocabulary(settings_or_exit()).exposures
+def add_jobs(wiring: stream.Wiring) -> None:
+    events, exposures = wiring.read(stream.EVENTS), vocabulary(wiring.settings).exposures
     actions = stream.transform("profile_actions", events, lambda rows: rows.without(exposures))
-    rows = stream.fold("profile_rows", actions, stored.Additions, stored.add, stored.writes)
-    stream.write("profiles", rows, job="profiles")
+    rows = stream.fold("profile_rows", actions, profiles.Additions, profiles.add, profiles.writes)
+    stream.write("profiles", rows, profiles_job(wiring.settings))
 
 
-flow = Dataflow("recsys_profiles")
-profiles(stream.read("events", flow, stream.EVENTS))
+flow = stream.dataflow("profiles", add_jobs)

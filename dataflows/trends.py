@@ -2,19 +2,16 @@
 
 from functools import partial
 
-from bytewax.dataflow import Dataflow, Stream
-
 from recsys import stream
+from recsys.declarations.ranking import trends_job
 from recsys.events.actions import vocabulary
-from recsys.store import trends as stored
-from recsys.stream.process import settings_or_exit
+from recsys.store import trends
 
 
-def trends(events: Stream[stream.Batch[stream.Events]]) -> None:
-    add = partial(stored.add, vocabulary(settings_or_exit()))
-    lines = stream.fold("trend_lines", events, stored.Additions, add, stored.writes)
-    stream.write("trends", lines, job="trends")
+def add_jobs(wiring: stream.Wiring) -> None:
+    events, add = wiring.read(stream.EVENTS), partial(trends.add, vocabulary(wiring.settings))
+    lines = stream.fold("trend_lines", events, trends.Additions, add, trends.writes)
+    stream.write("trends", lines, trends_job(wiring.settings))
 
 
-flow = Dataflow("recsys_trends")
-trends(stream.read("events", flow, stream.EVENTS))
+flow = stream.dataflow("trends", add_jobs)

@@ -246,7 +246,7 @@ def test_an_order_with_too_many_payments_joins_the_first_whatever_the_batches(si
 def test_a_lost_redis_is_taken_back_a_file_at_a_time(site, monkeypatch, crash):
     monkeypatch.setattr("recsys.logs.archiving.FLUSH_ROWS", 1)
     given = load()
-    archive = Archive(joined_logs.archive_name(ORDER_JOIN), given)
+    archive = Archive(joined_logs.archive_name(ORDER_JOIN.name), given)
 
     def relay():
         joined_logs.relay(ORDER_JOIN, given, store, Erasures(given.home))

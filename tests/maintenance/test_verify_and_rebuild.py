@@ -46,12 +46,12 @@ def test_rebuild_refuses_to_drop_records_that_it_cannot_read_again(site):
     assert scores(site.redis) == {"a": 3}
 
 
-def test_rebuild_beside_running_jobs_spares_a_users_own_job(site):
+def test_rebuild_beside_running_jobs_spares_a_job_that_declares_no_keys(site):
     flow = site.start_flow("all", events=site.append("e.log", clicks("a", 3)))
     flow.wait_until(lambda: scores(site.redis) == {"a": 3})
     site.set(events="e.log")
     with connect(load()) as store:
-        jobs.announce(store, jobs.Job("mine", ("events",), built_in=False), None)
+        jobs.announce(store, jobs.JobRecord("mine", inputs=("events",)), None)
         Fence(store, "mine", 0).apply(
             Commit("p", 0, 1, 1, 0, [Write("zincr", [key("m")], [1, "a"])])
         )

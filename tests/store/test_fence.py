@@ -88,8 +88,8 @@ def test_an_evicting_redis_and_a_later_format_are_refused(site, own_redis):
     site.use(own_redis)
     with connect(load()) as store:
         jobs.check_safe(store)
-        site.redis.set("recsys:format", 2)
-        with pytest.raises(StoreError, match="format 2"):
+        site.redis.set("recsys:format", 3)
+        with pytest.raises(StoreError, match="format 3"):
             jobs.check_safe(store)
         site.redis.config_set("maxmemory", "1gb", "maxmemory-policy", "allkeys-lru")
         with pytest.raises(StoreError, match="noeviction"):

@@ -127,6 +127,8 @@ def test_the_dataflows_go_on_where_they_stopped_and_a_rebuild_agrees(installatio
     assert gain("sales_by_region", "total") == pytest.approx(100.01 + 200.02)
 
     site.recsys("rebuild")
+    site.run_flow("shares:flow")
+    assert_same(installation.shares(), release["later shares"])
     assert_same(installation.answers(), release["later"])
     assert_removed_items_are_on_no_list(installation)
     assert_erased_user_is_nowhere(site)

@@ -39,7 +39,7 @@ class Sales(Struct, frozen=True):
 
 def view_rows(settings: Settings, store: Store, name: str) -> Result:
     """A view of the VIEWS file, or else one of the built-in summaries."""
-    views = _views(settings)
+    views = loaded_views(settings)
     if name.lower() in views:
         from recsys.analytics.sql.reading import read
 
@@ -62,7 +62,8 @@ def view_rows(settings: Settings, store: Store, name: str) -> Result:
     return Result(list(map(_tidied, rows)), results.warnings)
 
 
-def _views(settings: Settings) -> dict[str, "View"]:
+def loaded_views(settings: Settings) -> dict[str, "View"]:
+    """The views of the VIEWS file, planned again only when it or a dimension's columns change."""
     if settings.views is None:
         return {}
     from recsys.analytics.sql import views

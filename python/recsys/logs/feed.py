@@ -68,8 +68,11 @@ class Feed(Generic[RowsT]):
             else:
                 return ends
 
-    def settled(self) -> bool:
-        return all(each.settled() for each in self._logs)
+    def replayable_end(self, partition: str) -> int:
+        """How far the partition can be read from offset 0 without a gap, as of the last scan."""
+        archived = self.archived.get(partition, Extent(0, 0)).end
+        _, live = self.live.get(partition, (None, Extent(0, 0)))
+        return max(archived, live.end) if live.first <= archived else archived
 
     def _archive_has_lost_partitions(self) -> bool:
         gone = self.archived.keys() - self.live.keys()

@@ -38,6 +38,8 @@ class Input(Generic[RowsT]):
     decode: Callable[[Chunk, Settings], Decoded[RowsT]]
     #: Given the input's name, the settings, and the name of a consumer group.
     logs: Callable[[str, Settings, str], list[Log]] = configured_logs
+    #: The job that writes this log, if one of ours does.
+    written_by: str | None = None
 
 
 EVENTS: Input[Events] = Input("events", Event, decode_events)

@@ -44,13 +44,6 @@ class Log(ABC):
     @abstractmethod
     def scan(self) -> dict[str, Extent]: ...
 
-    def settled(self) -> bool:
-        """Whether a run with FOLLOW=false may stop where the next `scan` finds the end.
-
-        False for a log that another job of the same run has yet to finish writing.
-        """
-        return True
-
     @abstractmethod
     def open(self, partition: str, offset: int) -> Reader: ...
 

@@ -5,7 +5,10 @@ import time
 
 import msgspec
 
-from recsys.analytics import forgetting
+from recsys.analytics.dimensions import lookup
+from recsys.analytics.joins import joined_logs
+from recsys.declarations.job import Erasure
+from recsys.declarations.registry import all_jobs
 from recsys.events.records import ERASED
 from recsys.importing import vectors
 from recsys.logs.erasures import Tombstone, user_digest
@@ -13,7 +16,7 @@ from recsys.logs.own import OwnLog
 from recsys.logs.scrubbing import scrub_archive, scrub_own_log
 from recsys.runtime.catch_up import backlog, log_ends
 from recsys.settings import Settings
-from recsys.store import Store, arms, clearing, jobs, profiles, trends
+from recsys.store import Store, clearing, jobs
 from recsys.training import versions
 
 #: Long enough for a job to finish the span that it was reading when the tombstone was logged.
@@ -27,10 +30,12 @@ def erase(settings: Settings, store: Store, user: str) -> None:
     """
     ends = log_ends(settings)
     token, now = ERASED + secrets.token_hex(8), time.time()
-    tombstone = Tombstone(user_digest(user), token, now, ends | forgetting.joined_ends(now))
+    tombstone = Tombstone(user_digest(user), token, now, ends | joined_logs.ends_at(now))
     OwnLog(settings.home, "control").append([msgspec.json.encode(tombstone)])
     deadline = time.monotonic() + _SETTLE_SECONDS
-    _forget(store, user)
+    erasure, declared = Erasure(settings, store, user, token), all_jobs(settings, store)
+    for job in (job for job in declared if job.required):  # Their lists change at once.
+        job.forget(erasure)
     versions.forget(settings, user)
     vectors.forget(settings, user)
     scrub_own_log(settings, user, tombstone)
@@ -38,17 +43,12 @@ def erase(settings: Settings, store: Store, user: str) -> None:
 
     while time.monotonic() < deadline and backlog(store, ends):
         time.sleep(0.02)
-    _forget(store, user)
-    forgetting.forget(settings, store, user, tombstone.token)
+    lookup.rename_key(settings, user, token)
+    for job in declared:
+        jobs.forget_dead_letters(store, job.name, user)
+        if job.holds_users:
+            job.forget(erasure)
     if settings.redis_url is None:
         clearing.rewrite_aof(store)
     else:
         clearing.await_durable(store)
-
-
-def _forget(store: Store, user: str) -> None:
-    profiles.forget(store, user)
-    trends.forget(store, user)
-    arms.forget(store, user)
-    for job in jobs.known(store):
-        jobs.forget_dead_letters(store, job.name, user)

@@ -42,7 +42,7 @@ def log_ends(settings: Settings) -> dict[str, int]:
     return ends
 
 
-def ends_for(job: jobs.Job, ends: Mapping[str, int]) -> dict[str, int]:
+def ends_for(job: jobs.JobRecord, ends: Mapping[str, int]) -> dict[str, int]:
     return {name: end for name, end in ends.items() if partitions.input_of(name) in job.inputs}
 
 
@@ -69,7 +69,8 @@ def catch_up(settings: Settings) -> None:
 
 
 def _running(store: Store, settings: Settings) -> bool:
-    return jobs.following(store, "hot") == f"recsys_all {settings.home}"
+    dataflows = (jobs.following(store, job.name) for job in jobs.known(store) if job.required)
+    return f"recsys_all {settings.home}" in dataflows
 
 
 def _wait(store: Store, settings: Settings, ends: Mapping[str, int]) -> bool:

@@ -4,7 +4,8 @@ Each shard holds, for each job, a cursor (partition -> next offset) and a `dirty
 batch that covers the offsets `start` to `end`, the script:
 
 1. refuses if `dirty` is not 0, since part of an earlier batch was applied;
-2. answers with the cursor, and does nothing, if the cursor is not `start`;
+2. answers with the cursor, and does nothing, if the cursor is not `start`; or with -1 if the state
+   was written under another fingerprint;
 3. checks the type of every key, since a script does not roll back;
 4. adds 1 to `dirty`, applies the writes, sets the cursor to `end`, and takes the 1 off again.
 
@@ -30,7 +31,9 @@ from recsys.store.keys import streams
 from recsys.store.scripts import lua
 from recsys.store.writes import Write, by_shard
 
-_PARTS = ("cursor", "clock", "state", "ids", "id-expiry")
+#: The fingerprint of a job whose state is being deleted.
+CLEARING = "clearing"
+PARTS = ("cursor", "clock", "state", "ids", "id-expiry")
 
 
 class Commit(Struct, frozen=True):
@@ -63,19 +66,42 @@ def cursors(store: Store, job: str) -> list[dict[str, int]]:
         return [{name.decode(): int(offset) for name, offset in each.items()} for each in found]
 
 
+@translate_errors()
+def fingerprints(store: Store, job: str) -> set[str]:
+    """Those that the job's state was written under: none if it has no state, "" for format 1."""
+    found = set()
+    for state in store.names(streams.job(job, "state")):
+        fingerprint, records = store.client.hmget(state, "fingerprint", "records")
+        if fingerprint or records:
+            found.add((fingerprint or b"").decode())
+    return found
+
+
+@translate_errors()
+def set_fingerprint(store: Store, job: str, fingerprint: str) -> None:
+    for state in store.names(streams.job(job, "state")):
+        store.client.hset(state, "fingerprint", fingerprint)
+
+
 class Fence:
     """One job's way to write. `sweeps` run in every shard after each batch, to expire state."""
 
     def __init__(
-        self, store: Store, job: str, id_retention: float, sweeps: Sequence[Write] = ()
+        self,
+        store: Store,
+        job: str,
+        id_retention: float,
+        sweeps: Sequence[Write] = (),
+        fingerprint: str = "",
     ) -> None:
         self._store = store
         self._job = job
         self._id_retention = id_retention
         self._sweeps = sweeps
+        self._fingerprint = fingerprint
         #: The bytes of the last commit, over all shards.
         self.sent = 0
-        self._keys = [*(streams.job(job, part).name for part in _PARTS), streams.PAUSED.name]
+        self._keys = [*(streams.job(job, part).name for part in PARTS), streams.PAUSED.name]
 
     def apply(self, commit: Commit) -> list[int]:
         """Each shard's cursor afterwards. Safe to call again after an UnavailableError."""
@@ -101,8 +127,9 @@ class Fence:
         if self._sweeps or not commit.partition or any(write.ids for write in writes):
             payload["ends"] = commit.ends
         keys = [tag + name for name in self._keys]
-        args = (commit.partition, commit.start, commit.end, msgspec.msgpack.encode(payload))
-        self.sent += len(args[-1])
+        packed = msgspec.msgpack.encode(payload)
+        args = (commit.partition, commit.start, commit.end, packed, self._fingerprint)
+        self.sent += len(packed)
         text, sha = script()
         try:
             reply = self._store.client.evalsha(sha, len(keys), *keys, *args)

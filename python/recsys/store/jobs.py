@@ -1,7 +1,7 @@
 """What Redis knows about the jobs: which exist, which run, and what they rejected."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -10,18 +10,30 @@ from recsys.errors import StoreError
 from recsys.events.chunks import Reject, possible_ids
 from recsys.store.connection import Store, translate_errors
 from recsys.store.constants import DEAD_LETTERS
-from recsys.store.keys import Key, streams
+from recsys.store.keys import Key, key, streams
 from recsys.store.writes import Write
 
-FORMAT_VERSION = 1
+#: Version 1 has no fingerprints, and its records of jobs hold only a name, inputs and `built_in`.
+FORMAT_VERSION = 2
 _ALIVE_SECONDS = 4
 
 
-class Job(Struct, frozen=True):
+class JobRecord(Struct, frozen=True):
+    """A job's declaration as Redis holds it. `declarations.job.Job` adds the behaviour."""
+
     name: str
-    inputs: tuple[str, ...]
-    #: One of ours, which `recsys rebuild` can run again, as opposed to a user's own.
-    built_in: bool
+    #: Patterns, with `*`, of the Redis keys that only this job writes.
+    keys: tuple[str, ...] = ()
+    #: A digest of the definition and the settings that shape the job's state.
+    fingerprint: str = ""
+    #: The names of the inputs. A dataflow fills them in from its wiring.
+    inputs: tuple[str, ...] = ()
+    #: One of ours, which `dataflows.all` runs, as opposed to a user's own.
+    built_in: bool = False
+    #: Lists follow a user's events only while this job runs.
+    required: bool = False
+    #: Whether the keys may hold users' ids.
+    holds_users: bool = True
 
 
 class DeadLetter(Struct, frozen=True):
@@ -50,27 +62,44 @@ def check_safe(store: Store) -> None:
                     f"Redis evicts any key when it is full ({info['maxmemory_policy']}), which"
                     " would corrupt the counts; set maxmemory-policy to noeviction"
                 )
-        found = store.client.set(store.name(streams.FORMAT), FORMAT_VERSION, nx=True, get=True)
-    if found and int(found) != FORMAT_VERSION:
-        raise StoreError(
-            f"Redis holds key format {int(found)}; this release knows {FORMAT_VERSION}"
-        )
+        found = int(store.client.get(store.name(streams.FORMAT)) or 0)
+        if found < FORMAT_VERSION:
+            store.client.unlink(store.name(key("recsys:views")))  # Only format 1 has it.
+            store.client.set(store.name(streams.FORMAT), FORMAT_VERSION)
+    if found > FORMAT_VERSION:
+        raise StoreError(f"Redis holds key format {found}; this release knows {FORMAT_VERSION}")
 
 
-def announce(store: Store, job: Job, following: str | None) -> None:
-    """Record the job. One that is `following` the logs of a HOME repeats this every second."""
-    with translate_errors():
-        name, description = store.name(streams.JOBS), msgspec.json.encode(job)
-        if store.client.hget(name, job.name) != description:
-            store.client.hset(name, job.name, description)
-        if following:
-            store.client.set(store.name(streams.alive(job.name)), following, ex=_ALIVE_SECONDS)
+@translate_errors()
+def announce(store: Store, job: JobRecord, following: str | None) -> None:
+    """Record the job. A dataflow that is `following` its logs repeats this every second."""
+    record = msgspec.json.encode(msgspec.to_builtins(job) | {"kind": type(job).__name__})
+    if store.client.hget(store.name(streams.JOBS), job.name) != record:
+        store.client.hset(store.name(streams.JOBS), job.name, record)
+    if following:
+        store.client.set(store.name(streams.alive(job.name)), following, ex=_ALIVE_SECONDS)
 
 
-def known(store: Store) -> list[Job]:
-    with translate_errors():
-        found = store.client.hgetall(store.name(streams.JOBS))
-    return [msgspec.json.decode(found[name], type=Job) for name in sorted(found)]
+@translate_errors()
+def records(store: Store) -> list[dict[str, Any]]:
+    """The record of every job that has run here, by name. `kind` names its class."""
+    found = store.client.hgetall(store.name(streams.JOBS))
+    return [msgspec.json.decode(found[name]) for name in sorted(found)]
+
+
+def known(store: Store) -> list[JobRecord]:
+    return msgspec.convert(records(store), list[JobRecord])
+
+
+@translate_errors()
+def unregister(store: Store, job: str) -> None:
+    store.client.hdel(store.name(streams.JOBS), job)
+
+
+def all_required_run(store: Store) -> bool:
+    """Whether lists follow new events."""
+    required = [job.name for job in known(store) if job.required]
+    return bool(required) and all(following(store, name) for name in required)
 
 
 def following(store: Store, job: str) -> str | None:
@@ -120,14 +149,3 @@ def forget_dead_letters(store: Store, job: str, user: str) -> None:
         for letter in store.client.lrange(name, 0, -1):
             if user in possible_ids(msgspec.json.decode(letter, type=DeadLetter).text):
                 store.client.lrem(name, 0, letter)
-
-
-@contextmanager
-def paused(store: Store, reason: str, seconds: int | None) -> Iterator[None]:
-    """Hold every job's writes. Without `seconds`, a failure in the block leaves them held."""
-    with translate_errors():
-        for name in store.names(streams.PAUSED):
-            if not store.client.set(name, reason, ex=seconds, nx=bool(seconds)):
-                raise StoreError(f"writes are paused already: {store.client.get(name).decode()}")
-        yield
-        store.client.delete(*store.names(streams.PAUSED))

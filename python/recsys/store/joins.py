@@ -38,7 +38,7 @@ class OutboxEntry(Struct, frozen=True):
     added: bytes
 
 
-def _keys(name: str, shard: int = 0) -> list[Key]:
+def keys(name: str, shard: int = 0) -> list[Key]:
     return [in_shard(analytics.join(name, part), shard) for part in _PARTS]
 
 
@@ -46,7 +46,7 @@ def adding(
     name: str,
     shard: int,
     minutes: float,
-    keys: Any,
+    join_keys: Any,
     records: Any,
     runs: Sequence[int],
     earliest: Sequence[int],
@@ -56,12 +56,12 @@ def adding(
 
     `earliest` has the stamp of each key's earliest time. lua/ops/joins.lua explains `effort`.
     """
-    args = [minutes, packed(keys), packed(records), runs, earliest, effort or False]
-    return Write("join", _keys(name, shard), args)
+    args = [minutes, packed(join_keys), packed(records), runs, earliest, effort or False]
+    return Write("join", keys(name, shard), args)
 
 
 def expiring(name: str, minutes: float, marked_only: bool, closing: bool) -> Write:
-    return Write("join_expiry", _keys(name), [minutes, binary(RIGHT * marked_only), closing])
+    return Write("join_expiry", keys(name), [minutes, binary(RIGHT * marked_only), closing])
 
 
 def waiting(store: Store, name: str) -> list[int]:
@@ -108,9 +108,9 @@ def forget(store: Store, name: str, first: str) -> None:
     pattern = re.sub(rb"[*?\[\]\\]", rb"\\\g<0>", start) + b"*"
     listed = re.compile(b"(?<=\xfc)" + re.escape(start) + b"[^\xfc]*\xfc")
     with translate_errors():
-        for pending, due, *_ in zip(*map(store.names, _keys(name)), strict=True):
+        for pending, due, *_ in zip(*map(store.names, keys(name)), strict=True):
             for key, _ in store.client.hscan_iter(pending, pattern, count=10_000):
                 store.client.hdel(pending, key)
-            for keys, score in store.client.zscan_iter(due, b"*\xfc" + pattern, count=100):
-                store.client.zadd(due, {listed.sub(b"", keys): score}, gt=True)
-                store.client.zrem(due, keys)
+            for members, score in store.client.zscan_iter(due, b"*\xfc" + pattern, count=100):
+                store.client.zadd(due, {listed.sub(b"", members): score}, gt=True)
+                store.client.zrem(due, members)

@@ -10,15 +10,13 @@ shard counts the members of its own buckets.
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from recsys.store import jobs
 from recsys.store.connection import Store, translate_errors
 from recsys.store.constants import FIELD, RECORD
-from recsys.store.keys import analytics, streams
+from recsys.store.keys import analytics
 
 #: How the name of a view's job and summary starts.
 VIEW = "view-"
 _PERIODS_AT_ONCE = 200
-_PAUSE_SECONDS = 60
 
 
 def results(
@@ -84,36 +82,3 @@ def _keys(store: Store, name: str) -> Iterator[tuple[bytes, bytes, bytes, bytes]
     for key in list(store.scan(f"{analytics.summary(name).name}:*:*")):
         *prefix, part, group = (key + b":").split(b":", 5)
         yield key, b":".join(prefix), part, group.removesuffix(b":")
-
-
-def restart_view(store: Store, job: str) -> None:
-    """Delete a view's results with its cursors, so that it fills itself anew. It may be running."""
-    with jobs.paused(store, f"{job} is being cleared", _PAUSE_SECONDS):
-        # One command for each shard, which so loses all of them or none.
-        if names := list(_state(store, job)):
-            store.client.unlink(*names)
-
-
-def _state(store: Store, job: str) -> Iterator[bytes]:
-    for prefix in (analytics.summary(job), streams.job(job, "")):
-        yield from store.scan(f"{prefix.name}*")
-
-
-def registered_views(store: Store) -> dict[str, str]:
-    with translate_errors():
-        found = store.client.hgetall(store.name(analytics.VIEWS))
-    return {job.decode(): file.decode() for job, file in found.items()}
-
-
-def register_view(store: Store, job: str, file: str) -> None:
-    with translate_errors():
-        store.client.hset(store.name(analytics.VIEWS), job, file)
-
-
-def drop_view(store: Store, job: str) -> None:
-    """Delete a view's state. Until that is done, the view is registered with no file."""
-    register_view(store, job, "")
-    with translate_errors():
-        store.unlink(_state(store, job))
-        store.client.hdel(store.name(streams.JOBS), job)
-        store.client.hdel(store.name(analytics.VIEWS), job)

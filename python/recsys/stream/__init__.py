@@ -3,12 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from recsys.declarations.job import Job
 from recsys.events.columns import Events
 from recsys.logs.inputs import ARTICLES, EVENTS, ORDERS, PAYMENTS
 from recsys.store import Write, key
 from recsys.stream.batches import Batch
 from recsys.stream.counting import count, deduplicate
 from recsys.stream.operators import fold, read, transform, write
+from recsys.stream.wiring import Wiring, dataflow
 
 if TYPE_CHECKING:
     from recsys.analytics.joins.definition import Join
@@ -43,11 +45,14 @@ __all__ = [
     "UNMATCHED_ORDERS",
     "Batch",
     "Events",
+    "Job",
     "Join",
     "Measure",
     "Summary",
+    "Wiring",
     "Write",
     "count",
+    "dataflow",
     "deduplicate",
     "fold",
     "join",

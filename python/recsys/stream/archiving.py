@@ -31,10 +31,10 @@ def archived(step_id: str, flow: Dataflow, source: Input[RowsT]) -> Stream[Batch
 
 class _ArchiveSink(JobSink[list[Any]]):
     def __init__(self, source: Input[Any]) -> None:
-        super().__init__()
+        super().__init__(f"{source.name}-archive")
         self._source = source
 
-    def create(self, settings: Settings) -> Target[list[Any]]:
+    def create(self, settings: Settings, flow: str, inputs: tuple[str, ...]) -> Target[list[Any]]:
         return _ArchiveTarget(self._source, settings)
 
 

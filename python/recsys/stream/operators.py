@@ -10,12 +10,13 @@ from typing import TypeVar
 import bytewax.operators as op
 from bytewax.dataflow import Dataflow, Stream, operator
 
+from recsys.declarations.job import Job
 from recsys.events.chunks import Decoded
 from recsys.logs.inputs import Input
 from recsys.store import Write
 from recsys.stream.batches import Batch
 from recsys.stream.process import configure_process
-from recsys.stream.sink import RedisSink, Sweeps
+from recsys.stream.sink import RedisSink
 from recsys.stream.source import InputSource
 
 A = TypeVar("A")
@@ -79,13 +80,10 @@ def fold(
 
 
 @operator
-def write(
-    step_id: str, up: Stream[Batch[Sequence[Write]]], job: str, sweeps: Sweeps | None = None
-) -> None:
-    """Apply the writes exactly once. `job` names the cursors: a new name starts from the beginning.
+def write(step_id: str, up: Stream[Batch[Sequence[Write]]], job: Job) -> None:
+    """Apply the writes exactly once, as the job that `job` declares.
 
-    `sweeps` gives writes that run in every shard after each span, to expire state by the watermark.
     Several inputs may be merged into one job, but two branches of one input are two jobs.
     """
     whole = fold("gather", up, list[Write], list.extend, lambda writes: writes)
-    op.output("redis", whole, RedisSink(up.flow().flow_id, job, sweeps))
+    op.output("redis", whole, RedisSink(job, lambda writes, _: writes))

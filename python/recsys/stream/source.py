@@ -20,8 +20,7 @@ from recsys.store.constants import DEAD_LETTERS
 from recsys.stream.batches import Batch, Span
 from recsys.stream.pacing import Pacer
 from recsys.stream.process import exit_on_error, log, stopping, warn_throttled
-from recsys.stream.sink import BUILT_IN
-from recsys.stream.targets import Target, sinks_fed_by
+from recsys.stream.targets import JobSink, Target, sources_by_sink
 
 #: How often the logs are listed and the cursors compared, which notices a Redis that lost writes.
 SYNC_SECONDS = 1.0
@@ -29,23 +28,31 @@ SYNC_SECONDS = 1.0
 _FINITE_SECONDS, _RECHECK_SECONDS = 5.0, 0.02
 #: A longer pause is needed before the source may rest between looks.
 _BUSY_SECONDS = 1.0
+#: The ids of our own dataflows start with this.
+BUILT_IN = "recsys_"
 _REST = timedelta(milliseconds=10)
 
 
 class InputSource(DynamicSource[Batch[Decoded[RowsT]]], Generic[RowsT]):
     def __init__(self, flow: Dataflow, source: Input[RowsT]) -> None:
         self._flow = flow
-        self._source = source
+        self.input = source
 
     def build(self, step_id: str, worker_index: int, worker_count: int) -> "_Worker[RowsT]":
         with exit_on_error():
-            settings = load()
-            sinks = sinks_fed_by(self._flow, self)
-            if not sinks:
+            settings, flow, wiring = load(), self._flow.flow_id, sources_by_sink(self._flow)
+            targets = []
+            for sink, sources in wiring.items():
+                if self in sources:
+                    names = {each.input.name for each in sources if isinstance(each, InputSource)}
+                    if worker_index not in sink.targets:
+                        sink.targets[worker_index] = sink.create(settings, flow, (*sorted(names),))
+                    targets.append(sink.targets[worker_index])
+            if not targets:
                 raise SettingsError(f"{step_id} feeds no job; end its stream with `write`")
-            targets = [sink.target(worker_index, settings) for sink in sinks]
-            feed = Feed(self._source, settings, self._flow.flow_id.removeprefix(BUILT_IN))
-            return _Worker(feed, targets, worker_index, worker_count)
+            writers = [sink for sink in wiring if sink.name == self.input.written_by]
+            feed = Feed(self.input, settings, flow.removeprefix(BUILT_IN))
+            return _Worker(feed, targets, writers, worker_index, worker_count)
 
 
 @dataclass
@@ -66,10 +73,15 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[RowsT]]]):
     """Workers share out the partitions by rank. Should two read the same one, the fence decides."""
 
     def __init__(
-        self, feed: Feed[RowsT], targets: Sequence[Target[Any]], index: int, count: int
+        self,
+        feed: Feed[RowsT],
+        targets: Sequence[Target[Any]],
+        writers: Sequence[JobSink[Any]],
+        index: int,
+        count: int,
     ) -> None:
         self._feed = feed
-        self._targets = targets
+        self._targets, self._writers = targets, writers
         self._index, self._count = index, count
         self._pace = Pacer(feed.settings.stream, count, feed.settings.follow)
         self._readers: deque[_PartitionReader] = deque()
@@ -119,7 +131,11 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[RowsT]]]):
     def _sync_seconds(self) -> float:
         if self._feed.settings.follow:
             return SYNC_SECONDS
-        return _RECHECK_SECONDS if self._at_ends() and self._feed.settled() else _FINITE_SECONDS
+        return _RECHECK_SECONDS if self._at_ends() and self._log_is_complete() else _FINITE_SECONDS
+
+    def _log_is_complete(self) -> bool:
+        """False while a job of this same dataflow is still writing the log, as a join does."""
+        return all(sink.finished for sink in self._writers)
 
     def _at_ends(self) -> bool:
         return all(each.reader.offset >= each.stops[-1] for each in self._readers)
@@ -161,7 +177,7 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[RowsT]]]):
             if problem := self._feed.problem:
                 warn_throttled(type(problem).__name__ + self._feed.source.name, str(problem))
         elif not self._final:
-            self._final = self._feed.settled()
+            self._final = self._log_is_complete()
             self._ends = self._feed.scan_whole()
         else:
             # A run that is meant to end stops at the ends that it found first.

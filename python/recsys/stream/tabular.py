@@ -13,14 +13,17 @@ from bytewax.dataflow import Stream, operator
 from recsys.analytics.joins import definition
 from recsys.analytics.joins.definition import Join
 from recsys.analytics.summaries import Summary, writes
+from recsys.declarations import joins
+from recsys.declarations.job import Job
+from recsys.declarations.summaries import declare
 from recsys.events.columns import Events
-from recsys.settings import Settings
 from recsys.store import Write
 from recsys.stream.batches import Batch
 from recsys.stream.counting import deduplicate
 from recsys.stream.operators import fold, transform
 from recsys.stream.process import exit_on_error, retry_until_available, settings_or_exit
-from recsys.stream.table_sink import TableSink
+from recsys.stream.relay import Relay
+from recsys.stream.sink import RedisSink
 
 
 @operator
@@ -58,8 +61,13 @@ def join(step_id: str, up: Stream[Batch[Any]], how: Join) -> None:
 
     Either side may come first. Read the result with `joined_input(name, how)`.
     """
-    writer, sweeps = partial(definition.additions, how), partial(definition.expiry, how)
-    sink = TableSink(up.flow().flow_id, how.name, writer, sweeps, how)
+    settings = settings_or_exit()
+    sink = RedisSink(
+        joins.declare(how, settings),
+        lambda rows, shards: definition.additions(how, rows, settings, shards),
+        definition.expiry(how, settings),
+        partial(Relay, how, settings),
+    )
     op.output("redis", whole("whole", up), sink)
 
 
@@ -96,13 +104,15 @@ def look_up(
 
 
 @operator
-def summarise(step_id: str, up: Stream[Batch[Any]], summaries: Sequence[Summary], job: str) -> None:
-    """Add the rows to each summary exactly once. `job` names the cursors, as in `write`."""
+def summarise(
+    step_id: str, up: Stream[Batch[Any]], summaries: Sequence[Summary], job: str | Job
+) -> None:
+    """Add the rows to each summary exactly once. Given a name, it declares the job itself."""
+    settings = settings_or_exit()
 
-    def writer(rows: Any, settings: Settings, shards: int) -> list[Write]:
+    def to_writes(rows: Any, shards: int) -> list[Write]:
         return [w for each in summaries for w in writes.additions(each, rows, settings, shards)]
 
-    def sweeps(settings: Settings) -> list[Write]:
-        return [write for each in summaries for write in writes.expiry(each, settings)]
-
-    op.output("redis", whole("whole", up), TableSink(up.flow().flow_id, job, writer, sweeps))
+    declared = declare(job, summaries, settings) if isinstance(job, str) else job
+    sweeps = [write for each in summaries for write in writes.expiry(each, settings)]
+    op.output("redis", whole("whole", up), RedisSink(declared, to_writes, sweeps))

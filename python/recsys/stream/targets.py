@@ -16,6 +16,9 @@ from recsys.stream.process import exit_on_error
 class Target(StatelessSinkPartition[Batch[RowsT]]):
     """One worker's end of a job. It keeps the job's cursors together with the job's results."""
 
+    #: Whether it has written all that it will.
+    closed = False
+
     @abstractmethod
     def cursors(self) -> Sequence[Mapping[str, int]]:
         """For each shard, the next offset of each partition."""
@@ -39,31 +42,34 @@ class Target(StatelessSinkPartition[Batch[RowsT]]):
 class JobSink(DynamicSink[Batch[RowsT]], Generic[RowsT]):
     """Gives a worker's sources and its output step the same target."""
 
-    def __init__(self) -> None:
-        self._targets: dict[int, Target[RowsT]] = {}
+    def __init__(self, name: str) -> None:
+        self.name = name
+        #: By worker.
+        self.targets: dict[int, Target[RowsT]] = {}
 
     @abstractmethod
-    def create(self, settings: Settings) -> Target[RowsT]: ...
+    def create(self, settings: Settings, flow: str, inputs: tuple[str, ...]) -> Target[RowsT]: ...
 
-    def target(self, worker: int, settings: Settings) -> Target[RowsT]:
-        if worker not in self._targets:
-            self._targets[worker] = self.create(settings)
-        return self._targets[worker]
+    @property
+    def finished(self) -> bool:
+        return bool(self.targets) and all(each.closed for each in list(self.targets.values()))
 
     def build(self, step_id: str, worker_index: int, worker_count: int) -> Target[RowsT]:
         # Bytewax builds a step after the steps that feed it.
-        return self._targets[worker_index]
+        return self.targets[worker_index]
 
 
-def sinks_fed_by(flow: Dataflow, source: object) -> list[JobSink[Any]]:
-    reached: set[str] = set()
-    sinks = []
+def sources_by_sink(flow: Dataflow) -> dict[JobSink[Any], set[Any]]:
+    """Each job of the dataflow, with the sources that feed it."""
+    origins: dict[str, set[Any]] = {}
+    found = {}
     for step in _core_steps(flow.substeps):
-        if getattr(step, "source", None) is source or reached & _streams(step, step.ups_names):
-            reached |= _streams(step, step.dwn_names)
-            if isinstance(sink := getattr(step, "sink", None), JobSink):
-                sinks.append(sink)
-    return sinks
+        sources = {source for up in _streams(step, step.ups_names) for source in origins[up]}
+        sources |= {step.source} if hasattr(step, "source") else set()
+        origins |= dict.fromkeys(_streams(step, step.dwn_names), sources)
+        if isinstance(sink := getattr(step, "sink", None), JobSink):
+            found[sink] = sources
+    return found
 
 
 def _core_steps(steps: Sequence[Any]) -> Iterator[Any]:

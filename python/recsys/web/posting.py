@@ -77,10 +77,10 @@ class Poster(Generic[RecordT]):
 
 
 def _awaited_jobs(store: Store, source: str) -> list[str]:
-    """Those that are running. Without `profiles` no list changes, so it counts even if stopped."""
-    readers = [job.name for job in jobs.known(store) if job.built_in and source in job.inputs]
-    running = {name for name in readers if jobs.following(store, name)}
-    return [name for name in readers if running and name in {"profiles", *running}]
+    """The built-in readers that are running. If any is, the required ones count even if stopped."""
+    readers = [job for job in jobs.known(store) if job.built_in and source in job.inputs]
+    running = {job.name for job in readers if jobs.following(store, job.name)}
+    return [job.name for job in readers if running and (job.required or job.name in running)]
 
 
 def _passed(cursor: dict[str, int], ends: dict[str, int]) -> bool:

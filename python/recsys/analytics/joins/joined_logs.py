@@ -8,7 +8,6 @@ entries are taken back, and the join gives them again. So readers need no ids: t
 import logging
 import math
 import time
-from collections import Counter
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
@@ -30,33 +29,37 @@ from recsys.logs.erasures import Erasures
 from recsys.logs.inputs import Input
 from recsys.logs.log import Extent, Log, Reader
 from recsys.settings import Settings
-from recsys.store import Store, jobs, joins
+from recsys.store import Store, joins
+from recsys.store.shards import CLUSTER_SHARDS
 
 log = logging.getLogger("recsys")
-#: How many of this process's workers have yet to finish each join.
-unfinished: Counter[str] = Counter()
 _POLL_SECONDS = 0.25
 
 
-def archive_name(join: Join) -> str:
-    return f"{join.name}-join"
+def archive_name(join: str) -> str:
+    return f"{join}-join"
 
 
 def partition_of(shard: int) -> str:
     return f"{shard:02}"
 
 
-def _alone(join: Join, settings: Settings) -> AbstractContextManager[int]:
-    return locked(private_folder(settings.home) / f"join-{join.name}.lock")
+def ends_at(now: float) -> dict[str, int]:
+    """Where any joined log ends at this time, since its offsets are microseconds of the clock."""
+    return {partition_of(shard): int(now * 1e6) for shard in range(CLUSTER_SHARDS)}
+
+
+def _alone(join: str, settings: Settings) -> AbstractContextManager[int]:
+    return locked(private_folder(settings.home) / f"join-{join}.lock")
 
 
 def relay(join: Join, settings: Settings, store: Store, erasures: Erasures) -> None:
     """Move what the outboxes hold into the joined log. Safe to repeat, and beside other copies."""
     if not joins.waiting(store, join.name):
         return
-    archive = Archive(archive_name(join), settings)
-    with _alone(join, settings):
-        writer = ArchiveWriter(joined_input(archive_name(join), join), settings)
+    archive = Archive(archive_name(join.name), settings)
+    with _alone(join.name, settings):
+        writer = ArchiveWriter(joined_input(archive_name(join.name), join), settings)
         for shard in joins.waiting(store, join.name):
             partition, more = partition_of(shard), True
             while more:
@@ -64,7 +67,7 @@ def relay(join: Join, settings: Settings, store: Store, erasures: Erasures) -> N
                 entries, more = joins.entries(store, join.name, shard, start)
                 if entries:
                     table = changes(join, entries, join.window(settings))
-                    if "user" in join.key:
+                    if "user" in join.schema.names:
                         table = anonymised(table, partition, erasures)
                     start = _retract_lost(join, archive, writer, partition, entries[0])
                     writer.add(partition, start, entries[-1].id + 1, [table])
@@ -115,17 +118,13 @@ class _Rows(Chunk):
 
 class _JoinedLog(Log):
     def __init__(self, join: Join, name: str, settings: Settings) -> None:
-        self._join = join
         self._prefix = partitions.named(name, "join", "")
-        self.archive = Archive(archive_name(join), settings)
+        self.archive = Archive(archive_name(join.name), settings)
         self.extents: dict[str, Extent] = {}
 
     def scan(self) -> dict[str, Extent]:
         self.extents = self.archive.scan()
         return {self._prefix + name: extent for name, extent in self.extents.items()}
-
-    def settled(self) -> bool:
-        return not unfinished[self._join.name]
 
     def open(self, partition: str, offset: int) -> Reader:
         return _JoinedReader(self, partition.removeprefix(self._prefix), offset)
@@ -172,7 +171,7 @@ def joined_input(name: str, join: Join, matched: bool = True) -> Input[Any]:
     def logs(name: str, settings: Settings, group: str) -> list[Log]:
         return [_JoinedLog(join, name, settings)]
 
-    return Input(name, Struct, partial(_decode, join, matched), logs)
+    return Input(name, Struct, partial(_decode, join, matched), logs, written_by=join.name)
 
 
 PAID_ORDERS = joined_input("paid_orders", ORDER_JOIN)
@@ -190,17 +189,10 @@ def relayed_ends(settings: Settings, store: Store) -> dict[str, int]:
     return {name: extent.end for log in logs for name, extent in log.scan().items()}
 
 
-def discard(settings: Settings, store: Store) -> None:
-    """Before a rebuild: delete the built-in joined logs, which spares taking every row back.
-
-    A user's own job keeps its results through a rebuild, so it does need the rows taken back.
-    """
-    names = {each.name for each in JOINED}
-    if any(names.intersection(job.inputs) for job in jobs.known(store) if not job.built_in):
-        return
-    for join in (ORDER_JOIN, CLICK_JOIN):
-        archive = Archive(archive_name(join), settings)
-        with _alone(join, settings), archive.exclusive():
-            for parts in archive.listing().values():
-                for part in reversed(parts):
-                    archive.files.rm_file(part.path)
+def discard(join: str, settings: Settings) -> None:
+    """Delete a joined log, which spares retracting every row. Its readers must start over too."""
+    archive = Archive(archive_name(join), settings)
+    with _alone(join, settings), archive.exclusive():
+        for parts in archive.listing().values():
+            for part in reversed(parts):
+                archive.files.rm_file(part.path)

@@ -4,12 +4,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from recsys.analytics.dimensions.lookup import Lookup, drop_histories
+from recsys.analytics.dimensions.lookup import Lookup
 from recsys.analytics.sql.plans import Plan, tried
 from recsys.analytics.sql.tables import LOGS, database, with_clock
-from recsys.files import locked, private_folder
 from recsys.settings import Settings
-from recsys.store import connect, jobs, summaries
 
 
 class Projector:
@@ -52,21 +50,3 @@ class Projector:
 
 def event_columns(plan: Plan) -> list[str]:
     return sorted(plan.flat.columns | {"id", "time"})
-
-
-def drop_old_views(current: list[str], settings: Settings) -> None:
-    """Delete the state of the views that this file no longer has, or has in another form."""
-    file = str(settings.views and settings.views.absolute())
-    names = {job.rpartition("-")[0] for job in current}
-    with locked(private_folder(settings.home) / "views.lock"), connect(settings) as store:
-        files = summaries.registered_views(store)
-        known = {job.name for job in jobs.known(store) if job.name.startswith(summaries.VIEW)}
-        for job in files.keys() | known:
-            ours = files.get(job, file) == file or job.rpartition("-")[0] in names
-            if files.get(job) == "" or (
-                ours and job not in current and not jobs.following(store, job)
-            ):
-                summaries.drop_view(store, job)
-                drop_histories(settings, job)
-        for job in current:
-            summaries.register_view(store, job, file)

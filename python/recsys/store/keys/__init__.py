@@ -1,7 +1,7 @@
 """Every Redis key name, in one module for each area.
 
 What dataflows keep starts with `recsys:`, apart from the public `ch:CHANNEL:hot` and
-`ch:CHANNEL:new`. `recsys rebuild` deletes exactly those keys, and fills them again from the logs.
+`ch:CHANNEL:new`. Each job declares its own keys; see `recsys.declarations`.
 """
 
 import re

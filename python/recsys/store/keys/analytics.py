@@ -1,9 +1,6 @@
-"""Keys of joins, summaries and views. Each shard has its own copy of all but VIEWS."""
+"""Keys of joins, summaries and views. Each shard has its own copy."""
 
 from recsys.store.keys import Key, key
-
-#: A hash of the views that have state here: job -> the file that defines it.
-VIEWS = key("recsys:views")
 
 
 def join(name: str, part: str) -> Key:

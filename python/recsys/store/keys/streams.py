@@ -14,8 +14,6 @@ FLUSH = key("recsys:flush")
 CHANNELS = key("recsys:channels")
 #: A hash in every shard: item -> what decides its place in the new lists.
 NEW_ITEMS = key("recsys:new:items")
-#: What `recsys rebuild` deletes.
-PATTERNS = ("recsys:*", "ch:*:hot", "ch:*:new")
 
 
 def hot(channel: str) -> Key:

@@ -4,7 +4,9 @@ local partition, from, to = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
 
 local reason = redis.call('GET', paused)
 if reason then return { 'paused', reason } end
-if tonumber(redis.call('HGET', state, 'dirty') or 0) ~= 0 then return { 'dirty' } end
+local dirty, fingerprint, used = unpack(redis.call('HMGET', state, 'dirty', 'fingerprint', 'records'))
+if (fingerprint or used) and (fingerprint or '') ~= ARGV[5] then return { 'cursor', -1 } end
+if tonumber(dirty or 0) ~= 0 then return { 'dirty' } end
 local cursor = tonumber(redis.call('HGET', cursors, partition) or 0)
 if cursor ~= from then return { 'cursor', cursor } end
 
@@ -28,6 +30,7 @@ for _, write in ipairs(batch.writes) do
 end
 
 redis.call('HINCRBY', state, 'dirty', 1)
+if not fingerprint then redis.call('HSET', state, 'fingerprint', ARGV[5]) end
 batch.now = tonumber(redis.call('TIME')[1])
 batch.watermark = tonumber(redis.call('HGET', state, 'watermark') or -math.huge)
 local added = 0

@@ -53,7 +53,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
 
 def _readiness(service: Service) -> Readiness:
     try:
-        dataflows = jobs.following(service.store, "profiles") is not None
+        dataflows = jobs.all_required_run(service.store)
         redis = not service.recommender.degraded
     except RecsysError:
         redis = dataflows = False

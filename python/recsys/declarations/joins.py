@@ -1,0 +1,42 @@
+"""Jobs that join: pending records in Redis, and a joined log in the archive."""
+
+from recsys.analytics.joins import joined_logs
+from recsys.analytics.joins.built_in import CLICK_JOIN, ORDER_JOIN
+from recsys.analytics.joins.definition import Join
+from recsys.declarations.job import Erasure, Job, fingerprint
+from recsys.events import actions
+from recsys.logs.erasures import Erasures
+from recsys.logs.scrubbing import scrub_archive
+from recsys.settings import Settings
+from recsys.store import joins
+
+
+class JoinJob(Job, frozen=True):
+    def forget(self, erasure: Erasure) -> None:
+        settings, store, user, _ = erasure
+        if self.name == CLICK_JOIN.name:
+            joins.forget(store, self.name, user)
+            joined_logs.relay(CLICK_JOIN, settings, store, Erasures(settings.home))
+        else:
+            super().forget(erasure)
+        scrub_archive(settings, user, joined_logs.archive_name(self.name))
+
+    def discard_files(self, settings: Settings) -> None:
+        joined_logs.discard(self.name, settings)
+
+
+def declare(join: Join, settings: Settings) -> JoinJob:
+    columns = [(field.name, str(field.type)) for field in join.schema]
+    shape = join.key, join.kept, join.from_right, join.flag, join.strict, columns
+    exposures = join is CLICK_JOIN and actions.vocabulary(settings).exposures
+    return JoinJob(
+        join.name,
+        keys=tuple(key.name for key in joins.keys(join.name)),
+        fingerprint=fingerprint(shape, join.window(settings), join.lateness, exposures),
+        built_in=join is CLICK_JOIN or join is ORDER_JOIN,
+        holds_users="user" in (*join.key, *join.kept),
+    )
+
+
+def jobs(settings: Settings) -> list[Job]:
+    return [declare(CLICK_JOIN, settings), declare(ORDER_JOIN, settings)]

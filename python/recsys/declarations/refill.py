@@ -1,0 +1,60 @@
+"""Starting a job over when its fingerprint has changed."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import closing
+
+from msgspec.structs import replace
+
+from recsys.errors import StoreError, UnavailableError
+from recsys.logs import partitions
+from recsys.logs.feed import Feed
+from recsys.logs.inputs import INPUTS
+from recsys.settings import Settings
+from recsys.store import Store, clearing, fence, jobs
+from recsys.store.jobs import JobRecord
+
+log = logging.getLogger("recsys")
+
+
+def refill_if_changed(job: JobRecord, settings: Settings, store: Store) -> None:
+    """Clear the job's state if another definition wrote it, or if a crash left it half cleared."""
+    if not (others := fence.fingerprints(store, job.name) - {job.fingerprint}):
+        return
+    last = next((each for each in jobs.known(store) if each.name == job.name), job)
+    if fence.CLEARING not in others:
+        if last.fingerprint != job.fingerprint and jobs.following(store, job.name):
+            raise UnavailableError(f"another copy runs {job.name} with other settings or code")
+        lost = lost_partitions([job], settings, store)
+        if others == {""} and (lost or not job.keys):
+            # State from format 1 suits the job, and is better kept than lost.
+            fence.set_fingerprint(store, job.name, job.fingerprint)
+            return
+        if lost or not job.keys:
+            raise StoreError(
+                f"the definition or the settings of the job {job.name} have changed, but it cannot"
+                + (f" be filled anew: {lost_message(lost)}" if lost else " clear undeclared keys")
+            )
+        log.warning("the job %s has changed, and fills itself anew from the logs", job.name)
+    clearing.clear(store, [replace(job, keys=job.keys + last.keys)])
+
+
+def lost_partitions(of: Sequence[JobRecord], settings: Settings, store: Store) -> list[str]:
+    """The partitions from which these jobs have read records that cannot be read again."""
+    read = [each for job in of for s in fence.cursors(store, job.name) for each in s.items()]
+    lost = set()
+    for source in INPUTS:
+        if mine := [each for each in read if partitions.input_of(each[0]) == source.name]:
+            with closing(Feed(source, settings)) as feed:
+                feed.scan()
+                if isinstance(feed.problem, UnavailableError):
+                    raise feed.problem
+                lost |= {name for name, cursor in mine if cursor > feed.replayable_end(name)}
+    return sorted(lost)
+
+
+def lost_message(lost: list[str]) -> str:
+    return (
+        f"Redis holds records of {', '.join(lost[:3])} that are in no log and no archive; check"
+        " the settings of `home` and the inputs, or run `recsys rebuild --force` to drop them"
+    )
