@@ -88,6 +88,6 @@ def test_the_new_lists_follow_an_item_s_channels_in_any_order(site, request, clu
 
 def test_an_item_imported_again_with_a_new_title_stays_in_its_channel(site):
     for name, title in (("first.csv", "Old"), ("second.csv", "New")):
-        site.run("import", "items", site.append(name, ["id,title,channel", f"1,{title},sport"]))
+        site.recsys("import", "items", site.append(name, ["id,title,channel", f"1,{title},sport"]))
     site.run_flow("new")
     assert site.redis.keys("ch:*:new") == [b"ch:sport:new"]

@@ -222,3 +222,11 @@ def test_exported_vectors_can_be_imported_again(site, through):
     for old, new in (before.items, after.items), (before.users, after.users):
         assert sorted(new.ids) == sorted(old.ids)
         np.testing.assert_array_equal(new.matrix[new.find(old.ids)], old.matrix)
+
+
+def test_an_export_leaves_out_unpublished_items_and_those_expired_at_zero(site):
+    publish_vectors({"a": [1], "later": [2], "expired": [3]}, {"u": [1]})
+    edits = [{"id": "later", "published": time.time() + 7 * 86400}, {"id": "expired", "expires": 0}]
+    site.set(articles=site.append("items.log", edits))
+    export_lists(load(), site.settings["redis_url"])
+    assert site.redis.zrange("user:u:recs", 0, -1) == [b"a"]
