@@ -172,7 +172,7 @@ def joined(store, join, tables):
         Fence(store, "job", 0).apply(Commit("p", offset, offset + 1, writes=writes))
     entries, _ = stored.entries(store, join.name, 0, 0)
     net = {}
-    for row in changes(join, entries, join.window(Settings())).to_pylist() if entries else ():
+    for row in changes(join, entries, Settings()).to_pylist() if entries else ():
         values = tuple(row[name] for name in join.schema.names)
         net[values] = net.get(values, 0) + row["weight"]
     return {values: count for values, count in net.items() if count}
@@ -235,7 +235,7 @@ def test_an_order_with_too_many_payments_joins_the_first_whatever_the_batches(si
             batches = [pa.Table.from_pylist(rows[at : at + size]) for at in range(0, 2000, size)]
             joined(store, ORDER_JOIN, [first, *batches])
             entries, _ = stored.entries(store, ORDER_JOIN.name, 0, 0)
-            found = changes(ORDER_JOIN, entries, ORDER_JOIN.window(Settings())).to_pylist()
+            found = changes(ORDER_JOIN, entries, Settings()).to_pylist()
             results.append(sorted((int(r["payment_id"]), r["matched"], r["weight"]) for r in found))
     taken = sum(matched for _, matched, _ in results[0])
     assert 1100 < taken < 1300

@@ -46,10 +46,19 @@ def events(settings: Settings) -> duckdb.DuckDBPyRelation:
 
 
 def without_repeats(table: str, settings: Settings, order: str = "time") -> str:
-    """SQL for a table's events, where those that share an `id` count once."""
-    return f"""FROM {table} WHERE id IS NULL UNION ALL FROM {table} WHERE id IS NOT NULL
-        QUALIFY coalesce(time - lag(time) OVER (PARTITION BY id ORDER BY {order})
-            > {settings.stream.dedup_seconds}, true)"""
+    """SQL for the events of a table that count, by `events.repeats`. `order` settles ties."""
+    retention = settings.stream.dedup_seconds
+    # Few keys span more than the retention, so few need the list of their times.
+    counted = f"""SELECT id, item, unnest(list_reduce(
+            list_transform(list_sort(list(DISTINCT floor(time))), lambda t: [t]),
+            lambda done, t: if(t[1] - done[-1] > {retention}, done || t, done))) AS since
+        FROM {table} SEMI JOIN (SELECT id, item FROM {table} WHERE id IS NOT NULL GROUP BY ALL
+            HAVING floor(max(time)) - floor(min(time)) > {retention}) USING (id, item)
+        GROUP BY id, item"""
+    return f"""FROM {table} WHERE id IS NULL UNION ALL
+        SELECT e.* FROM (FROM {table} WHERE id IS NOT NULL) e ASOF LEFT JOIN ({counted}) c
+            ON e.id = c.id AND e.item = c.item AND e.time >= c.since
+        QUALIFY row_number() OVER (PARTITION BY e.id, e.item, since ORDER BY {order}) = 1"""
 
 
 def items(settings: Settings) -> list[Item]:

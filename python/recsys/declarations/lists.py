@@ -6,6 +6,7 @@ from recsys.declarations.checkpoint import Checkpoint
 from recsys.declarations.job import Job, Values, fingerprint
 from recsys.events.actions import vocabulary
 from recsys.events.items import Item, merge_edits
+from recsys.events.repeats import Repeats, keys
 from recsys.logs.inputs import ARTICLES, EVENTS
 from recsys.settings import Settings
 from recsys.store import Store, lists
@@ -18,20 +19,15 @@ class HotJob(Job, frozen=True):
 
     def recount(self, checkpoint: Checkpoint) -> Values:
         counts: Counter[tuple[str, str]] = Counter()
-        seen: dict[str, list[float]] = {}
-        retention, shard = checkpoint.settings.stream.dedup_seconds, checkpoint.store.shard
+        repeats, shard = Repeats(checkpoint.settings.stream.dedup_seconds), checkpoint.store.shard
         not_hot = vocabulary(checkpoint.settings).not_hot
         for rows, shards in checkpoint.applied(EVENTS):
             events = rows.without(not_hot)
             if len(shards) < len(checkpoint.cursors):
                 events = events.where(shard(channel) in shards for channel in events.channel)
             if events.has_ids:
-                first = []
-                for name, time in zip(events.id, events.time.tolist(), strict=True):
-                    times = seen.setdefault(name, []) if name else []
-                    first.append(all(abs(time - other) > retention for other in times))
-                    times += [time] * first[-1]
-                events = events.where(first)
+                copies = keys(events.id, events.item)
+                events = events.where(map(repeats.counts, copies, events.time.tolist()))
             counts.update(zip(events.channel, events.item, strict=True))
         return counts
 

@@ -76,9 +76,10 @@ class Events:
         return self._arrays[name]
 
     def table(self, names: Sequence[str]) -> Any:
-        """Some columns as an Arrow table."""
+        """Some columns as an Arrow table. `id` brings `item`, since both identify a repeat."""
         import pyarrow as pa
 
+        names = [*names, "item"] if "id" in names and "item" not in names else names
         return pa.table([self.column(name) for name in names], names)
 
     def _convert(self, name: str) -> Any:

@@ -1,5 +1,7 @@
 """Constants that Python and Lua share. `scripts.lua` declares each as a local of the same name."""
 
+from recsys.events.repeats import MAX_TIMES
+
 #: These bytes never occur in UTF-8, so they need no escaping in users' text. They end a field, a
 #: record and the records of one join key; RIGHT starts a record from the right side of a join.
 FIELD, RECORD, GROUP, RIGHT = b"\xff", b"\xfe", b"\xfc", b"\xfb"
@@ -12,3 +14,5 @@ MEMBER_BUCKETS = 16
 LEAST_CANDIDATES = 256
 #: The newest items that a profile keeps, and the newest rejected records that a job keeps.
 PROFILE_ITEMS, DEAD_LETTERS = 5000, 1000
+#: The times that are kept of the copies of one event.
+REPEAT_TIMES = MAX_TIMES

@@ -18,7 +18,6 @@ from recsys.events.actions import MAX_UNKNOWN, Vocabulary
 from recsys.events.columns import Events
 from recsys.events.records import ERASED
 from recsys.store.connection import Store, translate_errors
-from recsys.store.keys import key
 from recsys.store.keys import ranking as keys
 from recsys.store.profiles import clamp_future
 from recsys.store.scripts import lua
@@ -26,7 +25,6 @@ from recsys.store.writes import Write
 
 WINDOW = 500_000
 _SEGMENT = 2000
-_UNKNOWN = key("recsys:trends:unknown", route="trends")
 _KEYS = (keys.TRENDS_HEAD, keys.TRENDS_OPEN, keys.TRENDS_SEALED, keys.TRENDS_AGES)
 
 
@@ -98,14 +96,14 @@ def writes(additions: Additions) -> list[Write]:
         args += line, len(part), times[part[-1]]
     found = [Write("trend", _KEYS, [_SEGMENT, WINDOW // _SEGMENT, *args])] if args else []
     if additions.unknown:
-        found.append(Write("count_names", [_UNKNOWN], [MAX_UNKNOWN, additions.unknown]))
+        found.append(Write("count_names", [keys.TRENDS_UNKNOWN], [MAX_UNKNOWN, additions.unknown]))
     return found
 
 
 def unknown_actions(store: Store, vocabulary: Vocabulary) -> dict[str, int]:
     """How many events had each action that the vocabulary does not know."""
     with translate_errors():
-        counts = store.client.hgetall(store.name(_UNKNOWN))
+        counts = store.client.hgetall(store.name(keys.TRENDS_UNKNOWN))
     return {n.decode(): int(c) for n, c in counts.items() if not vocabulary.knows(n.decode())}
 
 

@@ -23,11 +23,11 @@ class Write(Struct, frozen=True):
     args: Sequence[Any]
     #: For each row, the route that picks its shard. Each shard then has its own copy of `keys`.
     routes: Sequence[str] | None = None
-    #: For each row, its event's id and time: a row is dropped if that event has been applied.
-    #: Rows may share an event, but repeats within the batch must be gone (`deduplicate`).
+    #: For each row, its event's key (`events.repeats.keys`) and time. A repeat's rows are dropped.
+    #: Rows with one key and time belong to one event, so `deduplicate` must have run before.
     ids: Sequence[str] | None = None
     times: Sequence[float] | None = None
-    #: Bytes of `args` that fewer rows would not save, and so are no reason for smaller spans.
+    #: The bytes of `args` that do not grow with the rows. Batch sizing leaves them out of account.
     fixed: int = 0
     #: Whether every shard gets all the rows, for its own copy of `keys`.
     broadcast: bool = False

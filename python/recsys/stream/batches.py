@@ -23,8 +23,6 @@ class Span:
     end: int
     #: Tells the source that some cursor is not where this span expected it.
     misplaced: Callable[[], None]
-    #: Seconds of event time within which events that share an id are one.
-    id_retention: float = 0
     records: int = 0
     #: The latest event time.
     time: float = -math.inf

@@ -7,6 +7,7 @@ from typing import Any
 import bytewax.operators as op
 from bytewax.dataflow import Stream, operator
 
+from recsys.events import repeats
 from recsys.events.columns import Events
 from recsys.events.records import OPTIONAL_FIELDS
 from recsys.store import Key, Write
@@ -16,24 +17,28 @@ from recsys.stream.operators import fold, transform
 
 @operator
 def deduplicate(step_id: str, up: Stream[Batch[Events]]) -> Stream[Batch[Events]]:
-    """Drop the repeats of an `id` inside a span. Redis drops the rest, given `Write.ids`."""
+    """Drop the copies inside a span that have the same `id`, item and time.
+
+    Redis judges the other repeats, given `Write.ids`: only it knows what earlier spans held.
+    """
 
     def step(batch: Batch[Events]) -> Batch[Events]:
         events = batch.rows
         if not events.has_ids:
             return batch
-        seen: dict[str | None, float] = batch.span.states.setdefault(step_id, {})
-        times = dict(zip(events.id, events.time.tolist(), strict=True))
-        if len(times) == len(events) and seen.keys().isdisjoint(times):
-            seen |= times
+        # The ids alone settle the usual case, in which none comes twice.
+        ids, unexamined, seen = batch.span.states.setdefault(step_id, (set(), [], set()))
+        known = len(ids)
+        ids.update(events.id)
+        if len(ids) == known + len(events):
+            unexamined.append((events.id, events.item, events.time))
             return batch
+        while unexamined:
+            seen.update(zip(*unexamined.pop(), strict=True))
         keep = []
-        for name, time in zip(events.id, events.time.tolist(), strict=True):
-            keep.append(
-                not name or name not in seen or abs(time - seen[name]) > batch.span.id_retention
-            )
-            if keep[-1]:
-                seen[name] = time
+        for copy in zip(events.id, events.item, events.time.tolist(), strict=True):
+            keep.append(not copy[0] or copy not in seen)
+            seen.add(copy)
         return batch.holding(events.where(keep))
 
     return op.flat_map_batch("repeats", up, lambda batches: map(step, batches))
@@ -52,16 +57,17 @@ def count(
 ) -> Stream[Batch[Sequence[Write]]]:
     """For each event, add 1 to its `member` field in the sorted set `into(its "by" field)`.
 
-    Events that share an `id` count once.
+    Events that share an `id` and an item count once.
     """
 
     def add(tally: _Tally, events: Events) -> None:
         groups, members, counts = getattr(events, by), getattr(events, member), tally.counts
         if events.has_ids:
-            columns = zip(groups, members, events.id, events.time.tolist(), strict=True)
-            for group, name, event_id, time in columns:
-                if event_id:
-                    tally.guarded[group] += (1, name, event_id, time)
+            keys = repeats.keys(events.id, events.item)
+            columns = zip(groups, members, keys, events.time.tolist(), strict=True)
+            for group, name, key, time in columns:
+                if key:
+                    tally.guarded[group] += (1, name, key, time)
                 else:
                     counts[group][name] = counts[group].get(name, 0) + 1
             return

@@ -123,8 +123,7 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[RowsT]]]):
             each = self._readers[0]
             if chunk := each.read(self._pace.room(None)):
                 self._pace.begin(now)
-                retention = self._feed.settings.stream.dedup_seconds
-                self._span = Span(each.partition, chunk.start, chunk.end, self._misplace, retention)
+                self._span = Span(each.partition, chunk.start, chunk.end, self._misplace)
                 return [self._batch(self._span, chunk)]
         return []
 

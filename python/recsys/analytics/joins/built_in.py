@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from recsys.analytics.arrays import Indices, coded, firsts
 from recsys.analytics.joins.definition import ALONE, REPEAT, Join, Records
 from recsys.events.actions import BUILT_IN, CLICK, Vocabulary
+from recsys.events.repeats import Repeats
 from recsys.events.sales import DIGITS, PLACES
 
 #: A click may be dated this many microseconds before its exposure, as clocks differ.
@@ -39,12 +41,12 @@ def with_clicks(records: Records, window: int) -> Indices:
     A click belongs to the impression with its request id. If either has none, it belongs to the
     latest impression before it.
     """
-    request, event = records.codes("request_id"), records.codes("id")
+    request = records.codes("request_id")
     count = len(request)
-    # A request shows an item once. Without a request or an event id, each record counts.
-    unnamed = np.where(event > 0, count + event, 2 * count + 1 + np.arange(count))
-    identity = np.where((request > 0) & ~records.right, request, unnamed)
+    # A request shows an item once.
+    identity = np.where((request > 0) & ~records.right, request, count + 1 + np.arange(count))
     earliest = _earliest(records.key, identity)
+    earliest = earliest[_not_repeats(records)[earliest]]
     partner = np.full(count, REPEAT)
     partner[earliest] = ALONE
     clicks, shown = earliest[records.right[earliest]], earliest[~records.right[earliest]]
@@ -57,6 +59,15 @@ def with_clicks(records: Records, window: int) -> Indices:
         _pair(partner, records, records.key, named, anonymous, window, _CLOCK_SKEW)
     _pair(partner, records, records.key, plain, shown, window, _CLOCK_SKEW)
     return partner
+
+
+def _not_repeats(records: Records) -> NDArray[np.bool_]:
+    event = records.codes("id")
+    counted = (event == 0) | (np.bincount(event)[event] == 1)
+    rows, repeats = np.flatnonzero(~counted), Repeats(records.dedup_seconds)
+    keys = zip(records.key[rows].tolist(), event[rows].tolist(), strict=True)
+    counted[rows] = list(map(repeats.counts, keys, (records.time[rows] / 1e6).tolist()))
+    return np.asarray(counted)
 
 
 def _earliest(key: Indices, identity: Indices) -> Indices:

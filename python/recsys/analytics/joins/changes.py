@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from recsys.analytics.arrays import Indices, coded
 from recsys.analytics.joins.definition import ALONE, REPEAT, Join, Records
+from recsys.settings import Settings
 from recsys.store.constants import FIELD, GROUP
 from recsys.store.joins import OutboxEntry
 from recsys.store.packing import cut
@@ -37,7 +38,7 @@ class _Fields:
         return cut(self._data, bounds).take(pa.array(2 * rows, mask=absent)).view(pa.string())
 
 
-def changes(join: Join, entries: Sequence[OutboxEntry], window: float) -> Any:
+def changes(join: Join, entries: Sequence[OutboxEntry], settings: Settings) -> Any:
     """Run the join's rule on each key before and after each entry, and return the difference.
 
     Beside the join's columns: `weight`, `matched`, `clock` (watermark) and `offset` (entry id).
@@ -63,9 +64,10 @@ def changes(join: Join, entries: Sequence[OutboxEntry], window: float) -> Any:
             return (coded(fields.column(field, rows))[0] + 1) * fields.filled[field][rows]  # type: ignore[no-any-return]
 
         if len(rows):
-            paired = join.rule(
-                Records(key[rows], time[rows], right[rows], codes), round(window * 1e6)
+            records = Records(
+                key[rows], time[rows], right[rows], codes, settings.stream.dedup_seconds
             )
+            paired = join.rule(records, round(join.window(settings) * 1e6))
             found[rows] = np.where(paired < 0, paired, rows[np.maximum(paired, 0)])
         return found
 

@@ -46,6 +46,8 @@ class Records:
     right: NDArray[np.bool_]
     #: For a column's name: a number for each value, and 0 for null.
     codes: Callable[[str], Indices]
+    #: Seconds within which a copy of an event is a repeat.
+    dedup_seconds: float
 
 
 @dataclass(frozen=True)

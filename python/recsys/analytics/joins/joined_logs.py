@@ -66,7 +66,7 @@ def relay(join: Join, settings: Settings, store: Store, erasures: Erasures) -> N
                 start = writer.cursor.get(partition, 0)
                 entries, more = joins.entries(store, join.name, shard, start)
                 if entries:
-                    table = changes(join, entries, join.window(settings))
+                    table = changes(join, entries, settings)
                     if "user" in join.schema.names:
                         table = anonymised(table, partition, erasures)
                     start = _retract_lost(join, archive, writer, partition, entries[0])

@@ -7,6 +7,7 @@ import pyarrow as pa
 from recsys.analytics.dimensions.lookup import Lookup
 from recsys.analytics.sql.plans import Plan, tried
 from recsys.analytics.sql.tables import LOGS, database, with_clock
+from recsys.events.repeats import key_column
 from recsys.settings import Settings
 
 
@@ -34,7 +35,9 @@ class Projector:
     def flattened(self, table: Any, record: bool = True) -> Any:
         """The table that the plan's SQL reads. `record` is as in `Lookup.columns`."""
         guard = LOGS[self._plan.log].guard
-        guards = table[guard] if guard in table.column_names else pa.nulls(len(table), pa.string())
+        guards = pa.nulls(len(table), pa.string())
+        if guard in table.column_names:
+            guards = key_column(table) if guard == "id" else table[guard]
         rows = with_clock(table, self._settings).append_column(f"${guard}", guards)
         for join, lookup in zip(self._plan.flat.joins, self._lookups, strict=True):
             values = ", ".join(f"CAST({tried(value)} AS VARCHAR)" for value in join.keys.values())

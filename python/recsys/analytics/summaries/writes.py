@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from recsys.analytics.arrays import Indices, coded, firsts, flags
 from recsys.analytics.summaries import DAY, Measure, Summary, distinct
 from recsys.analytics.summaries.cells import Cells
+from recsys.events.repeats import Repeats, key_column
 from recsys.settings import Settings
 from recsys.store import Write, binary
 from recsys.store.constants import LEAST_CANDIDATES
@@ -27,6 +28,9 @@ def additions(summary: Summary, table: Any, settings: Settings, shards: int) -> 
         return []
     cells = Cells(summary, table, settings, shards)
     writes = list(_totals(cells)) if "totals" in summary.parts else []
+    if not all(measure.is_total for measure in summary.measures.values()):
+        table = _counted(table, settings)
+        cells = cells if table is cells.table else Cells(summary, table, settings, shards)
     for number, measure in enumerate(summary.measures.values()):
         if not measure.is_total:
             values = as_bytes(table[measure.column])
@@ -39,6 +43,17 @@ def additions(summary: Summary, table: Any, settings: Settings, shards: int) -> 
                 way = "weighted" if retractable else measure.kind
                 writes += distinct.additions(cells, f"m{number}", way, rows, values, settings)
     return writes
+
+
+def _counted(table: Any, settings: Settings) -> Any:
+    """The table without its own repeats, for the measures that Redis does not guard."""
+    if "id" not in table.column_names or table["id"].null_count == len(table):
+        return table
+    keys = key_column(table)
+    if len(keys.drop_null().unique()) + keys.null_count == len(keys):
+        return table
+    counts = Repeats(settings.stream.dedup_seconds).counts
+    return table.filter(list(map(counts, keys.to_pylist(), table["time"].to_pylist())))
 
 
 def _totals(cells: Cells) -> Iterator[Write]:
@@ -62,12 +77,13 @@ def _totals(cells: Cells) -> Iterator[Write]:
     plain = np.arange(len(table))
     if "id" in table.column_names and table["id"].null_count < len(table):
         # Rows with an id are not pre-aggregated, since only Redis knows which are repeats.
-        has_id = flags(table["id"].is_valid())
+        keys = key_column(table)
+        has_id = flags(keys.is_valid())
         plain, with_id = np.flatnonzero(~has_id), np.flatnonzero(has_id)
         for shard, mine in cells.by_shard(cells.shard[cells.group[with_id]]):
             rows = with_id[mine]
             args = cells.flat(rows, totals([each[rows] for each in terms]))
-            ids, times = (table[name].take(rows).to_pylist() for name in ("id", "time"))
+            ids, times = (each.take(rows).to_pylist() for each in (keys, table["time"]))
             yield cells.write("summary_totals", shard, args, ids=ids, times=times)
         terms, cell = [each[plain] for each in terms], coded(cells.cell[plain])[0]
     else:

@@ -6,6 +6,7 @@ TRENDS_HEAD = key("recsys:trends:head", route="trends")
 TRENDS_OPEN = key("recsys:trends:open", route="trends")
 TRENDS_SEALED = key("recsys:trends:sealed", route="trends")
 TRENDS_AGES = key("recsys:trends:ages", route="trends")
+TRENDS_UNKNOWN = key("recsys:trends:unknown", route="trends")
 
 CATALOGUE_HEAD = key("recsys:catalogue:head", route="catalogue")
 CATALOGUE_ITEMS = key("recsys:catalogue:items", route="catalogue")
