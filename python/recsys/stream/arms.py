@@ -11,7 +11,7 @@ _NO_VARIANT = pa.scalar("", pa.string())
 
 
 def arm_sums(tables: list[pa.Table]) -> Sequence[Write]:
-    """A row of weight -1 takes an earlier one back, so every figure is a sum of weights."""
+    """A row of weight -1 retracts an earlier one, so every figure is a sum of weights."""
     if not any(map(len, tables)):
         return []
     rows = pa.concat_tables(tables).select(["variant", "user", "weight", "clicked"])

@@ -2,7 +2,7 @@
 
 An offset is the id of an outbox entry, so a file's name says how far its outbox has been moved.
 Readers see only what is in files. When a shard loses its tail, the rows that came of the lost
-entries are taken back, and the join gives them again. So readers need no ids: they add up weights.
+entries are retracted, and the join gives them again. So readers need no ids: they add up weights.
 """
 
 import logging
@@ -78,10 +78,10 @@ def relay(join: Join, settings: Settings, store: Store, erasures: Erasures) -> N
 def _retract_lost(
     join: Join, archive: Archive, writer: ArchiveWriter, partition: str, first: joins.OutboxEntry
 ) -> int:
-    """Take back what the log holds past the entry that `first` follows. Gives the log's new end.
+    """Retract what the log holds past the entry that `first` follows. Gives the log's new end.
 
     That may be all of it, so it goes a file at a time, at the unused offsets below `first`. After
-    a crash these rows are taken back with the rest, which comes to the same.
+    a crash these rows are retracted with the rest, which comes to the same.
     """
     at, end = first.previous + 1, writer.cursor.get(partition, 0)
     if first.previous and at > end:
@@ -165,7 +165,7 @@ def _decode(join: Join, matched: bool, chunk: Chunk, settings: Settings) -> Deco
 def joined_input(name: str, join: Join, matched: bool = True) -> Input[Any]:
     """A join's rows, or else the records that expired without a partner, as Arrow tables.
 
-    A row of `weight` -1 takes back an earlier row with the same values.
+    A row of `weight` -1 retracts an earlier row with the same values.
     """
 
     def logs(name: str, settings: Settings, group: str) -> list[Log]:
