@@ -145,7 +145,7 @@ def test_a_mysql_table_without_transactions_is_refused(expected, mariadb):
 STALLED_EXPORT = """
 import sys, time
 from recsys import cli
-from recsys.tables import write_database as module
+from recsys.export import to_database as module
 
 def stalling(write):
     return lambda *arguments: (write(*arguments), print("stalled", flush=True), time.sleep(60))

@@ -94,3 +94,16 @@ def test_metrics_count_requests_sources_rejects_and_lag(api, name):
 
     api.server.wait_until(caught_up)
     assert api.metrics()['recsys_job_rejects_total{name="hot"}'] == 0
+
+
+def test_openapi_describes_each_parameter_of_each_list(api):
+    paths, common = api.read("/openapi.json")["paths"], {"id", "n", "tag", "exclude", "cursor"}
+    for path, more in {
+        "/v1/users/{id}/recommendations": {"channel", "source", "explain"},
+        "/v1/items/{id}/similar": {"channel", "explain"},
+        "/v1/channels/{id}/hot": {"explain"},
+    }.items():
+        parameters = {each["name"]: each for each in paths[path]["get"]["parameters"]}
+        assert parameters.keys() == common | more
+        assert all(each["description"] for each in parameters.values())
+        assert parameters["n"]["schema"]["maximum"] == 1000
