@@ -23,7 +23,7 @@ def rows_by_span(join, spans, columns):
             writes = definition.additions(join, table, settings, 1) if records else []
             fence.apply(Commit("p", offset, offset + 1, time=time, writes=writes, ends={"p": 99}))
             entries, _ = joins.entries(store, join.name, 0, start)
-            rows = changes(join, entries, join.window(settings)).to_pylist() if entries else []
+            rows = changes(join, entries, settings).to_pylist() if entries else []
             found.append(sorted(tuple(row[name] for name in columns) for row in rows))
             start = entries[-1].id + 1 if entries else start
     return found
