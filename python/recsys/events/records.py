@@ -29,6 +29,10 @@ class Event(Struct, frozen=True, omit_defaults=True, gc=False):
     id: str | None = None
     request_id: str | None = None
     variant: str | None = None
+    #: Purchases with one order id are a basket.
+    order_id: str | None = None
+    #: The saved request whose list the item was shown in.
+    placement: str | None = None
 
 
 #: The fields that hold numbers. The others hold text.
