@@ -49,6 +49,9 @@ def test_an_item_comes_back_as_it_was_put(api, name):
         "published": "2019-04-10T21:04:39Z",
         "expires": "2999-01-01T00:00:00Z",
         "hidden": True,
+        "text": "A widowed president falls in love.",
+        "vector": [0.1, -2.0, 1e-300],
+        "properties": {"price": 12.1, "in_stock": False, "countries": ["DE"], "sku": "007"},
     }
     assert api.get(f"/v1/items/{name}").status_code == 404
     assert api.put(f"/v1/items/{name}", json=item).json() == item
@@ -154,3 +157,28 @@ def test_a_path_that_names_no_id_reaches_no_other(api, name, path, status):
     api.add(name)
     assert api.delete("/v1/items/" + path.format(name)).status_code == status
     assert api.read(f"/v1/items/{name}")["hidden"] is False
+
+
+def test_patch_changes_properties_one_by_one_and_put_replaces_them(api, name):
+    def patched(properties):
+        return api.patch(f"/v1/items/{name}", json={"properties": properties}).json()["properties"]
+
+    api.add(name, properties={"price": 5, "size": "M"})
+    assert patched({"price": 6, "new": True}) == {"price": 6, "size": "M", "new": True}
+    assert patched({"size": None}) == {"price": 6, "new": True}
+    assert api.add(name, properties={"size": "L"})["properties"] == {"size": "L"}
+    assert patched(None) == {}
+
+
+def test_a_list_of_items_is_taken_whole_or_not_at_all(api, name):
+    api.add(name, title="Old", properties={"price": 5})
+    good = [{"id": name, "properties": {"stock": 1}}, {"id": f"{name}2"}]
+    for bad in ({"id": "x", "properties": {"size": {"eu": 42}}}, {"title": "No id"}, 7):
+        reply = api.post("/v1/items", json=[*good, bad])
+        assert reply.status_code == 400
+        assert reply.json()["error"].startswith("item [2]: ")
+    assert api.post("/v1/items", json=good * 501).status_code == 413
+    assert api.get(f"/v1/items/{name}2").status_code == 404
+    assert api.post("/v1/items", json=good).json() == {"accepted": 2}
+    item = api.read(f"/v1/items/{name}")
+    assert (item["title"], item["properties"]) == (None, {"stock": 1})

@@ -5,9 +5,11 @@ from itertools import chain, pairwise
 from typing import Any
 
 import duckdb
+import msgspec
 import pyarrow.dataset
 
 from recsys.events.items import Item, merge_edits
+from recsys.events.properties import Properties
 from recsys.events.records import ERASED, Event
 from recsys.logs.archiving import archive_now, schema
 from recsys.logs.inputs import ARTICLES, EVENTS, Input
@@ -66,11 +68,14 @@ def items(settings: Settings) -> list[Item]:
     names = Item.__struct_fields__
     edits = records(ARTICLES, settings).order('time, "offset", id').select(*names)
     batches = edits.to_arrow_reader(100_000)
-    rows = (map(Item, *(_values(batch[name]) for name in names)) for batch in batches)
+    rows = (map(Item, *(_values(name, batch[name]) for name in names)) for batch in batches)
     return list(merge_edits(chain.from_iterable(rows)).values())
 
 
-def _values(values: Any) -> Iterable[Any]:
+def _values(field: str, values: Any) -> Iterable[Any]:
+    if field == "properties":
+        decode = msgspec.json.Decoder(Properties).decode
+        return [text and decode(text) for text in listed(values)]
     if not pyarrow.types.is_list(values.type):
         return listed(values)
     names, ends = listed(values.flatten()), values.offsets.to_numpy().tolist()

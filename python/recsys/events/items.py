@@ -11,12 +11,14 @@ from msgspec import Meta, Struct, structs
 
 from recsys.errors import InputError, plain_message
 from recsys.events.chunks import Chunk, Decoded, decode_each, json_values
-from recsys.events.forms import Id, check_numbers
+from recsys.events.forms import Id, Number, check_numbers
+from recsys.events.properties import Properties, Value, parse_properties
 from recsys.events.records import DEFAULT_CHANNEL, NEVER
 from recsys.events.times import field_time, past_time
 from recsys.settings import Settings
 
 MAX_TITLE_LENGTH, MAX_LABELS = 10_000, 1000
+MAX_TEXT_LENGTH, MAX_VECTOR_LENGTH = 100_000, 4096
 #: Logs, the archive and Redis store a deletion as `hidden` with this `expires`. The item has to
 #: stay in the catalogue, or its clicks would bring it back.
 _DELETED = NEVER - 1
@@ -38,6 +40,13 @@ class Item(Struct, frozen=True, omit_defaults=True, gc=False):
     #: As it is stored. Read `expiry`.
     expires: float | None = None
     hidden: bool | None = None
+    #: A description or body, and the site's own content embedding.
+    text: str | None = None
+    vector: tuple[float, ...] | None = None
+    #: An edit changes these one by one, and None removes one. A merged item holds no None.
+    properties: Properties | None = None
+    #: Whether this edit also removes every property that it does not name.
+    replace_properties: bool | None = None
 
     @property
     def stated(self) -> dict[str, Any]:
@@ -86,21 +95,33 @@ class FieldKind(NamedTuple):
 _TEXT = FieldKind(Annotated[str, Meta(max_length=MAX_TITLE_LENGTH)], str | None, "")
 _LABELS = FieldKind(Annotated[list[Id], Meta(max_length=MAX_LABELS)], tuple[str, ...], ())
 TIME = FieldKind(str | float, datetime | None, NEVER)
+_VECTOR = FieldKind(
+    Annotated[tuple[Number, ...], Meta(max_length=MAX_VECTOR_LENGTH)], tuple[float, ...] | None, ()
+)
 _KINDS: dict[object, FieldKind] = {
+    tuple[float, ...] | None: _VECTOR,
+    Properties | None: FieldKind(dict[str, Any], dict[str, Value], None),
     str | None: _TEXT,
     tuple[str, ...] | None: _LABELS,
     float | None: TIME,
     bool | None: FieldKind(bool, bool, False),
 }
 #: The fields that an edit may state. Decoding, storage and the API all follow this.
-FIELDS = {field.name: _KINDS[field.type] for field in structs.fields(Item) if not field.required}
+FIELDS = {
+    field.name: _KINDS[field.type]
+    for field in structs.fields(Item)
+    if not field.required and field.name != "replace_properties"
+} | {"text": _TEXT._replace(accepted=Annotated[str, Meta(max_length=MAX_TEXT_LENGTH)])}
+#: An edit with these values clears every field but `published`.
 CLEARED = {name: kind.cleared for name, kind in FIELDS.items() if name != "published"}
+CLEARED["replace_properties"] = True
 #: An item as users write it in JSON.
 ItemJson: Any = msgspec.defstruct(
     "ItemJson",
     [
         ("id", Id),
         *((name, kind.accepted | None, None) for name, kind in ({"time": TIME} | FIELDS).items()),
+        ("replace_properties", bool | None, None),
     ],
 )
 
@@ -114,7 +135,13 @@ def merge_edits(edits: Iterable[Item]) -> dict[str, Item]:
     items: dict[str, Item] = {}
     for edit in edits:
         earlier = items.get(edit.id)
-        items[edit.id] = structs.replace(earlier, **edit.stated) if earlier else edit
+        item = structs.replace(earlier, **edit.stated) if earlier else edit
+        if edit.properties is not None or edit.replace_properties:
+            kept = earlier.properties if earlier and not edit.replace_properties else None
+            both = (kept or {}) | (edit.properties or {})
+            properties: Properties = {name: v for name, v in both.items() if v is not None}
+            item = structs.replace(item, properties=properties or None, replace_properties=None)
+        items[edit.id] = item
     return items
 
 
@@ -125,7 +152,7 @@ def parse_item(record: object, zone: tzinfo, received: Callable[[], float]) -> I
     except msgspec.ValidationError as error:
         raise InputError(plain_message(error)) from None
     check_numbers([written.id])
-    fields = {}
+    fields = {"replace_properties": written.replace_properties or None}
     for name, kind in FIELDS.items():
         if (value := getattr(written, name)) is None:
             continue
@@ -134,10 +161,19 @@ def parse_item(record: object, zone: tzinfo, received: Callable[[], float]) -> I
             value = tuple(dict.fromkeys(map(str, value)))
         elif kind is TIME:
             value = None if value == "" else field_time(name, value, zone)
+        elif name == "properties":
+            value = parse_properties(value)
         fields[name] = value
     # An edit dated ahead of its arrival would override the takedowns that follow it.
     edited = inf if written.time is None else past_time("time", written.time, zone, time.time())
     return Item(id=str(written.id), time=min(edited, received()), **fields)
+
+
+def _unwrapped(record: Any) -> object:
+    """`properties` may be a JSON string, as it is in the archive."""
+    if isinstance(record, dict) and isinstance(written := record.get("properties"), str):
+        record["properties"] = msgspec.json.decode(written)
+    return record
 
 
 def decode_items(chunk: Chunk, settings: Settings) -> Decoded[list[Item]]:
@@ -145,7 +181,7 @@ def decode_items(chunk: Chunk, settings: Settings) -> Decoded[list[Item]]:
 
     def parse(line: bytes, received: Callable[[], float]) -> list[Item]:
         if line.startswith((b"{", b"[")):
-            return [parse_item(record, zone, received) for record in json_values(line)]
+            return [parse_item(_unwrapped(record), zone, received) for record in json_values(line)]
         parts = [part.strip() for part in line.decode().split(",")]
         if len(parts) != 2 or not all(parts):
             raise InputError("an article is `channel,item` or a JSON object")

@@ -12,7 +12,7 @@ from operator import itemgetter
 import msgspec
 from msgspec.structs import asdict, replace
 
-from recsys.events.items import CLEARED, FIELDS, MAX_LABELS, Item
+from recsys.events.items import CLEARED, MAX_LABELS, Item
 from recsys.importing.changes import append_changes, known_keys
 from recsys.importing.item_columns import item_batches
 from recsys.importing.ledger import ImportLedger, open_ledger
@@ -57,7 +57,7 @@ def follow_hidden(settings: Settings, source: str) -> int:
     If it has a `hidden` column, only the rows where that is true count. Returns the number of
     edits, which running dataflows then apply.
     """
-    hints = ReadOptions({name: "" for name in FIELDS if name != "hidden"})
+    hints = ReadOptions(dict.fromkeys(("title", "channels", "tags", "published", "expires"), ""))
     hidden: set[str] = set()
     whole = True
     for each in expand(source):

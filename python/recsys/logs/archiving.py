@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from recsys.events.chunks import Decoded
 from recsys.events.columns import Events
+from recsys.events.properties import Properties
 from recsys.events.records import Event
 from recsys.logs.archive import Archive
 from recsys.logs.erasures import Erasures
@@ -35,6 +36,8 @@ _TYPES = {
     bool: pa.bool_(),
     Decimal: pa.string(),
     tuple[str, ...]: pa.list_(pa.string()),
+    tuple[float, ...]: pa.list_(pa.float64()),
+    Properties: pa.string(),  # A JSON object.
 }
 
 
@@ -57,8 +60,13 @@ def to_table(record: type[msgspec.Struct], decoded: Decoded[Any]) -> Any:
     elif isinstance(rows, pa.Table):
         columns = [rows[name].cast(schema(record).field(name).type) for name in names]
     else:
-        columns = [msgspec.to_builtins([getattr(row, name) for row in rows]) for name in names]
+        columns = [_cells([getattr(row, name) for row in rows]) for name in names]
     return pa.table([*columns, np.asarray(decoded.offsets(), np.int64)], schema=schema(record))
+
+
+def _cells(values: list[Any]) -> list[Any]:
+    cells = msgspec.to_builtins(values)
+    return [msgspec.json.encode(cell) if type(cell) is dict else cell for cell in cells]
 
 
 def anonymised(table: Any, partition: str, erasures: Erasures) -> Any:

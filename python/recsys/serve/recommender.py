@@ -23,7 +23,7 @@ from recsys.serve.snapshot import RedisSnapshot
 from recsys.serve.sources import tags
 from recsys.serve.state.sync import StateSync
 from recsys.settings import Settings, load
-from recsys.store import trends
+from recsys.store import catalogue, trends
 from recsys.store.profiles import Action
 
 _log = logging.getLogger(__name__)
@@ -90,10 +90,16 @@ class Recommender:
         return self._answer(lists.new, Request(n, as_id(channel), **options))
 
     def item(self, id: str | int) -> Item | None:
-        """The catalogue's entry, even if it is hidden or has expired."""
-        self._snapshot()
+        """The catalogue's entry, even if it is hidden or has expired.
+
+        Only Redis holds `text` and `vector`, so they are missing while it is down.
+        """
+        live = self._snapshot().live
         with self._sync.lock:
             item = self._sync.state.item(as_id(id))
+        if item and live:
+            with suppress(UnavailableError):
+                item = catalogue.read(self._sync.store, item.id) or item
         if item is None:
             return None
         blank = Item(item.id, item.time, channels=(), tags=(), hidden=False)

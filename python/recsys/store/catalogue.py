@@ -16,8 +16,8 @@ from recsys.store.scripts import lua
 from recsys.store.writes import Write, binary
 
 _KEYS = (keys.CATALOGUE_HEAD, keys.CATALOGUE_ITEMS, keys.CATALOGUE_CHANGES)
-#: Redis gives this many items at a time, and a server takes in this many at once.
-_PAGE, _BATCH = 2000, 100_000
+#: Redis gives this many items at a time. A server takes in about this many bytes at once.
+_PAGE, _BATCH_BYTES = 2000, 16 << 20
 
 
 class _StoredItem(Item, frozen=True, gc=False):
@@ -39,10 +39,18 @@ def writes(edits: Iterable[Item]) -> list[Write]:
     args: list[object] = []
     for edit in edits:
         values = edit.stated
+        properties = values.pop("properties", {})
         # The latest time wins, so negating it keeps the earliest `added`.
         times = dict.fromkeys(values, edit.time) | {"added": -edit.time}
         values |= {"id": edit.id, "added": edit.time}
-        args += edit.id, binary(msgspec.msgpack.encode((values, times)))
+        entry = [values, times]
+        if kept := {name: value for name, value in properties.items() if value is not None}:
+            values["properties"] = kept
+        if edit.replace_properties:
+            times["properties"] = edit.time
+        elif properties:
+            entry.append(dict.fromkeys(properties, edit.time))
+        args += edit.id, binary(msgspec.msgpack.encode(entry))
     return [Write("catalogue", _KEYS, args)]
 
 
@@ -57,16 +65,23 @@ def apply(store: Store, edits: Iterable[Item]) -> None:
             )
 
 
+def read(store: Store, id: str) -> Item | None:
+    with translate_errors():
+        packed = store.client.hget(store.name(keys.CATALOGUE_ITEMS), id)
+    return msgspec.msgpack.decode(packed, type=_HashValue).item if packed else None
+
+
 def changes(store: Store, after: int) -> Iterator[tuple[list[Item], int]]:
     """Batches of the items that changed after that number, each with its last number."""
     names, count = list(map(store.name, _KEYS[1:])), _PAGE
     while count == _PAGE:
         items: list[Item] = []
-        while count == _PAGE and len(items) < _BATCH:
+        size = 0
+        while count == _PAGE and size < _BATCH_BYTES:
             with translate_errors():
                 count, last, packed = store.client.eval(
                     lua("read_catalogue"), 2, *names, after, _PAGE
                 )
             items += [each.item for each in _decode(packed)]
-            after = int(float(last))
+            after, size = int(float(last)), size + len(packed)
         yield items, after

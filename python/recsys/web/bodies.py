@@ -24,7 +24,8 @@ def _schema(record: type[msgspec.Struct]) -> Any:
 _EVENT = {"anyOf": [_schema(Flat), _schema(Trace)]}
 EVENTS = {"anyOf": [_EVENT, {"type": "array", "items": _EVENT}]}
 ITEM = _schema(ItemJson) | {"title": "Item", "required": [], "additionalProperties": False}
-del ITEM["properties"]["time"]
+del ITEM["properties"]["time"], ITEM["properties"]["replace_properties"]
+ITEMS = {"type": "array", "items": ITEM | {"required": ["id"]}}
 
 
 def taking(schema: Any) -> type[Operation]:

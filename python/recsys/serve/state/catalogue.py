@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from math import inf
 
 import numpy as np
+from msgspec import structs
 
 from recsys.events.items import Item
 from recsys.serve.state.item_rows import NO_ROWS, ItemRows, Mask, Numbers, Rows, distinct, grown
@@ -16,10 +17,14 @@ _RANKED_TAGS = 24
 _NEWEST = 200
 
 
+def _without_content(item: Item) -> Item:
+    return structs.replace(item, text=None, vector=None) if item.text or item.vector else item
+
+
 class Catalogue:
     def __init__(self, items: ItemRows) -> None:
         self._items = items
-        #: Each merged item by its row, in the order of their last edits.
+        #: Each merged item by its row, in the order of their last edits. No text or vector.
         self.by_row: dict[int, Item] = {}
         self.tags, self.channels = Labels(), Labels()
         #: How rare each tag is, by number, and each item's numbers padded with 0.
@@ -52,7 +57,7 @@ class Catalogue:
             old = list(map(self.by_row.pop, edited))
             self.tags.remove(edited, [item.tags or () for item in old])
             self.channels.remove(edited, [item.channels or () for item in old])
-        self.by_row.update(zip(listed, items, strict=True))
+        self.by_row.update(zip(listed, map(_without_content, items), strict=True))
         self.channels.add(rows, [item.channels or () for item in items])
         self._set_tags(rows, *self.tags.add(rows, [item.tags or () for item in items]))
         self.tag_rarity = np.log1p(len(self.by_row) / (self.tags.sizes + 1))

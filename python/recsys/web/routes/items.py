@@ -1,12 +1,14 @@
-"""`/v1/items/{id}`: the catalogue."""
+"""`/v1/items`: the catalogue."""
 
 import asyncio
+import dataclasses
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
-from litestar import Response, delete, get, patch, put
+from litestar import Response, delete, get, patch, post, put
 from litestar.exceptions import NotFoundException
 from litestar.handlers import HTTPRouteHandler
 from litestar.openapi import ResponseSpec
@@ -20,12 +22,17 @@ from recsys.web.service import Service
 
 #: Well within the longest line that the dataflows read.
 MAX_ITEM_BYTES = 256 << 10
+MAX_ITEMS = 1000
 _PATH = "/v1/items/{id:str}"
 #: How long an edit waits for a running `new` job to list it.
 _LISTING_SECONDS = 0.5
 ItemReply: Any = msgspec.defstruct(
     "Item", [("id", str), *((name, kind.replied) for name, kind in FIELDS.items())]
 )
+
+
+class ItemsAccepted(msgspec.Struct, frozen=True):
+    accepted: int
 
 
 def routes(service: Service) -> list[HTTPRouteHandler]:
@@ -41,20 +48,48 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
         "operation_class": bodies.taking(bodies.ITEM),
     }
 
-    async def apply(edit: Item) -> bool:
-        receipt = await service.articles.append([edit])
-        everywhere = await asyncio.to_thread(recommender.edit, [edit])
+    async def apply(edits: Sequence[Item]) -> bool:
+        receipt = await service.articles.append(edits)
+        everywhere = await asyncio.to_thread(recommender.edit, edits)
         service.edits += 1
-        if everywhere and not edit.only_visibility:
+        if everywhere and not all(edit.only_visibility for edit in edits):
             await service.articles.applied(receipt, _LISTING_SECONDS, patient=False)
         return everywhere
 
     async def change(id: str, fields: dict[str, Any]) -> Response[ItemReply]:
         edit = parse_item({**fields, "id": id}, zone, time.time)
-        everywhere = await apply(edit)
+        everywhere = await apply([edit])
         return Response(
             _reply(recommender.item(id) or edit), status_code=200 if everywhere else 202
         )
+
+    def parse_list(body: bytes) -> list[Item]:
+        records = from_json(body, list[msgspec.Raw])
+        if len(records) > MAX_ITEMS:
+            raise too_large(f"a list may hold {MAX_ITEMS:,} items")
+        edits = []
+        for place, record in enumerate(records):
+            try:
+                edits.append(parse_item(_replacement(_fields(record)), zone, time.time))
+            except InputError as error:
+                raise InputError(f"item [{place}]: {error}") from None
+        return edits
+
+    @post(
+        "/v1/items",
+        status_code=200,
+        response_description=editing["response_description"],
+        responses={
+            202: dataclasses.replace(logged, data_container=ItemsAccepted),
+            **documented(413, 503),
+        },
+        operation_class=bodies.taking(bodies.ITEMS),
+    )
+    async def post_items(request: AnyRequest) -> Response[ItemsAccepted]:
+        """Add or replace up to 1,000 items, each as by PUT. If one is bad, none is taken."""
+        edits = await asyncio.to_thread(parse_list, await body_of(request))
+        everywhere = not edits or await apply(edits)
+        return Response(ItemsAccepted(len(edits)), status_code=200 if everywhere else 202)
 
     @get(_PATH, responses=documented(503))
     async def get_item(id: PathId) -> ItemReply:
@@ -68,7 +103,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
     async def put_item(request: AnyRequest, id: PathId) -> Response[ItemReply]:
         """Add or replace an item. A field that is left out is cleared, but for `published`."""
         id = decoded(id)
-        return await change(id, CLEARED | _fields(await body_of(request), id))
+        return await change(id, _replacement(_fields(await body_of(request), id)))
 
     @patch(_PATH, **editing)
     async def patch_item(request: AnyRequest, id: PathId) -> Response[ItemReply]:
@@ -79,12 +114,17 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
     @delete(_PATH, responses=documented(503), response_description="Gone from every list.")
     async def delete_item(id: PathId) -> None:
         """Take an item off every list, whatever is clicked later. PUT brings it back."""
-        await apply(deletion(decoded(id), time.time()))
+        await apply([deletion(decoded(id), time.time())])
 
-    return [get_item, put_item, patch_item, delete_item]
+    return [get_item, post_items, put_item, patch_item, delete_item]
 
 
-def _fields(body: bytes, id: str) -> dict[str, Any]:
+def _replacement(fields: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a PUT."""
+    return CLEARED | fields
+
+
+def _fields(body: bytes | msgspec.Raw, id: str | None = None) -> dict[str, Any]:
     if len(body) > MAX_ITEM_BYTES:
         raise too_large(f"an item may take {MAX_ITEM_BYTES >> 10} KiB")
     fields = from_json(body, dict[str, Any])
@@ -92,8 +132,10 @@ def _fields(body: bytes, id: str) -> dict[str, Any]:
     if unknown := [name for name in fields if name not in ItemReply.__struct_fields__]:
         known = ", ".join(ItemReply.__struct_fields__)
         raise InputError(f"`{unknown[0]:.60}` is not a field of an item; they are {known}")
-    if str(fields.get("id", id)) != id:
+    if id is not None and str(fields.get("id", id)) != id:
         raise InputError("`id` in the body differs from the id in the path")
+    if fields.get("properties", {}) is None:
+        fields["replace_properties"] = True
     return {
         name: CLEARED.get(name) if value is None or (name, value) == ("expires", "") else value
         for name, value in fields.items()
@@ -107,4 +149,5 @@ def _reply(item: Item) -> ItemReply:
             fields[name] = datetime.fromtimestamp(value, UTC)
         elif value == "":
             fields[name] = None
+    fields |= {"vector": item.vector or None, "properties": item.properties or {}}
     return ItemReply(id=item.id, **fields)
