@@ -55,12 +55,12 @@ def change(after, op="c", **fields):
     ],
 )
 def test_each_spelling_of_a_payment_gives_the_same_row(line):
-    assert decoded(decode_payments, line).rows.to_pylist() == [PAYMENT]
-    assert decoded(decode_payments, line, "{").rows.to_pylist() == [PAYMENT]
+    for lines in ([line], [line, "{"]):
+        assert decoded(decode_payments, *lines).rows.select(list(PAYMENT)).to_pylist() == [PAYMENT]
 
 
-def test_deletes_and_tombstones_are_neither_rows_nor_rejects():
-    found = decoded(decode_orders, change(None, "d"), "null", "", {"schema": None, "payload": None})
+def test_truncations_and_tombstones_are_neither_rows_nor_rejects():
+    found = decoded(decode_orders, change(None, "t"), "null", "", {"schema": None, "payload": None})
     assert (len(found.rows), found.rejects) == (0, [])
 
 
@@ -77,11 +77,13 @@ def test_deletes_and_tombstones_are_neither_rows_nor_rejects():
         (change(None), "`after`"),
         (change({"order_id": 1, "amount": "BM4="}), "decimal.handling.mode"),
         ({"op": "x"}, "`op`"),
+        (change(None, "d") | {"before": {"id": 1, "order_id": 0}}, "REPLICA IDENTITY FULL"),
+        ("\0\0\0\0\7\2a\4", "Avro or Protobuf"),
     ],
 )
 def test_a_bad_payment_is_named_and_costs_only_itself(line, reason):
     found = decoded(decode_payments, line, {"order_id": 1, "amount": 12.3, "time": NOON})
-    assert found.rows.to_pylist() == [PAYMENT]
+    assert found.rows.select(list(PAYMENT)).to_pylist() == [PAYMENT]
     assert [reason in each.reason for each in found.rejects] == [True]
 
 
@@ -97,7 +99,72 @@ def test_change_logs_from_kafka_join_and_come_back_from_the_archive(site, kafka)
     flows.run(site, "archive")
     site.set(orders=None, payments=None)
     flows.run(site, "orders")
-    assert flows.rows(site, "sales_by_seller_day")[0][1:] == ("5", Decimal("0.00000001"), 1)
+    assert flows.rows(site, "sales_by_seller_day")[0][1:] == ("6", Decimal("0.00000001"), 1)
+
+
+def version(op, second, before=None, **after):
+    source = {"ts_ms": (NOON + second) * 1000}
+    return {"op": op, "before": before, "after": after or None, "source": source}
+
+
+def test_a_change_log_gives_the_sales_that_its_tables_hold(site):
+    created = {"created_at": "2025-01-01T09:00:00Z"}
+    first, second, third = (
+        {"id": id, "order_id": 7, "amount": amount, **created}
+        for id, amount in ((1, 60), (2, 40), (3, 1000))
+    )
+
+    def sales(**logs):
+        flows.run(site, "orders", **logs)
+        return [(row[0].day, *row[1:]) for row in flows.rows(site, "sales_by_seller_day")]
+
+    orders = [version("c", 0, id=id, seller_id=f"s{id}", **created) for id in (7, 8)]
+    inserts = [version("c", 0, **row) for row in (first, second, third)]
+    assert sales(orders=orders, payments=inserts[:2]) == [(1, "s7", 100, 2)]
+    assert sales(payments=inserts[2:]) == [(1, "s7", 1100, 3)]
+    corrected = version("u", 2 * flows.DAY, third, **third | {"amount": 10})
+    assert sales(payments=[corrected, inserts[2]]) == [(1, "s7", 110, 3)]  # With a redelivery.
+    assert sales(payments=[version("d", 5, second), "null"]) == [(1, "s7", 70, 2)]
+    moved = version("u", 6, first, **first | {"order_id": 8})
+    assert sales(payments=[moved]) == [(1, "s7", 10, 1), (1, "s8", 60, 1)]
+    assert sales(orders=[version("d", 7, {"id": 8})]) == [(1, "s7", 10, 1)]
+
+
+def test_snapshot_rows_keep_their_own_days(site):
+    days = ["2021-03-01", "2021-03-04"]
+    rows = [{"id": n, "created_at": f"{day}T10:00:00Z"} for n, day in enumerate(days, 1)]
+    payments = [version("r", 0, order_id=row["id"], amount=5, **row) for row in rows]
+    flows.run(site, "orders", orders=[version("r", 0, **row) for row in rows], payments=payments)
+    assert [str(row[0].date()) for row in flows.rows(site, "sales_by_seller_day")] == days
+
+
+@pytest.mark.parametrize(("kind", "ticks"), [("Timestamp", 10**3), ("MicroTimestamp", 10**6)])
+def test_a_time_without_a_zone_is_one_time_with_and_without_a_schema(kind, ticks):
+    row = {"order_id": 1, "amount": 1, "created_at": NOON * ticks}
+    lines = change(row), change(row, created_at={"name": f"io.debezium.time.{kind}"})
+    found = decoded(decode_payments, *lines, timezone="Asia/Tokyo")
+    assert found.rows["time"].to_pylist() == [NOON - 9 * 3600] * 2
+
+
+def test_json_behind_schema_registrys_header_is_read():
+    plain = json.dumps({"user": "u", "item": "a", "time": NOON})
+    framed = "\0\0\0\0\7" + plain
+    for lines in ([framed, framed], [plain, framed], [framed, plain]):
+        found = decoded(decode_events, *lines)
+        assert (found.rows.item, found.rejects) == (["a", "a"], [])
+
+
+@pytest.mark.parametrize(
+    "form", ['10.0.0.1 {rest} "{client}, 10.0.0.9"', "{client}, 10.0.0.1 {rest}"]
+)
+def test_an_access_log_behind_a_balancer_has_each_visitor_and_no_crawler(form):
+    rest = '- - [01/Jan/2025:13:00:00 +0100] "GET /news/article/7 HTTP/1.1" 200 5 "-" "%s"'
+    agents = ["Mozilla/5.0 (Linux; Android 10; CUBOT X30)"] * 100
+    agents += ["Mozilla/5.0 (compatible; Googlebot/2.1)", "Baiduspider", "facebookexternalhit/1.1"]
+    clients = [f"192.0.2.{n}" if n % 2 else f"2001:db8::{n}" for n in range(len(agents))]
+    lines = [form.format(client=c, rest=rest % a) for c, a in zip(clients, agents, strict=True)]
+    found = decoded(decode_events, *lines, analytics=ARTICLES)
+    assert (len(found.rows), len(set(found.rows.user)), found.rejects) == (100, 100, [])
 
 
 def test_an_access_log_gives_a_click_for_each_item_page_that_was_served():

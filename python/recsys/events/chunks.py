@@ -38,6 +38,10 @@ class Chunk:
     #: We wrote these records ourselves, so no field mapping applies to them.
     canonical: bool = False
 
+    def __post_init__(self) -> None:
+        if isinstance(self.data, list) and self.data and self.data[0].startswith(b"\0"):
+            self.data = list(map(_unframed, self.data))  # So that these take the fast path too.
+
     @cached_property
     def lines(self) -> list[bytes]:
         return self.data.split(b"\n")[:-1] if isinstance(self.data, bytes) else self.data
@@ -64,6 +68,11 @@ class Chunk:
             lambda: self.receipts[part],
             self.canonical,
         )
+
+
+def _unframed(message: bytes) -> bytes:
+    """JSON without the five bytes that Schema Registry's serializers put before it."""
+    return message[5:] if message[:1] == b"\0" and message[5:6] in (b"{", b"[") else message
 
 
 class Reject(Struct, frozen=True):
@@ -118,6 +127,8 @@ def decode_each(
         try:
             if len(line) > MAX_LINE_BYTES:
                 raise InputError(f"the line is longer than {MAX_LINE_BYTES:,} bytes")
+            if (line := _unframed(line)).startswith(b"\0") and not line.startswith(bytes(5)):
+                raise InputError("this is Avro or Protobuf from Schema Registry; send JSON")
             if line := line.removeprefix(b"\xef\xbb\xbf").strip():
                 records = list(parse(line, received))
                 rows += records

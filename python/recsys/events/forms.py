@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime, tzinfo
-from decimal import Decimal
 from typing import Annotated, Any, Literal, get_args
 
 import msgspec
@@ -28,8 +27,10 @@ def written_form(name: str, record: type[Struct], required: Sequence[str]) -> An
     kinds: dict[str, Any] = {}
     for field in msgspec.structs.fields(record):
         text = Id if field.name in required else Text if field.name == "action" else Text | int
-        kind = {str: text, float: Number, Decimal: Decimal}[(*get_args(field.type), field.type)[0]]
-        kinds[field.name] = Time if field.name == "time" else kind
+        kind = (*get_args(field.type), field.type)[0]
+        kinds[field.name] = (
+            Time if field.name == "time" else {str: text, float: Number}.get(kind, kind)
+        )
     optional = [(each, kind | None, None) for each, kind in kinds.items() if each not in required]
     return msgspec.defstruct(
         name, [*((each, kinds[each]) for each in required), *optional], gc=False

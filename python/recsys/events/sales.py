@@ -31,6 +31,9 @@ class Order(Struct, frozen=True, gc=False):
     seller_id: str | None
     item_id: str | None
     time: float
+    #: From a change log: when this version was written, and whether it deletes the row.
+    changed: float | None = None
+    deleted: bool | None = None
 
 
 class Payment(Struct, frozen=True, gc=False):
@@ -38,6 +41,9 @@ class Payment(Struct, frozen=True, gc=False):
     payment_id: str
     amount: Decimal
     time: float
+    #: As in `Order`.
+    changed: float | None = None
+    deleted: bool | None = None
 
 
 _WrittenOrder = written_form("Order", Order, required=("order_id", "time"))
@@ -53,7 +59,7 @@ def decode_payments(chunk: Chunk, settings: Settings) -> Decoded[Any]:
 
 
 def _order_columns(orders: list[Any]) -> dict[str, Any]:
-    names = (name for name in Order.__struct_fields__ if name != "time")
+    names = ("order_id", "seller_id", "item_id")
     return {name: _ids(list(map(attrgetter(name), orders))) for name in names}
 
 
@@ -84,36 +90,44 @@ def _decode(
 ) -> Decoded[Any]:
     import pyarrow as pa
 
+    def table(rows: list[Any], times: Any) -> Any:
+        changed = pa.array([row.changed for row in rows], pa.float64())
+        deleted = pa.array([row.deleted or None for row in rows], pa.bool_())
+        return pa.table(columns(rows) | {"time": times, "changed": changed, "deleted": deleted})
+
     now = time.time()
     lines, failed = decode_lines(chunk, msgspec.json.Decoder(form))
     with suppress(*UNREADABLE):  # Regular lines take a fast way to what `_parse` gives.
         if lines and not failed:
             times = parse_times([line.time for line in lines], zone)
             if (latest := float(times.max())) <= now + FUTURE_SECONDS:
-                return Decoded(pa.table(columns(lines) | {"time": times}), chunk.offsets, latest)
+                return Decoded(table(lines, times), chunk.offsets, latest)
 
     def parse(line: bytes, received: Callable[[], float]) -> list[Any]:
-        found = (_parse(each, form, zone, now, received) for each in _EXACT.decode_lines(line))
-        return [record for record in found if record]
+        rows = (row for record in _EXACT.decode_lines(line) for row in _rows(record, form))
+        return [_parse(row, form, zone, now, received) for row in rows]
 
     each = decode_each(chunk, parse)
     times = pa.array([row.time for row in each.rows], pa.float64())
-    table = pa.table(columns(each.rows) | {"time": times})
-    return Decoded(table, each.offsets, each.time, each.rejects, each.blanks)
+    return Decoded(table(each.rows, times), each.offsets, each.time, each.rejects, each.blanks)
+
+
+def _rows(record: Any, form: type[Any]) -> list[dict[str, Any]]:
+    if record is None:  # The tombstone that follows a delete.
+        return []
+    if not isinstance(record, dict):
+        raise InputError("an order or a payment is a JSON object")
+    key = "payment_id" if form is _WrittenPayment else "order_id"
+    return debezium.changed_rows(record, key) if debezium.is_change(record) else [record]
 
 
 def _parse(
-    record: Any, form: type[Any], zone: tzinfo, now: float, received: Callable[[], float]
+    record: dict[str, Any], form: type[Any], zone: tzinfo, now: float, received: Callable[[], float]
 ) -> Any:
-    if isinstance(record, dict) and debezium.is_change(record):
-        record = debezium.changed_row(record)
-    if record is None:
-        return None
-    if not isinstance(record, dict):
-        raise InputError("an order or a payment is a JSON object")
     if form is _WrittenPayment and "amount" in record:
         record["amount"] = _money(record["amount"])
-    parsed = msgspec.convert(record | {"time": 0}, form)
+    changed = float(c) if isinstance(c := record.get("changed"), Decimal) else c
+    parsed = msgspec.convert(record | {"time": 0, "changed": changed}, form)
     check_numbers(msgspec.structs.astuple(parsed))
     written = record.get("time")
     written = float(written) if isinstance(written, Decimal) else written

@@ -31,10 +31,12 @@ def write_database(url: str, lists: pa.Table) -> None:
     """`lists` is (user_id, item_id, rank, score). `?table=[SCHEMA.]NAME` names another table."""
     url, name = _split(url)
     with connect(url) as connection:
-        table, dialect = _table(name), connection.dialect.name
+        dialect = connection.dialect.name
+        table = _table(name, dialect)
         quoted = connection.dialect.identifier_preparer.format_table(table)
         table.create(connection, checkfirst=True)
         if dialect == "postgresql":  # Holds off another export, but no reader.
+            _allow_published_deletes(connection, quoted)
             connection.exec_driver_sql(f"LOCK TABLE {quoted} IN EXCLUSIVE MODE")
         elif dialect == "sqlite":  # Spilling would lock readers out until the commit.
             connection.exec_driver_sql("PRAGMA cache_spill = OFF")
@@ -57,8 +59,18 @@ def _split(url: str) -> tuple[str, str]:
     return f"{base}?{urlencode(options)}" if options else base, name
 
 
-def _table(name: str) -> "Table":
-    from sqlalchemy import Column, Double, Integer, MetaData, String, Table, Text
+def _table(name: str, dialect: str) -> "Table":
+    from sqlalchemy import (
+        Column,
+        Double,
+        Index,
+        Integer,
+        MetaData,
+        PrimaryKeyConstraint,
+        String,
+        Table,
+        Text,
+    )
 
     # MySQL's default collation would take "a" and "A" for one id.
     text = Text().with_variant(String(MAX_ID_LENGTH, "utf8mb4_bin"), "mysql", "mariadb")
@@ -66,13 +78,28 @@ def _table(name: str) -> "Table":
     return Table(
         name,
         MetaData(schema or None),
-        Column("user_id", text, nullable=False, index=True),
+        Column("user_id", text, nullable=False),
         Column("item_id", text, nullable=False),
         Column("rank", Integer, nullable=False, quote=True),
         Column("score", Double, nullable=False),
+        # Replication in PostgreSQL needs a key. MySQL would take "a" and "a " for the same one.
+        PrimaryKeyConstraint("user_id", "rank")
+        if dialect == "postgresql"
+        else Index(None, "user_id"),
         mysql_engine="InnoDB",
         mariadb_engine="InnoDB",
     )
+
+
+def _allow_published_deletes(connection: "Connection", table: str) -> None:
+    """PostgreSQL refuses to delete from a published table that has no primary key."""
+    query = """SELECT 1 FROM pg_publication_tables JOIN pg_class c
+        ON c.oid = format('%%I.%%I', schemaname, tablename)::regclass
+        WHERE c.oid = %s::regclass AND relreplident = 'd'
+        AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary)"""
+    if connection.exec_driver_sql(query, (table,)).first():
+        connection.exec_driver_sql(f"ALTER TABLE {table} REPLICA IDENTITY FULL")
+        connection.commit()  # The change locks readers out.
 
 
 def _require_transactions(connection: "Connection", table: "Table") -> None:

@@ -18,12 +18,23 @@ _CLOCK_SKEW = 300_000_000
 CLICK_JOIN_COLUMNS = ("user", "item", "action", "request_id", "variant", "id")
 
 
-def with_earliest_order(records: Records, window: int) -> Indices:
-    """Each payment, at its earliest, with the earliest version of its order."""
+def with_order(records: Records, window: int) -> Indices:
+    """Each payment with its order.
+
+    Of several versions of either, a change log's latest counts, and else the earliest.
+    """
     partner = np.full(len(records.key), REPEAT)
-    earliest = _earliest(records.key, np.where(records.right, 0, records.codes("payment_id")))
-    partner[earliest] = ALONE
-    orders, payments = earliest[records.right[earliest]], earliest[~records.right[earliest]]
+    identity = np.where(records.right, 0, records.codes("payment_id"))
+    changed = np.nan_to_num(records.numbers("changed"))
+    if changed.any():
+        places = np.arange(len(changed))
+        order = np.lexsort((np.where(changed > 0, -places, places), -changed))
+        current = np.sort(order[_earliest(records.key[order], identity[order])])
+        current = current[records.codes("deleted")[current] == 0]
+    else:
+        current = _earliest(records.key, identity)
+    partner[current] = ALONE
+    orders, payments = current[records.right[current]], current[~records.right[current]]
     _pair(partner, records, records.key, payments, orders, window, window)
     return partner
 
@@ -108,9 +119,9 @@ ORDER_JOIN = Join(
         | {"amount": pa.decimal128(DIGITS, PLACES), "time": pa.float64()}
     ),
     key=("order_id",),
-    kept=("payment_id", "amount", "seller_id", "item_id"),
+    kept=("payment_id", "amount", "seller_id", "item_id", "changed", "deleted"),
     from_right=("seller_id", "item_id"),
-    rule=with_earliest_order,
+    rule=with_order,
     window=lambda settings: settings.analytics.order_days * 86400,
     lateness=86400,
 )

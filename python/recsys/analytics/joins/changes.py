@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from recsys.analytics.arrays import Indices, coded
 from recsys.analytics.joins.definition import ALONE, REPEAT, Join, Records
 from recsys.settings import Settings
-from recsys.store.constants import FIELD, GROUP
+from recsys.store.constants import FIELD, GROUP, RECORD
 from recsys.store.joins import OutboxEntry
 from recsys.store.packing import cut
 
@@ -47,7 +47,8 @@ def changes(join: Join, entries: Sequence[OutboxEntry], settings: Settings) -> A
     sizes = [entry.keys.count(GROUP) + 1 for entry in entries]
     parts = [entry.before for entry in entries]
     parts += [GROUP * (n - 1) if e.expiry else e.added for e, n in zip(entries, sizes, strict=True)]
-    fields = _Fields(GROUP.join(parts) + GROUP, len(join.kept) + 3, groups=True)
+    width = len(join.kept) + 3
+    fields = _Fields(_widened(GROUP.join(parts) + GROUP, width), width, groups=True)
     added, key = np.divmod(fields.group, sum(sizes))
     entry = np.repeat(np.arange(len(entries)), sizes)[key]
     time = fields.column(1, np.arange(len(key))).cast(pa.int64()).to_numpy()
@@ -63,9 +64,12 @@ def changes(join: Join, entries: Sequence[OutboxEntry], settings: Settings) -> A
             field = 2 + join.kept.index(name)
             return (coded(fields.column(field, rows))[0] + 1) * fields.filled[field][rows]  # type: ignore[no-any-return]
 
+        def numbers(name: str) -> Any:
+            return np.asarray(fields.column(2 + join.kept.index(name), rows).cast(pa.float64()))
+
         if len(rows):
             records = Records(
-                key[rows], time[rows], right[rows], codes, settings.stream.dedup_seconds
+                key[rows], time[rows], right[rows], codes, numbers, settings.stream.dedup_seconds
             )
             paired = join.rule(records, round(join.window(settings) * 1e6))
             found[rows] = np.where(paired < 0, paired, rows[np.maximum(paired, 0)])
@@ -100,6 +104,16 @@ def changes(join: Join, entries: Sequence[OutboxEntry], settings: Settings) -> A
         "offset": np.array([each.id for each in entries])[entry[rows]],
     }
     return pa.table([*table.columns, *extra.values()], [*table.column_names, *extra])
+
+
+def _widened(text: bytes, width: int) -> bytes:
+    """Give empty fields to records that were stored before columns were appended to `kept`."""
+    if text.count(FIELD) == text.count(RECORD) * (width - 1):
+        return text
+    *records, rest = text.split(RECORD)
+    parts = (record.rpartition(FIELD) for record in records)
+    padded = (head + FIELD * (width - 1 - head.count(FIELD)) + stamp for head, _, stamp in parts)
+    return RECORD.join([*padded, rest])
 
 
 def _sort_order(key: Indices, time: Indices) -> Indices:

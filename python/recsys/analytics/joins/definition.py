@@ -46,6 +46,8 @@ class Records:
     right: NDArray[np.bool_]
     #: For a column's name: a number for each value, and 0 for null.
     codes: Callable[[str], Indices]
+    #: For a numeric column's name: its values, and NaN for null.
+    numbers: Callable[[str], NDArray[np.float64]]
     #: Seconds within which a copy of an event is a repeat.
     dedup_seconds: float
 
