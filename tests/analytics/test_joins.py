@@ -13,7 +13,6 @@ from recsys.analytics.joins import definition, joined_logs
 from recsys.analytics.joins.built_in import CLICK_JOIN, ORDER_JOIN, exposures_and_clicks
 from recsys.analytics.joins.changes import changes
 from recsys.logs.archive import Archive
-from recsys.logs.erasures import Erasures
 from recsys.maintenance.erase import erase
 from recsys.settings import Settings, load
 from recsys.store import connect
@@ -249,7 +248,7 @@ def test_a_lost_redis_is_taken_back_a_file_at_a_time(site, monkeypatch, crash):
     archive = Archive(joined_logs.archive_name(ORDER_JOIN.name), given)
 
     def relay():
-        joined_logs.relay(ORDER_JOIN, given, store, Erasures(given.home))
+        joined_logs.relay(ORDER_JOIN, given, store)
 
     def add(offset, id):
         for step, row in enumerate([order(id, "s"), payment(id, 1, payment_id=id)]):

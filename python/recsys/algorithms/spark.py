@@ -19,6 +19,7 @@ from recsys.algorithms.parameters import Size, parameters
 from recsys.errors import RecsysError
 from recsys.events.actions import Vocabulary
 from recsys.events.records import ERASED
+from recsys.logs.control import PARTITION_IN_PATH, ControlLog
 from recsys.model.model import Info, Model
 from recsys.model.vectors import Vectors
 from recsys.settings.training import Training
@@ -26,11 +27,13 @@ from recsys.settings.training import Training
 _READ_ATTEMPTS = 3
 
 
-def fit(files: Callable[[], list[str]], training: Training, vocabulary: Vocabulary) -> Model:
+def fit(
+    files: Callable[[], list[str]], control: ControlLog, training: Training, vocabulary: Vocabulary
+) -> Model:
     """Train `als` or `als-explicit` on the events in the Parquet files that `files()` lists."""
     implicit = training.model == "als"
     with _session(training.spark_master) as spark:
-        events = _read(spark, files, training, vocabulary)
+        events = _read(spark, files, control, training, vocabulary)
         since, until = events.agg(f.min("time"), f.max("time")).collect()[0]
         events, scales = _weighted(spark, events, vocabulary)
         pairs = (_likes(events) if implicit else _ratings(events, list(scales))).cache()
@@ -92,16 +95,26 @@ def _session(master: str) -> Iterator[SparkSession]:
 
 
 def _read(
-    spark: SparkSession, files: Callable[[], list[str]], training: Training, vocabulary: Vocabulary
+    spark: SparkSession,
+    files: Callable[[], list[str]],
+    control: ControlLog,
+    training: Training,
+    vocabulary: Vocabulary,
 ) -> DataFrame:
     """Copied to the executors at once, since the archive merges its small files now and then.
 
     Repeated events stay: a user and an item count once whatever the number of their events.
     """
     attempts = _READ_ATTEMPTS
+    query, tables = control.rewrite_sql("archived", ("user", "item", "time", "action", "value"))
+    for name, table in tables.items():
+        spark.createDataFrame(table).createOrReplaceTempView(name)
+    partition = f.regexp_extract("_metadata.file_path", PARTITION_IN_PATH, 1)
     while paths := files():
         try:
-            events = spark.read.parquet(*paths).select("user", "item", "time", "action", "value")
+            archived = spark.read.parquet(*paths).withColumn("partition", partition)
+            archived.createOrReplaceTempView("archived")
+            events = spark.sql(query)
             active = ~events.user.startswith(ERASED) & ~events.action.isin(*vocabulary.passive)
             return events.where(active).localCheckpoint()
         except (PySparkException, Py4JError):

@@ -7,11 +7,13 @@ from typing import Any
 import duckdb
 import msgspec
 import pyarrow.dataset
+import pyarrow.fs
 
 from recsys.events.items import Item, merge_edits
 from recsys.events.properties import Properties
 from recsys.events.records import ERASED, Event
 from recsys.logs.archiving import archive_now, schema
+from recsys.logs.control import PARTITION_IN_PATH, ControlLog
 from recsys.logs.inputs import ARTICLES, EVENTS, Input
 from recsys.settings import Settings
 from recsys.tables.cells import listed
@@ -20,6 +22,7 @@ from recsys.tables.cells import listed
 def records(source: Input[Any], settings: Settings) -> duckdb.DuckDBPyRelation:
     """Every record of an input up to now, repeats too, with its `offset` in its partition.
 
+    The control log applies: undone records are left out, and a guest has their user's id.
     Read it soon: a running `dataflows.archive` merges the small files every few minutes.
     """
     archive = archive_now(source, settings)
@@ -29,10 +32,27 @@ def records(source: Input[Any], settings: Settings) -> duckdb.DuckDBPyRelation:
     if archive.local and paths:
         # Older files lack the columns that were added since, which become nulls.
         database.register("empty", columns.empty_table())
-        database.read_parquet(paths, hive_partitioning=False, union_by_name=True).to_view("files")
-        return database.sql("FROM empty UNION ALL BY NAME FROM files")
-    files = pyarrow.dataset.dataset(paths, columns, "parquet", archive.files)
-    return database.from_arrow(files)
+        files = database.read_parquet(
+            paths, hive_partitioning=False, union_by_name=True, filename=True
+        )
+        files.to_view("files")
+        partition = f"regexp_extract(filename, '{PARTITION_IN_PATH}', 1) AS partition"
+        rows = database.sql(f"FROM empty UNION ALL BY NAME SELECT *, {partition} FROM files")
+    else:
+        names = [pyarrow.dataset.field("partition") == path.split("/")[-2] for path in paths]
+        dataset = pyarrow.dataset.FileSystemDataset.from_paths(
+            paths,
+            columns.append(pyarrow.field("partition", pyarrow.string())),
+            pyarrow.dataset.ParquetFileFormat(),
+            pyarrow.fs.PyFileSystem(pyarrow.fs.FSSpecHandler(archive.files)),
+            names,
+        )
+        rows = database.from_arrow(dataset)
+    rows.to_view("stored")
+    query, tables = ControlLog(settings).rewrite_sql("stored", columns.names)
+    for name, table in tables.items():
+        database.register(name, table)
+    return database.sql(query)
 
 
 def events(settings: Settings) -> duckdb.DuckDBPyRelation:

@@ -5,7 +5,6 @@ from recsys.analytics.joins.built_in import CLICK_JOIN, ORDER_JOIN
 from recsys.analytics.joins.definition import Join
 from recsys.declarations.job import Erasure, Job, fingerprint
 from recsys.events import actions
-from recsys.logs.erasures import Erasures
 from recsys.logs.scrubbing import scrub_archive
 from recsys.settings import Settings
 from recsys.store import joins
@@ -16,7 +15,7 @@ class JoinJob(Job, frozen=True):
         settings, store, user, _ = erasure
         if self.name == CLICK_JOIN.name:
             joins.forget(store, self.name, user)
-            joined_logs.relay(CLICK_JOIN, settings, store, Erasures(settings.home))
+            joined_logs.relay(CLICK_JOIN, settings, store)
         else:
             super().forget(erasure)
         scrub_archive(settings, user, joined_logs.archive_name(self.name))

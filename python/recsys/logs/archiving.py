@@ -11,14 +11,12 @@ from typing import Any
 import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from recsys.events.chunks import Decoded
 from recsys.events.columns import Events
 from recsys.events.properties import Properties
-from recsys.events.records import Event
 from recsys.logs.archive import Archive
-from recsys.logs.erasures import Erasures
+from recsys.logs.control import ControlLog
 from recsys.logs.feed import replay
 from recsys.logs.inputs import Input
 from recsys.settings import Settings
@@ -69,18 +67,6 @@ def _cells(values: list[Any]) -> list[Any]:
     return [msgspec.json.encode(cell) if type(cell) is dict else cell for cell in cells]
 
 
-def anonymised(table: Any, partition: str, erasures: Erasures) -> Any:
-    """A table of events with tokens for erased users; the same table if there are none in it."""
-    erased = erasures.among(set(pc.unique(table["user"]).to_pylist())) if erasures.count() else {}
-    if not erased:
-        return table
-    users = table["user"].to_pylist()
-    for row in pc.indices_nonzero(pc.is_in(table["user"], pa.array(erased))).to_pylist():
-        place = partition, table["offset"][row].as_py(), table["time"][row].as_py()
-        users[row] = next((t.token for t in erased[users[row]] if t.covers(*place)), users[row])
-    return table.set_column(0, "user", pa.array(users, pa.string()))
-
-
 @dataclass
 class _Buffer:
     end: int
@@ -93,7 +79,7 @@ class ArchiveWriter:
 
     def __init__(self, source: Input[Any], settings: Settings) -> None:
         self._archive = Archive(source.name, settings)
-        self._erasures = Erasures(settings.home) if source.record is Event else None
+        self._control = ControlLog(settings)
         self._buffers: dict[str, _Buffer] = {}
         self._rows = 0
         #: How far each partition is held, on the disk or here.
@@ -129,8 +115,7 @@ class ArchiveWriter:
             return
         table = pa.concat_tables(buffer.tables)
         table = table.slice(int(table["offset"].to_numpy().searchsorted(start)))
-        if self._erasures:
-            table = anonymised(table, partition, self._erasures)
+        table = self._control.rewrite_table(partition, table)
         merged = parts[-MERGE_FILES:]
         if len(merged) == MERGE_FILES and all(part.size < MERGE_BYTES for part in merged):
             # Older files lack the columns that were added since, which become nulls.

@@ -9,10 +9,9 @@ from typing import Any, Generic
 
 from recsys.errors import LogError, MissingLogError, RecsysError, UnavailableError
 from recsys.events.chunks import Chunk, Decoded, RowsT
-from recsys.events.records import Event
 from recsys.logs import partitions
 from recsys.logs.archive import Archive
-from recsys.logs.erasures import Erasures
+from recsys.logs.control import ControlLog
 from recsys.logs.inputs import Input
 from recsys.logs.log import NO_STOP, Extent, Log, Reader
 from recsys.settings import Settings
@@ -33,7 +32,7 @@ class Feed(Generic[RowsT]):
         self.archived: dict[str, Extent] = {}
         self.live: dict[str, tuple[Log, Extent]] = {}
         self._logs = source.logs(source.name, settings, group)
-        self._erasures = Erasures(settings.home) if source.record is Event else None
+        self.control = ControlLog(settings)
         self._scanned = False
 
     def scan(self) -> dict[str, int]:
@@ -82,10 +81,7 @@ class Feed(Generic[RowsT]):
         return FeedReader(self, partition, offset)
 
     def decode(self, partition: str, chunk: Chunk) -> Decoded[RowsT]:
-        decoded: Decoded[Any] = self.source.decode(chunk, self.settings)
-        if self._erasures:
-            decoded = self._erasures.apply(partition, decoded)
-        return decoded
+        return self.control.rewrite(partition, self.source.decode(chunk, self.settings))
 
     def close(self) -> None:
         for each in self._logs:

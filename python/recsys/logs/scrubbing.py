@@ -6,8 +6,7 @@ import msgspec
 import pyarrow.compute as pc
 
 from recsys.logs.archive import Archive
-from recsys.logs.archiving import anonymised
-from recsys.logs.erasures import Erasures, Tombstone
+from recsys.logs.control import ControlLog, Tombstone, user_digest
 from recsys.logs.own import OwnLog
 from recsys.settings import Settings
 
@@ -27,17 +26,19 @@ def scrub_own_log(settings: Settings, user: str, tombstone: Tombstone) -> None:
             event = msgspec.json.decode(line) if needle in line else {}
             place = partition, first + index, event.get("time") or 0
             if event.get("user") == user and tombstone.covers(*place):
-                lines[index] = msgspec.json.encode(event | {"user": tombstone.token})
+                lines[index] = msgspec.json.encode(
+                    event | {"user": tombstone.tokens[user_digest(user)]}
+                )
         return b"".join(line + b"\n" for line in lines)
 
     log.rewrite(change)
 
 
 def scrub_archive(settings: Settings, user: str, name: str = "events") -> None:
-    archive, erasures = Archive(name, settings), Erasures(settings.home)
+    archive, control = Archive(name, settings), ControlLog(settings)
     with archive.exclusive():
         for partition, parts in archive.listing().items():
             for part in parts:
                 if pc.index(archive.load(part, ["user"])["user"], user).as_py() >= 0:
-                    table = anonymised(archive.load(part), partition, erasures)
+                    table = control.rewrite_table(partition, archive.load(part))
                     archive.store(partition, part.start, part.end, table)

@@ -3,16 +3,13 @@
 import secrets
 import time
 
-import msgspec
-
 from recsys.analytics.dimensions import lookup
 from recsys.analytics.joins import joined_logs
 from recsys.declarations.job import Erasure
 from recsys.declarations.registry import all_jobs
 from recsys.events.records import ERASED
 from recsys.importing import vectors
-from recsys.logs.erasures import Tombstone, user_digest
-from recsys.logs.own import OwnLog
+from recsys.logs.control import ControlLog, Tombstone, user_digest
 from recsys.logs.scrubbing import scrub_archive, scrub_own_log
 from recsys.runtime.catch_up import backlog, log_ends
 from recsys.settings import Settings
@@ -30,8 +27,8 @@ def erase(settings: Settings, store: Store, user: str) -> None:
     """
     ends = log_ends(settings)
     token, now = ERASED + secrets.token_hex(8), time.time()
-    tombstone = Tombstone(user_digest(user), token, now, ends | joined_logs.ends_at(now))
-    OwnLog(settings.home, "control").append([msgspec.json.encode(tombstone)])
+    tombstone = Tombstone({user_digest(user): token}, now, ends | joined_logs.ends_at(now))
+    ControlLog(settings).append(tombstone)
     deadline = time.monotonic() + _SETTLE_SECONDS
     erasure, declared = Erasure(settings, store, user, token), all_jobs(settings, store)
     for job in (job for job in declared if job.required):  # Their lists change at once.

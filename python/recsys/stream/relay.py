@@ -6,7 +6,6 @@ from functools import partial
 
 from recsys.analytics.joins import joined_logs
 from recsys.analytics.joins.definition import Join
-from recsys.logs.erasures import Erasures
 from recsys.settings import Settings
 from recsys.store import Store
 from recsys.stream.process import retry_archive_write
@@ -18,7 +17,7 @@ _RELAY_RECORDS = 300_000
 
 class Relay:
     def __init__(self, how: Join, settings: Settings, store: Store) -> None:
-        attempt = partial(joined_logs.relay, how, settings, store, Erasures(settings.home))
+        attempt = partial(joined_logs.relay, how, settings, store)
         self._run = partial(retry_archive_write, attempt, settings.follow)
         self._thread = ThreadPoolExecutor(1)
         self._running: Future[None] = self._thread.submit(lambda: None)

@@ -13,6 +13,7 @@ from recsys.evaluation import tune
 from recsys.evaluation.action_log import COLUMNS, ActionLog
 from recsys.events.actions import vocabulary
 from recsys.logs.archiving import archive_now
+from recsys.logs.control import ControlLog
 from recsys.logs.inputs import EVENTS
 from recsys.model.model import Info, Model
 from recsys.settings import Settings
@@ -73,4 +74,4 @@ def _fit_on_spark(settings: Settings) -> Model:
         urls = [archive.files.unstrip_protocol(part.path) for part in parts]
         return [url.replace("s3://", "s3a://", 1) for url in urls]  # Hadoop's name for S3.
 
-    return spark.fit(files, settings.training, vocabulary(settings))
+    return spark.fit(files, ControlLog(settings), settings.training, vocabulary(settings))

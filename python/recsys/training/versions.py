@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from recsys.errors import InputError, UnavailableError
-from recsys.logs.erasures import Erasures
+from recsys.logs.control import ControlLog
 from recsys.model.manifest import Manifest
 from recsys.model.model import Info, Model
 from recsys.model.registry import Live, ModelRegistry
@@ -29,7 +29,7 @@ def publish(settings: Settings, model: Model, *, activate: bool = True) -> Info:
     registry = ModelRegistry(settings.home)
     with registry.locked():
         # An erasure made while this model was trained could not reach it.
-        users = users.without(Erasures(settings.home).among(set(users.ids)))
+        users = users.without(ControlLog(settings).erased(users.ids))
         users = users if users.ids else Vectors([], items.matrix[:0])
         info = registry.add(Model(model.info, items, users), time.time()).info
         if activate:

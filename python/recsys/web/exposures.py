@@ -9,7 +9,7 @@ from functools import partial
 from recsys.errors import RecsysError
 from recsys.events.actions import EXPOSURE
 from recsys.events.records import DEFAULT_CHANNEL, Event
-from recsys.logs.erasures import Erasures
+from recsys.logs.control import ControlLog
 from recsys.logs.producers import Producer
 from recsys.serve.recommender import Recommender
 from recsys.serve.replies import Page
@@ -30,7 +30,7 @@ class Exposures:
         self._enabled = settings.api.exposures
         self._producer = producer
         self._recommender = recommender
-        self._erasures = Erasures(settings.home)
+        self._control = ControlLog(settings)
         self._waiting: deque[Event] = deque()
         self.logged = self._refused = self._lost = 0
         self._failing = False
@@ -81,6 +81,6 @@ class Exposures:
 
     def _less_erased(self, events: list[Event]) -> list[Event]:
         """Asking for an erased user's list must not put their id back. An action of theirs does."""
-        erased = self._erasures.among({event.user for event in events})
+        erased = self._control.erased(event.user for event in events)
         gone = {user for user in erased if not self._recommender.history(user).items}
         return [event for event in events if event.user not in gone] if gone else events

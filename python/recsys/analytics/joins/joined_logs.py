@@ -24,8 +24,7 @@ from recsys.events.chunks import Chunk, Decoded
 from recsys.files import locked, private_folder
 from recsys.logs import partitions
 from recsys.logs.archive import Archive
-from recsys.logs.archiving import ArchiveWriter, anonymised
-from recsys.logs.erasures import Erasures
+from recsys.logs.archiving import ArchiveWriter
 from recsys.logs.inputs import Input
 from recsys.logs.log import Extent, Log, Reader
 from recsys.settings import Settings
@@ -53,7 +52,7 @@ def _alone(join: str, settings: Settings) -> AbstractContextManager[int]:
     return locked(private_folder(settings.home) / f"join-{join}.lock")
 
 
-def relay(join: Join, settings: Settings, store: Store, erasures: Erasures) -> None:
+def relay(join: Join, settings: Settings, store: Store) -> None:
     """Move what the outboxes hold into the joined log. Safe to repeat, and beside other copies."""
     if not joins.waiting(store, join.name):
         return
@@ -67,8 +66,6 @@ def relay(join: Join, settings: Settings, store: Store, erasures: Erasures) -> N
                 entries, more = joins.entries(store, join.name, shard, start)
                 if entries:
                     table = changes(join, entries, settings)
-                    if "user" in join.schema.names:
-                        table = anonymised(table, partition, erasures)
                     start = _retract_lost(join, archive, writer, partition, entries[0])
                     writer.add(partition, start, entries[-1].id + 1, [table])
                     writer.flush()
@@ -184,7 +181,7 @@ JOINED = (PAID_ORDERS, UNMATCHED_ORDERS, ATTRIBUTIONS, UNMATCHED_CLICKS)
 def relayed_ends(settings: Settings, store: Store) -> dict[str, int]:
     """Where the built-in joined logs end, once they hold all that has been joined."""
     for join in (ORDER_JOIN, CLICK_JOIN):
-        relay(join, settings, store, Erasures(settings.home))
+        relay(join, settings, store)
     logs = [log for each in JOINED for log in each.logs(each.name, settings, "")]
     return {name: extent.end for log in logs for name, extent in log.scan().items()}
 

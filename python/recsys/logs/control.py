@@ -1,0 +1,230 @@
+"""The control log: records that change how history is read, and other small shared state.
+
+Logs are never edited to change their meaning. A record here says what to read differently:
+
+- A `Tombstone` puts a random token in place of an erased user's id, for every reader.
+- An `Undo` drops ranges of a partition's offsets, for every reader.
+- A `Merge` gives a guest's events to a user, for readers of personal history: profiles, training
+  and evaluation. Figures such as visitors and experiments count each id as it was logged.
+
+To keep other state here, subclass `Record` with a tag of its own.
+"""
+
+import dataclasses
+import hashlib
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from itertools import compress
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from recsys.events.chunks import Decoded, Reject, RowsT, possible_ids
+from recsys.events.columns import Events
+from recsys.logs.log import NO_STOP
+from recsys.logs.merges import Merges
+from recsys.logs.own import OwnLog
+from recsys.settings import Settings
+
+#: Finds the partition in the path of an archive file.
+PARTITION_IN_PATH = "([^/]+)/[^/]+$"
+
+
+class Record(Struct, frozen=True):
+    """A line of the control log. Each subclass has a `tag`, which is stored as its `type`."""
+
+
+RecordT = TypeVar("RecordT", bound=Record)
+
+
+class Tombstone(Record, frozen=True, tag="erase"):
+    """Covers users' events up to `time`, and all that the logs held then, whatever their time."""
+
+    #: The random id that replaces each user's, by `user_digest`: the id must not stay in our files.
+    tokens: dict[str, str]
+    time: float
+    #: Each partition's end offset at the time of the erasure.
+    ends: dict[str, int]
+
+    def covers(self, partition: str, offset: int, time: float) -> bool:
+        return time <= self.time or offset < self.ends.get(partition, 0)
+
+
+class Undo(Record, frozen=True, tag="undo"):
+    """Drops the records from each range's first offset up to, but not including, its second."""
+
+    partition: str
+    ranges: list[tuple[int, int]]
+
+
+class Merge(Record, frozen=True, tag="merge"):
+    """The guest's events, past and future, are the user's, until either of the two is erased."""
+
+    guest: str
+    user: str
+
+
+def user_digest(user: str) -> str:
+    return hashlib.blake2b(user.encode(), digest_size=16).hexdigest()
+
+
+class ControlLog:
+    """Each call first reads any new records, which costs one `stat`. Threads may share one."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.log = OwnLog(settings.home, "control")
+        self._reader = self.log.open("", 0)
+        self._mutex = threading.Lock()
+        self._others: defaultdict[str, list[Any]] = defaultdict(list)
+        self._tombstones: dict[str, list[Tombstone]] = {}
+        self._undone: dict[str, list[tuple[int, int]]] = {}
+        self._merges = Merges(user_digest)
+        self._revision = 0
+
+    def locked(self) -> AbstractContextManager[int]:
+        """Keep other writers out, in order to read and then append."""
+        return self.log.locked()
+
+    def append(self, *records: Record) -> None:
+        self.log.append(map(msgspec.json.encode, records))
+
+    def records(self, kind: type[RecordT], start: int = 0) -> list[RecordT]:
+        """The records of a subclass of your own, oldest first, less the first `start` of them."""
+        self.revision()
+        found = self._others[str(kind.__struct_config__.tag)][start:]
+        return [msgspec.convert(each, kind) for each in found]
+
+    def revision(self) -> int:
+        """The number of tombstones and undos. Rows that were read under a lower one are stale."""
+        with self._mutex:
+            while chunk := self._reader.read(NO_STOP):
+                for line in chunk.lines:
+                    self._read(msgspec.json.decode(line))
+            return self._revision
+
+    def _read(self, fields: dict[str, Any]) -> None:
+        match fields["type"]:
+            case "erase":
+                if "user" in fields:  # As 0.1.0 wrote them.
+                    fields["tokens"] = {fields["user"]: fields["token"]}
+                tombstone = msgspec.convert(fields, Tombstone)
+                for digest in tombstone.tokens:
+                    self._tombstones.setdefault(digest, []).append(tombstone)
+                    self._merges.dissolve(digest)
+                self._revision += 1
+            case "undo":
+                undo = msgspec.convert(fields, Undo)
+                known = self._undone.get(undo.partition, [])
+                self._undone[undo.partition] = sorted({*known, *undo.ranges})
+                self._revision += 1
+            case "merge":
+                self._merges.add(fields["guest"], fields["user"])
+            case tag:
+                self._others[tag].append(fields)
+
+    def merges(self) -> Merges:
+        self.revision()
+        return self._merges
+
+    def erased(self, users: Iterable[str]) -> set[str]:
+        """Those of these users who have ever been erased."""
+        if not self.revision():
+            return set()
+        return {u for u in set(users) if user_digest(u) in self._tombstones}
+
+    def name(self, user: str, partition: str, offset: int, time: float) -> str:
+        """The id under which an event is read: a token if a tombstone covers it, else `user`."""
+        digest = user_digest(user)
+        covering = (
+            t for t in self._tombstones.get(digest, ()) if t.covers(partition, offset, time)
+        )
+        return next((each.tokens[digest] for each in covering), user)
+
+    def rewrite(self, partition: str, decoded: Decoded[RowsT]) -> Decoded[RowsT]:
+        """Decoded records of any input, less the undone ones, and with tokens for erased users."""
+        if not self.revision():
+            return decoded
+        result: Decoded[Any] = decoded
+        if partition in self._undone:
+            offsets = np.asarray(decoded.offsets(), np.int64)
+            if not (kept := self._kept(partition, offsets)).all():
+                rows = _where(decoded.rows, kept)
+                result = dataclasses.replace(decoded, rows=rows, offsets=offsets[kept].tolist)
+        if self._tombstones and isinstance(result.rows, Events):
+            result = self._anonymised(partition, result)
+        return result
+
+    def _anonymised(self, partition: str, decoded: Decoded[Events]) -> Decoded[Events]:
+        decoded.rejects = [
+            Reject(each.offset, "it may name an erased user", "")
+            if self.erased(possible_ids(each.text))
+            else each
+            for each in decoded.rejects
+        ]
+        if not (erased := self.erased(decoded.rows.user)):
+            return decoded
+        events = list(decoded.rows)
+        for row, (event, offset) in enumerate(zip(events, decoded.offsets(), strict=True)):
+            if event.user in erased:
+                name = self.name(event.user, partition, offset, event.time)
+                events[row] = msgspec.structs.replace(event, user=name)
+        return dataclasses.replace(decoded, rows=Events(events))
+
+    def rewrite_table(self, partition: str, table: Any) -> Any:
+        """`rewrite` for an Arrow table with a column `offset`: the same one if unchanged."""
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        if not self.revision():
+            return table
+        if not (kept := self._kept(partition, table["offset"].to_numpy())).all():
+            table = table.filter(kept)
+        if not self._tombstones or not {"user", "time"} <= {*table.column_names}:
+            return table
+        users = table["user"].combine_chunks()
+        if not (erased := self.erased(pc.unique(users).drop_null().to_pylist())):
+            return table
+        theirs = pc.is_in(users, pa.array(erased, users.type))
+        rows = table.select(["user", "offset", "time"]).filter(theirs).to_pydict().values()
+        names = [self.name(user, partition, at, time) for user, at, time in zip(*rows, strict=True)]
+        renamed = pc.replace_with_mask(users, theirs, pa.array(names, users.type))
+        place = table.column_names.index("user")
+        return table if renamed == users else table.set_column(place, table.field(place), renamed)
+
+    def rewrite_sql(self, source: str, columns: Sequence[str]) -> tuple[str, dict[str, Any]]:
+        """A query, in DuckDB's SQL and Spark's alike, and the Arrow tables that it needs by name.
+
+        It selects `columns` from archived rows with `partition` and `offset`, less the undone
+        ones and with guests under their users' ids. Erasure rewrites the archive itself.
+        """
+        import pyarrow as pa
+
+        guests, tables, joins = dict(self.merges().users), {}, ""
+        selected = {name: f"e.{name}" for name in columns}
+        if guests and "user" in selected:
+            tables["merged"] = pa.table({"guest": [*guests], "target": [*guests.values()]})
+            selected["user"] = "coalesce(m.target, e.user) AS user"
+            joins += " LEFT JOIN merged m ON e.user = m.guest"
+        if ranges := [(name, *each) for name, known in self._undone.items() for each in known]:
+            tables["undone"] = pa.table([*zip(*ranges, strict=True)], ["part", "low", "high"])
+            joins += " ANTI JOIN undone u ON e.partition = u.part"
+            joins += " AND e.offset >= u.low AND e.offset < u.high"
+        return f"SELECT {', '.join(selected.values())} FROM {source} e{joins}", tables
+
+    def _kept(self, partition: str, offsets: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """Which of these ascending offsets have not been undone."""
+        kept = np.ones(len(offsets), bool)
+        for first, end in offsets.searchsorted(self._undone.get(partition, [])):
+            kept[first:end] = False
+        return kept
+
+
+def _where(rows: Any, kept: NDArray[np.bool_]) -> Any:
+    if isinstance(rows, Events):
+        return rows.where(kept)
+    return list(compress(rows, kept)) if isinstance(rows, list) else rows.filter(kept)
