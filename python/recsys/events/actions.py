@@ -22,6 +22,8 @@ EXPOSURE = "exposure"
 RATE = "rate"
 #: An imported interest: its `item` is a tag, and its `value` the interest's weight.
 INTEREST = "tag_interest"
+#: A user's events with these actions and one `order_id`, or else one time, are a basket.
+PURCHASES = ("purchase", "buy", "order", "transaction")
 #: How many unknown action names are counted. Names are users' text, so there is no other bound.
 MAX_UNKNOWN = 50
 
@@ -37,7 +39,7 @@ _BUILT_IN = {
     1.0: f"{CLICK} read view view_item page_view pageview play watch",
     2.0: "like upvote thumbs_up collect favorite favourite bookmark share comment "
     "cart add_to_cart addtocart add_to_wishlist",
-    3.0: "purchase buy order transaction",
+    3.0: " ".join(PURCHASES),
 }
 
 

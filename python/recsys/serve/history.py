@@ -29,6 +29,8 @@ class UserHistory(Struct, frozen=True):
     #: Their vector in the model, asked for only if the history gives none.
     stored: Callable[[], Floats | None]
     vocabulary: Vocabulary
+    #: The items given to `together`. Ranking starts from them, and not from the actions.
+    cart: tuple[str, ...] = ()
 
     @property
     def last_time(self) -> float:
@@ -63,6 +65,8 @@ def user_history(
 
 def recent(user: UserHistory, items: ItemRows, model: Model | None, count: int) -> Recent:
     """An item's strength is the greatest since its last dislike, as in training."""
+    if user.cart:
+        return Recent(items.find(sorted(user.cart)), [1.0] * len(user.cart))
     scales = model.info.scales if model else {}
     click = user.vocabulary.weight(CLICK)
     strengths: dict[str, float] = {}

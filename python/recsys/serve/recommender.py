@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Self
 
+from msgspec import structs
+
 from recsys.errors import InputError, UnavailableError
 from recsys.events.items import Item, merge_edits
 from recsys.experiments import assign
@@ -22,6 +24,7 @@ from recsys.serve.similar import similar
 from recsys.serve.snapshot import RedisSnapshot
 from recsys.serve.sources import tags
 from recsys.serve.state.sync import StateSync
+from recsys.serve.together import as_cart, together
 from recsys.settings import Settings, load
 from recsys.store import catalogue, trends
 from recsys.store.profiles import Action
@@ -62,7 +65,7 @@ class Recommender:
             variant, request.ranking = assign(self._experiments, user)
         return self._answer(pipeline.personal, request, user, variant)
 
-    def together(self, users: Sequence[str]) -> Self:
+    def batch(self, users: Sequence[str]) -> Self:
         """A view that answers for these users, and for items and channels, as of now.
 
         Its calls share their trips to Redis. Use it at once, and do not close it.
@@ -70,6 +73,19 @@ class Recommender:
         view = copy.copy(self)
         view._shared = RedisSnapshot(self._sync, list(map(as_id, users)))
         return view
+
+    def together(
+        self,
+        items: Sequence[str | int],
+        n: int = 10,
+        *,
+        user: str | int | None = None,
+        **options: Any,
+    ) -> Page:
+        """What is bought or used with these items. With a user, `seen` applies to their history."""
+        cart, request = as_cart(items), Request(n, **options)
+        request.exclude = [*cart, *(request.exclude or ())]
+        return self._answer(together, request, _NOBODY if user is None else as_id(user), cart=cart)
 
     def similar(self, item: str | int, n: int = 10, **options: Any) -> Page:
         """The items most like this one. If nothing is known of it, popular ones."""
@@ -173,6 +189,7 @@ class Recommender:
         user: str | UserHistory = _NOBODY,
         variant: str | None = None,
         by_activity: bool = False,
+        cart: tuple[str, ...] = (),
     ) -> Page:
         changes = request.ranking
         if request.source is not None:
@@ -182,6 +199,7 @@ class Recommender:
         ranking = self._ranking.overridden(changes) if changes else self._ranking
         snapshot = self._snapshot(user) if isinstance(user, str) else self._snapshot()
         user = snapshot.user_history(user) if isinstance(user, str) else user
+        user = structs.replace(user, cart=cart) if cart else user
         with self._sync.lock:
             state = self._sync.state
             context = RequestContext(

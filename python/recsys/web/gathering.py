@@ -27,5 +27,5 @@ class Gatherer:
             self._users, self._view = [], []
         # If the trip fails, the next request of the group meets the same error by itself.
         if not view:
-            view.append(self._recommender.together(group))
+            view.append(self._recommender.batch(group))
         return view[0]

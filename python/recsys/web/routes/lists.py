@@ -1,6 +1,6 @@
 """The lists. They run on the event loop: a thread would cost more than their one Redis call."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from litestar import get
 from litestar.handlers import HTTPRouteHandler
@@ -29,6 +29,20 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
             service.exposures.note(user, options["channel"], page)
         return page
 
+    @get("/v1/together", responses=documented(503))
+    @takes_request(_query_parameter, without=("source",))
+    async def together(
+        items: Annotated[list[str], QueryParameter(description="The cart's ids, as `a,b`.")],
+        user: Annotated[str | None, QueryParameter(description="Whose cart it is.")] = None,
+        **options: Any,
+    ) -> Page:
+        """What is bought or used with these items. It logs no event."""
+        recommender = await service.gatherer.recommender(*([user] if user else []))
+        cart = [id for id in ",".join(items).split(",") if id]
+        page = recommender.together(cart, user=user or None, **_given(options))
+        service.metrics.served(page)
+        return page
+
     def impersonal(path: str, name: str, *without: str) -> HTTPRouteHandler:
         method = getattr(Recommender, name)
 
@@ -49,7 +63,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
         return handler
 
     of_channels = [impersonal("/v1/channels", name, "channel") for name in CHANNEL_LISTS]
-    return [recommendations, impersonal("/v1/items", "similar"), *of_channels]
+    return [recommendations, together, impersonal("/v1/items", "similar"), *of_channels]
 
 
 CHANNEL_LISTS = ("hot", "trending", "new")
