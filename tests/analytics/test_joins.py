@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from recsys.analytics.joins import definition, joined_logs
 from recsys.analytics.joins.built_in import CLICK_JOIN, ORDER_JOIN, exposures_and_clicks
 from recsys.analytics.joins.changes import changes
+from recsys.events.clock import QUORUM
 from recsys.logs.archive import Archive
 from recsys.maintenance.erase import erase
 from recsys.settings import Settings, load
@@ -82,7 +83,7 @@ def test_one_off_users_leave_no_state_once_their_retention_has_passed(site):
     ]
     flows.run(site, "attribution", "visitors", events=crowd)
     assert sum(flows.state_keys(site).values()) > 1_000_000
-    flows.run(site, "attribution", "visitors", events=[event("click", after=3 * DAY)])
+    flows.run(site, "attribution", "visitors", events=[event("click", after=3 * DAY)] * QUORUM)
     assert site.redis.hlen("recsys:join:attribution:pending") == 1
     assert site.redis.xlen("recsys:join:attribution:outbox") == 0
     buckets = site.redis.keys("recsys:summary:*:m0:*")
@@ -108,8 +109,8 @@ def test_records_expire_into_unmatched_and_never_match_again(site):
     flows.run(
         site,
         "all",
-        orders=[order("new", after=20 * DAY)],
-        payments=[payment("new", after=20 * DAY)],
+        orders=[order("new", after=20 * DAY)] * QUORUM,
+        payments=[payment("new", after=20 * DAY)] * QUORUM,
     )
     assert flows.rows(site, "lonely") == [
         ("slow", "slow", None),
@@ -124,7 +125,7 @@ def test_records_expire_into_unmatched_and_never_match_again(site):
 
 
 def test_a_key_that_never_rests_sheds_its_old_records(site):
-    site.set(stream_batch_records=20)
+    site.set(stream_batch_records=2)
     events = [
         event(a, after=600 * n + (a == "click")) for n in range(300) for a in ("exposure", "click")
     ]

@@ -7,6 +7,7 @@ import pyarrow as pa
 from recsys.analytics.joins import definition
 from recsys.analytics.joins.built_in import CLICK_JOIN, ORDER_JOIN
 from recsys.analytics.joins.changes import changes
+from recsys.events.clock import QUORUM
 from recsys.settings import load
 from recsys.store import connect, joins
 from recsys.store.fence import Commit, Fence
@@ -21,7 +22,8 @@ def rows_by_span(join, spans, columns):
             time = datetime.fromisoformat(f"2025-03-{when}Z").timestamp()
             table = pa.Table.from_pylist([record | {"time": time} for record in records])
             writes = definition.additions(join, table, settings, 1) if records else []
-            fence.apply(Commit("p", offset, offset + 1, time=time, writes=writes, ends={"p": 99}))
+            times = [time] * QUORUM
+            fence.apply(Commit("p", offset, offset + 1, writes=writes, ends={"p": 99}, times=times))
             entries, _ = joins.entries(store, join.name, 0, start)
             rows = changes(join, entries, settings).to_pylist() if entries else []
             found.append(sorted(tuple(row[name] for name in columns) for row in rows))

@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from recsys.errors import SettingsError, StoreError
+from recsys.events.clock import QUORUM
 from recsys.settings import load
 from recsys.store import Write, connect, jobs, lists
 from recsys.store.fence import Commit, Fence
@@ -29,7 +30,7 @@ def click(start, item="a", name=None, time=0.0, partition="p", ends=None, live=F
     guard = {"ids": [name], "times": [time]} if name else {}
     writes = [Write("zincr", [streams.hot("default")], [1, item], **guard)]
     ends = ends or {partition: start + 1}
-    return Commit(partition, start, start + 1, 1, time, writes, ends, live)
+    return Commit(partition, start, start + 1, 1, time, writes, ends, live, [time] * QUORUM)
 
 
 def test_a_write_sent_again_after_a_lost_reply_applies_once(site, fence):

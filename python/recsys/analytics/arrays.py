@@ -78,18 +78,3 @@ def local_times(seconds: Any, zone: ZoneInfo) -> Any:
     if zone.key == "UTC":
         return pa.array(microseconds(seconds), pa.timestamp("us"))
     return pc.local_timestamp(pa.array(microseconds(seconds), pa.timestamp("us", zone.key)))
-
-
-def disorder(times: NDArray[np.float64]) -> float:
-    """The greatest lateness: how far any time lies behind the latest one before it."""
-    return float((np.maximum.accumulate(times) - times).max(initial=0))
-
-
-def arrival_clock(times: NDArray[np.float64], tolerance: float) -> NDArray[np.float64]:
-    """The time from which each row's retention is counted: normally its own.
-
-    If rows are later than `tolerance`, all get the latest time, so none expires before its partner.
-    """
-    if disorder(times) <= tolerance:
-        return times
-    return np.full_like(times, times.max())

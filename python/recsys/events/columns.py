@@ -89,6 +89,13 @@ class Events:
             getattr(self, name), pa.float64() if name in NUMERIC_FIELDS else pa.string()
         )
 
+    def last_times(self, count: int) -> list[float]:
+        """The times of the last log lines, without building the column."""
+        times: list[float] = parse_times(
+            [e.time for e in self._lines[-count:]], self._zone
+        ).tolist()
+        return times
+
     def per_row(self, per_line: Any) -> Any:
         """Repeat each log line's value for each of its rows: an exposure line may have several."""
         return per_line

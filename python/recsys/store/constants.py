@@ -1,5 +1,6 @@
 """Constants that Python and Lua share. `scripts.lua` declares each as a local of the same name."""
 
+from recsys.events import clock
 from recsys.events.repeats import MAX_TIMES
 
 #: These bytes never occur in UTF-8, so they need no escaping in users' text. They end a field, a
@@ -16,3 +17,5 @@ LEAST_CANDIDATES = 256
 PROFILE_ITEMS, DEAD_LETTERS = 5000, 1000
 #: The times that are kept of the copies of one event.
 REPEAT_TIMES = MAX_TIMES
+#: The records that it takes to move event time.
+QUORUM = clock.QUORUM

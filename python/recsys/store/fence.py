@@ -50,6 +50,8 @@ class Commit(Struct, frozen=True):
     ends: Mapping[str, int] = {}
     #: Whether the records may have just been posted, so that retries may follow.
     live: bool = False
+    #: The times that move the watermark, by the rule in `events.clock`.
+    times: Sequence[float] = ()
 
 
 @cache
@@ -118,6 +120,7 @@ class Fence:
         payload: dict[str, Any] = {
             "tag": tag,
             "time": commit.time,
+            "times": commit.times,
             "records": commit.records,
             "live": commit.live,
             "retention": self._id_retention,

@@ -5,21 +5,16 @@ arrival and repeats change nothing. Every 32 KB the string is cut to its newest 
 It expires 400 days after the user's last action was applied.
 """
 
-import time
-
 import msgspec
-import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
 from recsys.events.actions import CLICK
+from recsys.events.clock import clamp_future
 from recsys.events.columns import Events
 from recsys.events.records import ERASED
 from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import ranking as keys
 from recsys.store.writes import Write
-
-_CLOCK_SLACK = 60
 
 
 class Action(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -51,11 +46,6 @@ def writes(additions: Additions) -> list[Write]:
     args[::2] = map(keys.profile_name, users)
     args[1::2] = [",".join(additions[user]) + "," for user in users]
     return [Write("profile", (), args, routes=users)]
-
-
-def clamp_future(times: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Times from a fast clock, cut back. They would stay the newest until the rest caught up."""
-    return np.minimum(times, int(time.time()) + _CLOCK_SLACK)
 
 
 def decode(profile: bytes | None) -> list[Action]:

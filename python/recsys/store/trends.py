@@ -15,11 +15,11 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from recsys.events.actions import MAX_UNKNOWN, Vocabulary
+from recsys.events.clock import clamp_future, clamp_lone_user
 from recsys.events.columns import Events
 from recsys.events.records import ERASED
 from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import ranking as keys
-from recsys.store.profiles import clamp_future
 from recsys.store.scripts import lua
 from recsys.store.writes import Write
 
@@ -39,6 +39,11 @@ class Actions(Struct, frozen=True, array_like=True):
     def extend(self, more: "Actions") -> None:
         for mine, theirs in zip(astuple(self), astuple(more), strict=True):
             mine.extend(theirs)
+
+    def plausible(self, known: float) -> "Actions":
+        """Without the lead of one user's fast clock. `known` is the latest time before these."""
+        times = clamp_lone_user(self.users, np.array(self.times, np.float64), known)
+        return msgspec.structs.replace(self, times=times.tolist())
 
     def at(self, places: list[int]) -> "Actions":
         return Actions(*([column[place] for place in places] for column in astuple(self)))

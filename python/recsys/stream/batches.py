@@ -26,6 +26,9 @@ class Span:
     records: int = 0
     #: The latest event time.
     time: float = -math.inf
+    #: The times of its last records, and one time for each batch. See `events.clock`.
+    last_times: list[float] = field(default_factory=list)
+    batch_times: list[float] = field(default_factory=list)
     rejected: int = 0
     #: The newest of the rejected records.
     rejects: list[Reject] = field(default_factory=list)

@@ -73,8 +73,9 @@ class _RedisTarget(Target[Any]):
         ends = {name: end for each in self._ends.values() for name, end in each.items()}
         at_end = span.end >= ends.get(span.partition, 0)
         live = at_end and not partitions.is_of("file", span.partition)
+        times = span.last_times if at_end else span.batch_times
         commit = fence.Commit(
-            span.partition, span.start, span.end, span.records, span.time, writes, ends, live
+            span.partition, span.start, span.end, span.records, span.time, writes, ends, live, times
         )
         if self._settings.follow:
             self._write(span, commit)

@@ -11,6 +11,7 @@ from bytewax.dataflow import Dataflow
 from bytewax.inputs import DynamicSource, StatelessSourcePartition
 
 from recsys.errors import SettingsError
+from recsys.events import clock
 from recsys.events.chunks import Chunk, Decoded, RowsT
 from recsys.logs.feed import Feed, FeedReader
 from recsys.logs.inputs import Input
@@ -148,13 +149,21 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[RowsT]]]):
     def _batch(self, span: Span, chunk: Chunk) -> Batch[Decoded[RowsT]]:
         decoded = self._feed.decode(span.partition, chunk)
         span.end, span.records = chunk.end, span.records + chunk.count - decoded.blanks
-        span.time = max(span.time, decoded.time)
+        self._note_times(span, decoded)
         if decoded.rejects:
             self._report(span, decoded)
         self._active = now = time.monotonic()
         last = self._pace.closes(span, chunk.count, now) or chunk.end in self._readers[0].stops
         self._span = None if last else span
         return Batch(span, decoded, last)
+
+    def _note_times(self, span: Span, decoded: Decoded[RowsT]) -> None:
+        span.time = max(span.time, decoded.time)
+        if self._feed.source.written_by:  # Its time is a join's watermark, which needs no quorum.
+            span.last_times = span.batch_times = [span.time] * clock.QUORUM
+        elif times := clock.last_times(decoded.rows):
+            span.last_times = (span.last_times + times)[-clock.QUORUM :]
+            span.batch_times = [*span.batch_times, clock.lower_quartile(times)][-clock.QUORUM :]
 
     def _report(self, span: Span, decoded: Decoded[RowsT]) -> None:
         span.rejected += len(decoded.rejects)

@@ -2,7 +2,8 @@
 
 Each row that is used goes into a log in the data folder. When a row changes, its new version holds
 from the latest event time that has been looked up so far. So a record meets the version of its own
-time, whether it is read live, replayed after a crash, or retracted.
+time, whether it is read live, replayed after a crash, or retracted. A record from a fast clock
+would hold every change back until its time, so the row that it met is logged for it alone.
 """
 
 import logging
@@ -17,10 +18,11 @@ import numpy as np
 import pyarrow as pa
 from msgspec import Struct
 
-from recsys.analytics.arrays import coded, firsts
+from recsys.analytics.arrays import Indices, coded, firsts
 from recsys.analytics.dimensions import sources
 from recsys.analytics.dimensions.sources import Row
 from recsys.errors import InputError, RecsysError, SettingsError, UnavailableError
+from recsys.events import clock
 from recsys.logs.log import NO_STOP
 from recsys.logs.own import OwnLog
 from recsys.settings import Settings
@@ -40,6 +42,8 @@ class _Version(Struct, frozen=True, array_like=True):
     #: When it was read from the source, so that a worker with an older copy does not undo a change.
     read_at: float
     row: Row | None
+    #: If set, this row is for the records of exactly this time, and for no others.
+    only_at: float | None = None
 
 
 _VERSION = msgspec.json.Decoder(_Version)
@@ -56,6 +60,8 @@ class Lookup:
         self._log = OwnLog(settings.home, f"{_FOLDER}/{history}")
         self._reader = self._log.open("", 0)
         self._versions: dict[Row, list[_Version]] = {}
+        self._exceptions: dict[Row, dict[float, Row | None]] = {}
+        self._last_times = np.zeros(0)
         self._current: dict[Row, Row | None] = {}
         self._read_at = self._tried_at = self._warned_at = -math.inf
 
@@ -70,7 +76,7 @@ class Lookup:
         examples = [single(key).take(firsts(codes)).cast(pa.string()).to_pylist() for key in keys]
         distinct: list[Row] = list(zip(*examples, strict=True))
         if record:
-            self._record([key for key in distinct if None not in key], float(times.max()))
+            self._record(distinct, codes, times)
         self._catch_up()
         histories = [self._versions.get(key, ()) for key in distinct]
         rows = [history[-1].row if history else None for history in histories]
@@ -81,12 +87,18 @@ class Lookup:
                 changes = [version.since or 0 for version in history[1:]]
                 chosen[mine] = len(rows) + np.searchsorted(changes, times[mine])
                 rows += [version.row for version in history]
+            if len(history) > 1 and (exceptions := self._exceptions.get(distinct[code])):
+                for place in np.flatnonzero(codes == code).tolist():
+                    if times[place] in exceptions:
+                        chosen[place] = len(rows)
+                        rows.append(exceptions[times[place]])
         return [
             pa.array([row and row[i] for row in rows], pa.string()).cast(field.type).take(chosen)
             for i, field in enumerate(self._wanted)
         ]
 
-    def _record(self, keys: list[Row], latest: float) -> None:
+    def _record(self, distinct: list[Row], codes: Indices, times: clock.Times) -> None:
+        keys = [key for key in distinct if None not in key]
         self._refresh(keys)
         with self._log.locked():
             self._catch_up()
@@ -97,17 +109,38 @@ class Lookup:
                 row, known = self._current.get(key), self._versions.get(key)
                 if not known or (known[-1].row != row and known[-1].read_at < self._read_at):
                     changes.append(_Version(key, reached if known else None, self._read_at, row))
-            if changes:
-                self._log.append(map(msgspec.json.encode, changes))
-            # One record from tomorrow must not hold back every change until then.
-            if (latest := min(latest, time.time())) > reached:
+            self._append(changes)
+            ahead = times > max(reached, self._plausible_until(times))
+            early = {
+                *zip(map(distinct.__getitem__, codes[ahead]), times[ahead].tolist(), strict=True)
+            }
+            self._append(
+                [
+                    _Version(key, None, self._read_at, self._versions[key][-1].row, at)
+                    for key, at in early
+                    if None not in key and at not in self._exceptions.get(key, ())
+                ]
+            )
+            if (latest := float(times[~ahead].max(initial=reached))) > reached:
                 progress.with_suffix(".new").write_text(repr(latest))
                 progress.with_suffix(".new").replace(progress)
+
+    def _plausible_until(self, times: clock.Times) -> float:
+        self._last_times = np.concatenate([self._last_times, times])[-clock.QUORUM :]
+        return clock.plausible_until(self._last_times, times)
+
+    def _append(self, versions: list[_Version]) -> None:
+        if versions:
+            self._log.append(map(msgspec.json.encode, versions))
+            self._catch_up()
 
     def _catch_up(self) -> None:
         while chunk := self._reader.read(NO_STOP):
             for version in map(_VERSION.decode, chunk.lines):
-                self._versions.setdefault(version.key, []).append(version)
+                if version.only_at is None:
+                    self._versions.setdefault(version.key, []).append(version)
+                else:
+                    self._exceptions.setdefault(version.key, {})[version.only_at] = version.row
 
     def check(self) -> None:
         """Fail at once if the source is unreadable and has never been read, instead of waiting."""

@@ -17,13 +17,12 @@ from numpy.typing import NDArray
 
 from recsys.analytics.arrays import (
     Indices,
-    arrival_clock,
     coded,
     digests,
-    disorder,
     microseconds,
     run_starts,
 )
+from recsys.events import clock
 from recsys.settings import Settings
 from recsys.store import Write, joins
 from recsys.store.constants import RECORD, RIGHT, STAMP_DIGITS
@@ -93,7 +92,7 @@ def additions(join: Join, table: Any, settings: Settings, shards: int) -> Sequen
     def stamped(seconds: NDArray[np.float64]) -> Indices:
         return np.maximum(np.ceil(seconds / 60 / step), 0).astype(np.int64) * step
 
-    stamps = stamped(arrival_clock(times, join.lateness))
+    stamps = stamped(clock.retained_from(times, join.lateness))
     codes, keys = coded(joined([as_bytes(table[name]) for name in join.key]))
     latest = np.zeros(len(keys), np.int64)
     np.maximum.at(latest, codes, stamps)
@@ -109,7 +108,7 @@ def additions(join: Join, table: Any, settings: Settings, shards: int) -> Sequen
     keys, latest, shard_ids = keys.take(key_order), latest[key_order], shard_ids[key_order]
     earliest = np.minimum.reduceat(stamped(times)[order], starts)
     # In a log that is in order, a crowded key's oldest records are the least likely to matter.
-    effort = None if join.strict else _CROWDED_BYTES * (1 if disorder(times) < 60 else 16)
+    effort = None if join.strict else _CROWDED_BYTES * (16 if clock.is_shuffled(times, 60) else 1)
     writes = []
     for shard in np.unique(shard_ids).tolist():
         mine = slice(*shard_ids.searchsorted([shard, shard + 1]).tolist())

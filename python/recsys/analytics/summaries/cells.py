@@ -10,7 +10,6 @@ import pyarrow as pa
 
 from recsys.analytics.arrays import (
     Indices,
-    arrival_clock,
     coded,
     digests,
     firsts,
@@ -18,6 +17,7 @@ from recsys.analytics.arrays import (
     run_starts,
 )
 from recsys.analytics.summaries import HOUR, Summary
+from recsys.events.clock import retained_from
 from recsys.settings import Settings
 from recsys.store import Write, binary
 from recsys.store.constants import RECORD
@@ -65,7 +65,7 @@ class Cells:
     def due(self) -> list[float]:
         """For each period, the event time from which its allowance for late rows is counted."""
         due = self.starts + float(self.summary.period or math.inf)
-        np.maximum.at(due, self.period, arrival_clock(self.table["time"].to_numpy(), HOUR))
+        np.maximum.at(due, self.period, retained_from(self.table["time"].to_numpy(), HOUR))
         return due.tolist()  # type: ignore[no-any-return]
 
     def write(self, op: str, shard: int, args: Sequence[Any], **more: Any) -> Write:

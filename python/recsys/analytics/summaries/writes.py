@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from recsys.analytics.arrays import Indices, coded, firsts, flags
 from recsys.analytics.summaries import DAY, Measure, Summary, distinct
 from recsys.analytics.summaries.cells import Cells
+from recsys.events import clock
 from recsys.events.repeats import Repeats, key_column
 from recsys.settings import Settings
 from recsys.store import Write, binary
@@ -22,7 +23,7 @@ def additions(summary: Summary, table: Any, settings: Settings, shards: int) -> 
     """The table needs a column `time`. It may have `weight`, and `id` for rows that count once."""
     if summary.keep and len(table):
         times = table["time"].to_numpy()
-        recent = times > times.max() - summary.keep - DAY
+        recent = times > clock.reached(times) - summary.keep - DAY
         table = table if recent.all() else table.filter(recent)
     if not len(table):
         return []

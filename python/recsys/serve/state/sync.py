@@ -101,7 +101,7 @@ class StateSync:
                 found = trends.since(self.store, self._position)
                 self._stale = found is None
                 if found:
-                    self.state.observe(found[0])
+                    self.state.observe(found[0].plausible(self.state.popularity.now))
                     self._position = found[1]
         self._heads = heads
 
@@ -139,7 +139,7 @@ class StateSync:
         """Build a state from the whole window, in order of time, while the old one serves."""
         started, state = time.monotonic(), RankingState()
         actions, position = trends.window(self.store)
-        state.observe(actions)
+        state.observe(actions.plausible(state.popularity.now))
         self._loaded = len(state.rules)
         state.use(self._live.model)
         # From memory: if Redis has lost the catalogue, takedowns hold until it is rebuilt.

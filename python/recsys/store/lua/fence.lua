@@ -35,7 +35,7 @@ batch.now = tonumber(redis.call('TIME')[1])
 batch.watermark = tonumber(redis.call('HGET', state, 'watermark') or -math.huge)
 local added = 0
 if to > from then
-  local clock = advance_clock(clocks, partition, batch.time, batch.now)
+  local clock = math.max(advance_clocks(clocks, partition, batch), batch.time, batch.watermark)
   local held = batch.live and batch.now + batch.retention or 0
   added = drop_repeats(batch.writes, seen, expiry, batch.retention, clock, held)
   redis.call('HSET', cursors, partition, ARGV[3])

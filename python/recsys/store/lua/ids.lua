@@ -1,6 +1,6 @@
 -- The rule for repeats, which events/repeats.py states. `seen` maps a key (an id and an item) to
 -- its copies' times, ascending and separated by spaces. `expiry` holds packed lists of keys, scored
--- by their partition's clock on arrival, so that even the keys of a log that is out of order are
+-- by the latest time known on arrival, so that even the keys of a log that is out of order are
 -- kept for the whole retention. With each list is the wall time until which it stays whatever the
 -- watermark does: the retry of a post with an old time must still be known.
 
