@@ -2,16 +2,20 @@ import json
 from collections import Counter
 
 import fsspec
+import pyarrow.parquet as pq
 import pytest
 
 from recsys.analytics import history
+from recsys.errors import LogError
 from recsys.events.items import Item
 from recsys.logs import archiving
-from recsys.logs.archiving import ArchiveWriter, archive_now, to_table
+from recsys.logs.archive_check import decode_again
+from recsys.logs.archive_tables import to_table
+from recsys.logs.archiving import ArchiveWriter, archive_now
 from recsys.logs.feed import replay
 from recsys.logs.inputs import ARTICLES, EVENTS
 from recsys.settings import load
-from tests.support.lists import TRACE, clicks
+from tests.support.lists import TRACE, clicks, scores
 
 
 def replayed(source, **options):
@@ -73,3 +77,59 @@ def test_history_merges_an_items_edits_in_time_order(site):
     site.set(articles=site.append("a.log", edits))
     assert history.items(load()) == [Item("1", 5, "New", tags=("t",))]
     assert len(history.events(load())) == 0
+
+
+def foreign(item, count):
+    return [{"who": n, "what": item, "time": f"2024-01-31 12:00:{n % 60:02}"} for n in range(count)]
+
+
+FIELDS = {"fields_user": "who", "fields_item": "what"}
+
+
+@pytest.mark.parametrize("with_text", [True, False])
+def test_a_rebuild_decodes_the_archive_again_once_the_fields_are_right(site, with_text):
+    log = site.append("e.log", foreign("a", 300))
+    site.set(events=log)
+    archive = archive_now(EVENTS, load())
+    assert len(history.events(load())) == 0
+    if with_text:
+        log.unlink()
+    else:  # As format 1 left it, so the text must come from the log.
+        [[part]] = archive.parts().values()
+        archive.files.rm_file(archive.raw_part(part).path)
+        pq.write_table(archive.load(part).replace_schema_metadata(None), part.path)
+    site.set(**FIELDS)
+    assert len(replayed(EVENTS)) == 300
+    site.recsys("rebuild")
+    assert scores(site.redis) == {"a": 300}
+    assert len(history.events(load())) == 300
+
+
+def test_new_settings_apply_to_old_records_unless_they_reject_them(site):
+    request = '1.2.3.4 - - [31/Jan/2024:12:00:00 +0000] "GET /item/7 HTTP/1.1" 200 5'
+    log = site.append("e.log", [*foreign("a", 1), request, "bad"])
+    site.set(events=log, analytics_item_url=r"^/article/(\d+)", **FIELDS)
+    archive_now(EVENTS, load())
+    log.unlink()
+
+    def archived(**settings):
+        site.set(**settings)
+        decode_again(EVENTS, load())
+        found = [decoded for *_, decoded in replay(EVENTS, load())]
+        assert [each.text for decoded in found for each in decoded.rejects] == ["bad"]
+        return {item: time - 1706702400 for _, item, time, *_ in history.events(load()).fetchall()}
+
+    assert archived() == {"a": 0}
+    assert archived(timezone="Europe/Paris") == {"a": -3600}
+    assert archived(analytics_item_url=r"^/item/(\d+)") == {"a": -3600, "7": 0}
+    assert archived(fields_user="visitor", analytics_item_url=None) == {"a": -3600, "7": 0}
+
+
+def test_a_later_format_is_refused(site, monkeypatch):
+    site.set(events=site.append("e.log", clicks("a", 1)))
+    with monkeypatch.context() as patch:
+        patch.setattr("recsys.logs.archive.FORMAT_VERSION", 3)
+        archive_now(EVENTS, load())
+    (site.folder / "e.log").unlink()
+    with pytest.raises(LogError, match="format 3"):
+        replayed(EVENTS)

@@ -12,7 +12,8 @@ import pyarrow.fs
 from recsys.events.items import Item, merge_edits
 from recsys.events.properties import Properties
 from recsys.events.records import ERASED, Event
-from recsys.logs.archiving import archive_now, schema
+from recsys.logs.archive_tables import schema
+from recsys.logs.archiving import archive_now
 from recsys.logs.control import PARTITION_IN_PATH, ControlLog
 from recsys.logs.inputs import ARTICLES, EVENTS, Input
 from recsys.settings import Settings

@@ -15,6 +15,8 @@ from msgspec import DecodeError, Struct, json
 from recsys.errors import InputError, plain_message
 
 MAX_LINE_BYTES = 1 << 20
+#: A reject shows this much of its record.
+REJECT_BYTES = 300
 #: What a decoder raises for a bad record; deep nesting gives the last.
 UNREADABLE = (DecodeError, ValueError, RecursionError)
 
@@ -98,6 +100,8 @@ class Decoded(Generic[RowsT]):
     rejects: list[Reject] = field(default_factory=list)
     #: Empty lines, which are not records.
     blanks: int = 0
+    #: What was decoded, for the archive.
+    chunk: Chunk | None = None
 
 
 class Timed(Protocol):
@@ -143,7 +147,7 @@ def decode_each(
         lambda: np.asarray(chunk.offsets())[origins].tolist() if origins else [],
         max((row.time for row in rows), default=-math.inf),
         [
-            Reject(int(offsets[i]), reason, chunk.lines[i][:300].decode(errors="replace"))
+            Reject(int(offsets[i]), reason, chunk.lines[i][:REJECT_BYTES].decode(errors="replace"))
             for i, reason in refused
         ],
         blanks,

@@ -17,7 +17,7 @@ from recsys.events.decoding import decode_events
 from recsys.events.forms import MAX_ID_LENGTH
 from recsys.events.records import DEFAULT_CHANNEL, NUMERIC_FIELDS, Event
 from recsys.events.times import COMPACT, EITHER_ORDER, FUTURE_SECONDS
-from recsys.logs.archiving import schema
+from recsys.logs.archive_tables import schema
 from recsys.settings import Settings
 from recsys.tables import names
 from recsys.tables.cells import Cells, all_match, scan

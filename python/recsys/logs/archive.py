@@ -1,25 +1,40 @@
 """All history as Parquet: `v1/INPUT/PARTITION/START-END.parquet`, locally or through fsspec.
 
-A file holds the decoded records of a range of offsets, and a column `offset`. The names alone say
+A file holds the decoded rows of a range of offsets, and a column `offset`. The names alone say
 how far a partition is archived, so the archive needs no cursor, and outlives Redis.
+
+The file of the same name under `v1/INPUT-raw` holds the records' text, from which the rows can be
+decoded again. It is written first. A record without text, such as an erased user's, is its rows.
+
+A file's footer has notes: its format, a checksum, and the others named below. Files of format 1
+have no notes and no text.
 """
 
 import re
-from collections.abc import Iterator
-from contextlib import AbstractContextManager
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
-
-from recsys.errors import SettingsError
-from recsys.events.chunks import Chunk
-from recsys.files import locked, private_folder, replacing
-from recsys.logs.log import CHUNK_RECORDS, Extent, Log, Reader
+from recsys.errors import LogError, SettingsError
+from recsys.files import locked, private_folder, write_atomically
+from recsys.logs.log import Extent
 from recsys.settings import Settings
 
-FORMAT = "v1"
+LAYOUT = "v1"
+FORMAT_VERSION = 2
+#: The digest of the settings under which a Kafka topic's or a log file's rows were decoded.
+DECODING = "decoding"
+#: How many exposures, and how many other rows, retention has removed from the file.
+EXPIRED = ("expired_exposures", "expired_events")
+_FORMAT, _CHECKSUM, _HAS_RAW = "recsys_format", "checksum", "has_raw"
+_RAW = "-raw"
+#: The checksum covers the file's place and bytes, with this standing where it will be written.
+_BLANK = b"crc32:????????"
+#: Columns whose values hardly repeat, so that a dictionary would only add to them.
+_ENCODINGS = {"offset": "DELTA_BINARY_PACKED", "text": "PLAIN"}
 
 
 class Part(NamedTuple):
@@ -29,13 +44,13 @@ class Part(NamedTuple):
     size: int
 
 
-class Archive(Log):
-    """One input's archive. As a log, it gives back the records that their source has lost."""
+class Archive:
+    """One input's archive."""
 
     def __init__(self, name: str, settings: Settings) -> None:
         self._name = name
-        self._home = settings.home
-        self._url = f"{(settings.archive or str(settings.home / 'archive')).rstrip('/')}/{FORMAT}"
+        self._settings = settings
+        self._url = f"{(settings.archive or str(settings.home / 'archive')).rstrip('/')}/{LAYOUT}"
         self.local = "://" not in self._url
 
     @cached_property
@@ -55,7 +70,13 @@ class Archive(Log):
 
     def exclusive(self) -> AbstractContextManager[int]:
         """Lock out the other writers that share the data folder, so that a listing stays valid."""
-        return locked(private_folder(self._home) / f"archive-{self._name}.lock")
+        name = self._name.removesuffix(_RAW)
+        return locked(private_folder(self._settings.home) / f"archive-{name}.lock")
+
+    @cached_property
+    def raw(self) -> "Archive":
+        """The files of text. They share this archive's lock."""
+        return Archive(self._name + _RAW, self._settings)
 
     def listing(self, partition: str = "") -> dict[str, list[Part]]:
         """Every file, by partition, in order; of two with one start, the longer comes first."""
@@ -78,65 +99,130 @@ class Archive(Log):
             chain.extend(part for part in parts if part.start >= chain[-1].end)
         return chains
 
-    def load(self, part: Part, columns: list[str] | None = None) -> Any:
+    def locked_parts(self, partition: str) -> Iterator[Part]:
+        """A partition's files in order, each with the lock held. Others may write between two."""
+        parts, offset = self.parts(partition).get(partition, []), 0
+        while parts:
+            with self.exclusive():
+                if not self.files.exists(parts[0].path):  # It has been merged.
+                    parts = [p for p in self.parts(partition).get(partition, ()) if p.end > offset]
+                    continue
+                offset = parts[0].end
+                yield parts.pop(0)
+
+    def scan(self, partition: str = "") -> dict[str, Extent]:
+        return {name: Extent(0, parts[-1].end) for name, parts in self.parts(partition).items()}
+
+    @contextmanager
+    def opened(self, part: Part) -> Iterator[Any]:
+        """The file as a `ParquetFile`."""
         import pyarrow.parquet
 
         with self.files.open(part.path) as file:
-            return pyarrow.parquet.ParquetFile(file).read(columns, use_threads=False)
+            try:
+                parquet = pyarrow.parquet.ParquetFile(file)
+                if int(version := _notes(parquet).get(_FORMAT, 1)) > FORMAT_VERSION:
+                    raise LogError(f"{part.path} has format {version}; upgrade recsys to read it")
+                yield parquet
+            except (pyarrow.ArrowInvalid, OSError, UnicodeError) as error:
+                if isinstance(error, OSError) and (error.errno or not self.local):
+                    raise
+                raise LogError(f"the archive's file {part.path} is damaged: {error}") from None
+
+    def notes(self, part: Part) -> dict[str, str]:
+        with self.opened(part) as file:
+            return _notes(file)
+
+    def load(self, part: Part, columns: list[str] | None = None) -> Any:
+        """A table whose schema's metadata is the file's notes."""
+        with self.opened(part) as file:
+            return file.read(columns, use_threads=False).replace_schema_metadata(_notes(file))
+
+    def raw_part(self, part: Part) -> Part:
+        return part._replace(path=self.raw._place[1] + part.path.removeprefix(self._place[1]))
+
+    def load_raw(self, part: Part, columns: list[str] | None = None) -> Any:
+        """The text beside a file of rows, or None."""
+        try:
+            return self.raw.load(self.raw_part(part), columns)
+        except FileNotFoundError:
+            return None
+
+    def damage(self, part: Part) -> str | None:
+        """What is wrong with a file or with the text beside it, if anything."""
+        try:
+            notes = self.notes(part)
+        except LogError as error:
+            return str(error)
+        if _CHECKSUM not in notes:
+            return None
+        checksum = notes[_CHECKSUM].encode()
+        before, _, after = self.files.cat_file(part.path).rpartition(checksum)
+        if _checksum(part.path, before + _BLANK + after) != checksum:
+            return f"the archive's file {part.path} has changed since it was written"
+        try:
+            return self.raw.damage(self.raw_part(part)) if _HAS_RAW in notes else None
+        except FileNotFoundError:
+            return f"the archive's file {self.raw_part(part).path} is missing"
 
     def store(self, partition: str, start: int, end: int, table: Any) -> None:
-        """Write a file, which appears whole or not at all."""
-        import pyarrow.parquet
-
+        """Write a file, which appears whole or not at all. The schema's metadata is its notes."""
         folder = f"{self._place[1]}/{partition}"
         path = f"{folder}/{start:016d}-{end:016d}.parquet"
+        before, _, after = (content := _parquet(table)).rpartition(_BLANK)
+        self.write(path, b"".join([before, _checksum(path, content), after]))
+
+    def write(self, path: str, content: bytes) -> None:
+        folder = path.rpartition("/")[0]
         self.files.makedirs(folder, exist_ok=True)
         if self.local:
-            with replacing(Path(path)) as temporary:
-                pyarrow.parquet.write_table(table, temporary, compression="zstd")
+            write_atomically(Path(path), content)
         else:
-            with self.files.open(f"{folder}/.writing", "wb") as file:
-                pyarrow.parquet.write_table(table, file, compression="zstd")
+            self.files.pipe_file(f"{folder}/.writing", content)
             self.files.mv(f"{folder}/.writing", path)
 
-    def scan(self) -> dict[str, Extent]:
-        return {name: Extent(0, parts[-1].end) for name, parts in self.parts().items()}
-
-    def open(self, partition: str, offset: int) -> Reader:
-        return _ArchiveReader(self, partition, offset)
-
-
-class _ArchiveReader(Reader):
-    def __init__(self, archive: Archive, partition: str, offset: int) -> None:
-        self._archive = archive
-        self._partition = partition
-        self._offset = self._end = offset
-        self._table: Any = None
-
-    def read(self, stop: int) -> Chunk | None:
-        if self._offset >= self._end and not self._load():
-            return None
-        offsets = self._table["offset"].to_numpy()
-        start, end = self._offset, min(self._end, stop)
-        first = int(offsets.searchsorted(start))
-        if first + CHUNK_RECORDS < len(offsets):
-            # Ending where a record starts keeps its rows together, and suits the live log too.
-            later = offsets[first + CHUNK_RECORDS :]
-            end = min([end, *later[later.searchsorted(start, "right") :][:1].tolist()])
-        last = int(offsets.searchsorted(end))
-        self._offset = end
-        rows = self._table.slice(first, last - first).drop_columns("offset")
-        return Chunk(start, end, list(_lines(rows)), lambda: offsets[first:last], canonical=True)
-
-    def _load(self) -> bool:
-        with self._archive.exclusive():
-            for part in self._archive.parts(self._partition).get(self._partition, ()):
-                if part.end > self._offset:
-                    self._table, self._end = self._archive.load(part).combine_chunks(), part.end
-                    return True
-        return False
+    def replace(
+        self, partition: str, start: int, end: int, rows: Any, raw: Any, notes: Mapping[str, str]
+    ) -> None:
+        """Store rows and their text, and delete the other files that start in this range."""
+        if len(raw) or _HAS_RAW in notes:
+            self.raw.store(partition, start, end, raw.replace_schema_metadata(None))
+            notes = {**notes, _HAS_RAW: "true"}
+        self.store(partition, start, end, rows.replace_schema_metadata(notes))
+        for archive in (self, self.raw):
+            for part in archive.listing(partition).get(partition, ()):
+                if start <= part.start < end and (part.start, part.end) != (start, end):
+                    self.files.rm_file(part.path)
 
 
-def _lines(table: Any) -> Iterator[bytes]:
-    row = msgspec.defstruct("Row", table.column_names)
-    return map(msgspec.json.encode, map(row, *(column.to_pylist() for column in table.columns)))
+def has_checksum(notes: Mapping[str, str]) -> bool:
+    return _CHECKSUM in notes
+
+
+def _notes(parquet: Any) -> dict[str, str]:
+    found = (parquet.metadata.metadata or {}).items()
+    return {name.decode(): value.decode() for name, value in found if name != b"ARROW:schema"}
+
+
+def _parquet(table: Any) -> bytes:
+    import pyarrow.parquet
+
+    notes = {name.decode(): value for name, value in (table.schema.metadata or {}).items()}
+    encodings = {name: _ENCODINGS[name] for name in table.column_names if name in _ENCODINGS}
+    sink = pyarrow.BufferOutputStream()
+    with pyarrow.parquet.ParquetWriter(
+        sink,
+        table.schema.remove_metadata(),
+        compression="zstd",
+        use_dictionary=[name for name in table.column_names if name not in encodings],
+        column_encoding=encodings,
+        write_statistics=[name for name in ("offset", "time") if name in table.column_names],
+    ) as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata(notes | {_FORMAT: str(FORMAT_VERSION), _CHECKSUM: _BLANK})
+    return bytes(sink.getvalue())
+
+
+def _checksum(path: str, content: bytes) -> bytes:
+    place = "/".join(path.split("/")[-3:])
+    return b"crc32:%08x" % zlib.crc32(content, zlib.crc32(place.encode()))

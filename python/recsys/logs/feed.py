@@ -11,6 +11,7 @@ from recsys.errors import LogError, MissingLogError, RecsysError, UnavailableErr
 from recsys.events.chunks import Chunk, Decoded, RowsT
 from recsys.logs import partitions
 from recsys.logs.archive import Archive
+from recsys.logs.archive_reader import ArchivedChunk, ArchivedLog
 from recsys.logs.control import ControlLog
 from recsys.logs.inputs import Input
 from recsys.logs.log import NO_STOP, Extent, Log, Reader
@@ -29,6 +30,7 @@ class Feed(Generic[RowsT]):
         self.source = source
         self.settings = settings
         self.archive = Archive(source.name, settings)
+        self.archived_log = ArchivedLog(source, settings)
         self.archived: dict[str, Extent] = {}
         self.live: dict[str, tuple[Log, Extent]] = {}
         self._logs = source.logs(source.name, settings, group)
@@ -80,8 +82,31 @@ class Feed(Generic[RowsT]):
     def open(self, partition: str, offset: int) -> "FeedReader":
         return FeedReader(self, partition, offset)
 
+    def live_chunks(self, partition: str, start: int, end: int) -> Iterator[Chunk]:
+        """What the live log held of a range at the last scan, up to any gap."""
+        live, extent = self.live.get(partition, (None, Extent(0, 0)))
+        start, end = max(start, extent.first), min(end, extent.end)
+        if live and start < end:
+            with closing(live.open(partition, start)) as reader:
+                deadline = time.monotonic() + OUTAGE_WAIT_SECONDS
+                while start < end:
+                    if chunk := reader.read(end):
+                        yield chunk
+                        start, deadline = chunk.end, time.monotonic() + OUTAGE_WAIT_SECONDS
+                    elif not partitions.is_of("kafka", partition):
+                        return
+                    elif time.monotonic() > deadline:
+                        raise live.problem or UnavailableError(f"Kafka sends none of {partition}")
+                    else:
+                        time.sleep(0.002)
+
     def decode(self, partition: str, chunk: Chunk) -> Decoded[RowsT]:
-        return self.control.rewrite(partition, self.source.decode(chunk, self.settings))
+        decoded = self.source.decode(chunk, self.settings)
+        if isinstance(chunk, ArchivedChunk):
+            chunk.complete(decoded)
+        else:
+            decoded.chunk = chunk
+        return self.control.rewrite(partition, decoded)
 
     def close(self) -> None:
         for each in self._logs:
@@ -118,11 +143,13 @@ class FeedReader(Reader):
     def _switch_log(self, stop: int) -> Chunk | None:
         feed, offset = self._feed, self.offset
         tier, extent = feed.live.get(self._partition, (None, Extent(0, 0)))
-        if offset < extent.first:
-            feed.archived = feed.archive.scan()
+        # Compaction takes records out of a topic without a trace, so the archive goes first.
+        compactable = partitions.is_of("kafka", self._partition)
+        if offset < extent.first or (compactable and self._log is None and offset < extent.end):
+            feed.archived |= feed.archive.scan(self._partition)
         archived = feed.archived.get(self._partition, Extent(0, 0)).end
-        if offset < archived and not extent.first <= offset < extent.end:
-            tier = feed.archive
+        if offset < archived and (compactable or not extent.first <= offset < extent.end):
+            tier = feed.archived_log
         elif 0 < offset < extent.first:
             return self._expired(min(extent.first, stop))
         if tier is None or tier is self._log:

@@ -13,5 +13,10 @@ def input_of(partition: str) -> str:
     return partition.partition(".")[0]
 
 
+def is_external(partition: str) -> bool:
+    """Whether others write its records, so that our settings decide what they mean."""
+    return is_of("kafka", partition) or is_of("file", partition)
+
+
 def is_of(kind: Kind, partition: str) -> bool:
     return partition.split(".")[1:2] == [kind]

@@ -7,7 +7,8 @@ import bytewax.operators as op
 from bytewax.dataflow import Dataflow, Stream, operator
 
 from recsys.events.chunks import Decoded, RowsT
-from recsys.logs.archiving import FLUSH_SECONDS, ArchiveWriter, to_table
+from recsys.logs.archive_tables import raw_table, to_table
+from recsys.logs.archiving import FLUSH_SECONDS, ArchiveWriter
 from recsys.logs.inputs import Input
 from recsys.settings import Settings
 from recsys.stream.batches import Batch, Span
@@ -21,8 +22,8 @@ def archived(step_id: str, flow: Dataflow, source: Input[RowsT]) -> Stream[Batch
     """Like `read`, and adds each record to the archive exactly once."""
 
     def add(tables: list[Any], decoded: Decoded[RowsT]) -> None:
-        if not tables or decoded.rows:
-            tables.append(to_table(source.record, decoded))
+        if not tables or (decoded.chunk and decoded.chunk.count):
+            tables.append((to_table(source.record, decoded), raw_table(decoded)))
 
     up = read_decoded("read", flow, source)
     op.output("files", fold("tables", up, list[Any], add, lambda t: t), _ArchiveSink(source))
@@ -48,7 +49,8 @@ class _ArchiveTarget(Target[list[Any]]):
 
     def apply(self, span: Span, rows: list[Any]) -> None:
         if span.partition:
-            self._writer.add(span.partition, span.start, span.end, rows)
+            tables, raw = zip(*rows, strict=True)
+            self._writer.add(span.partition, span.start, span.end, [*tables], raw)
         self._flush(0 if self._writer.full else FLUSH_SECONDS)
         span.applied([self._writer.cursor.get(span.partition, 0)])
 

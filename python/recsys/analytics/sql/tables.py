@@ -12,7 +12,7 @@ from recsys.analytics.joins import joined_logs
 from recsys.analytics.joins.built_in import CLICK_JOIN, ORDER_JOIN
 from recsys.errors import SettingsError
 from recsys.events.records import Event
-from recsys.logs.archiving import schema
+from recsys.logs.archive_tables import schema
 from recsys.logs.inputs import EVENTS, Input
 from recsys.settings import Settings
 
