@@ -3,9 +3,9 @@
 import re
 
 import msgspec
-import pyarrow.compute as pc
 
 from recsys.logs.archive import Archive
+from recsys.logs.archive_tables import without_erased
 from recsys.logs.control import ControlLog, Tombstone, user_digest
 from recsys.logs.own import OwnLog
 from recsys.settings import Settings
@@ -39,6 +39,11 @@ def scrub_archive(settings: Settings, user: str, name: str = "events") -> None:
     with archive.exclusive():
         for partition, parts in archive.listing().items():
             for part in parts:
-                if pc.index(archive.load(part, ["user"])["user"], user).as_py() >= 0:
-                    table = control.rewrite_table(partition, archive.load(part))
+                rows = archive.load(part)
+                table = control.rewrite_table(partition, rows)
+                if (raw := archive.load_raw(part)) and (
+                    len(kept := without_erased(raw, table, control)) < len(raw)
+                ):
+                    archive.raw.store(partition, part.start, part.end, kept)
+                if table is not rows:
                     archive.store(partition, part.start, part.end, table)
