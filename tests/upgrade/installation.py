@@ -137,7 +137,10 @@ class Installation:
                     recommender.recommend(user, source="embedding")
                 )
             for user in [*USERS[:4], ERASED_USER]:
-                steps = recommender.history(user).items
+                latest = {}  # 0.1.0 gave the last action on each item.
+                for step in recommender.history(user, 1000).items:
+                    latest.setdefault(step.id, step)
+                steps = list(latest.values())[:100]
                 found[f"history {user}"] = [[s.id, s.action, s.time, s.value] for s in steps]
             for item in ("item-7", "item-20"):
                 found[f"similar {item}"] = _scored(recommender.similar(item, n=5))

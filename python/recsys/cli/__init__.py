@@ -18,6 +18,8 @@ _COMMANDS = {
     "evaluate": "Replay a log and measure the quality of the lists.",
     "recommend": "Show a user's list.",
     "similar": "Show the items most like an item.",
+    "popular": "Show the items with the most actions lately.",
+    "history": "Show a user's actions.",
     "export": "Write every user's top items to a file, a database or Redis.",
     "query": "Show the rows of a SQL view.",
     "experiments": "Report on the A/B tests.",

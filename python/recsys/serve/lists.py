@@ -95,17 +95,17 @@ def _most_counted(
     if (rows := cached_top(context, lambda most_popular: most_popular.at(column))) is None:
         rows = all_counted(context)
     logs = popularity.logs(rows)[:, column]
-    best = context.state.items.best(rows, logs, context.min_candidates + _spare(context))
+    best = context.state.items.best(rows, logs, context.min_candidates + spare(context))
     return scored(rows.take(best), np.exp2(logs.take(best)).round(4), source)
 
 
 def _newest(context: RequestContext) -> Iterator[ScoredItem]:
     rows = context.state.catalogue.latest(
-        context.allowed_rows(), context.min_candidates + _spare(context)
+        context.allowed_rows(), context.min_candidates + spare(context)
     )
     return scored(rows, context.state.catalogue.published.take(rows).clip(0), "new")
 
 
-def _spare(context: RequestContext) -> int:
+def spare(context: RequestContext) -> int:
     """Under a cap, variety may lie far down a list."""
     return 2000 if context.capped else 0

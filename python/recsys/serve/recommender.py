@@ -5,17 +5,18 @@ import logging
 import os
 import time
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, Self
 
 from msgspec import structs
 
-from recsys.errors import InputError, UnavailableError
+from recsys.errors import InputError, RecsysError, UnavailableError
 from recsys.events.items import Item, merge_edits
 from recsys.experiments import assign
 from recsys.serve import cursor as cursors
-from recsys.serve import explain, lists, pipeline
+from recsys.serve import explain, history_pages, lists, pipeline, popular
 from recsys.serve.context import RequestContext
 from recsys.serve.history import UserHistory, user_history
 from recsys.serve.replies import History, HistoryItem, Page, Recommendation
@@ -23,10 +24,12 @@ from recsys.serve.request import MAX_N, Request, as_id
 from recsys.serve.similar import similar
 from recsys.serve.snapshot import RedisSnapshot
 from recsys.serve.sources import tags
+from recsys.serve.state.daily_counts import DailyCounts
 from recsys.serve.state.sync import StateSync
 from recsys.serve.together import as_cart, together
 from recsys.settings import Settings, load
 from recsys.store import catalogue, trends
+from recsys.store.popular import day_of
 from recsys.store.profiles import Action
 
 _log = logging.getLogger(__name__)
@@ -49,6 +52,8 @@ class Recommender:
         settings = settings or load()
         self._ranking, self._experiments = settings.ranking, settings.experiments
         self._sync = StateSync(settings)
+        self._zone = settings.zone
+        self._daily_counts = DailyCounts(self._sync.store, self._sync.vocabulary.not_hot)
         self._shared: RedisSnapshot | None = None
         #: How many requests each source, or `redis`, has failed.
         self.failures: Counter[str] = Counter()
@@ -105,6 +110,17 @@ class Recommender:
         """The channel's items by their time of publication."""
         return self._answer(lists.new, Request(n, as_id(channel), **options))
 
+    def popular(
+        self, n: int = 10, *, days: int = 7, action: str | None = None, **options: Any
+    ) -> Page:
+        """Items by their count of `action` in the last `days` local days, today included.
+
+        By default the actions of the hot list count. The first call reads those days from Redis.
+        """
+        request = Request(n, **options)
+        with self._popular(days, action) as ranker:
+            return self._answer(ranker, request)
+
     def item(self, id: str | int) -> Item | None:
         """The catalogue's entry, even if it is hidden or has expired.
 
@@ -137,13 +153,12 @@ class Recommender:
             listed = (name for name in labels.numbers if len(labels.rows(name)))
             return sorted({*listed, *state.visited})
 
-    def history(self, user: str | int, n: int = 100) -> History:
-        """The user's last `n` items, and their interests."""
+    def history(self, user: str | int, n: int = 100, cursor: str | None = None) -> History:
+        """A page of the user's actions, newest first, and their interests."""
         who = self._snapshot(as_id(user)).user_history(as_id(user))
-        latest = {action.item: action for action in reversed(who.actions)}
+        actions, following = history_pages.page(who.actions, n, cursor)
         with self._sync.lock:
             state = self._sync.state
-            actions = [latest[id] for id in list(who.seen)[:n]]
             steps = [
                 HistoryItem(
                     a.item, a.action, a.time, a.value, state.title(state.items.rows.get(a.item, 0))
@@ -153,7 +168,8 @@ class Recommender:
             context = RequestContext(state, who, Request(), self._ranking, time.time())
             numbers, strengths = tags.interests(context)
             names = [state.catalogue.tags.names[number] for number in numbers]
-        return History(steps, dict(zip(names, strengths.round(4).tolist(), strict=True)))
+        interests = dict(zip(names, strengths.round(4).tolist(), strict=True))
+        return History(steps, interests, following)
 
     def recent_users(self, n: int = 10) -> list[str]:
         """Some of the last users to act. None of them while Redis is down."""
@@ -222,6 +238,20 @@ class Recommender:
         degraded = not snapshot.live or bool(context.errors)
         cursor = cursors.encode(served) if page.more and len(served) < MAX_N else None
         return Page(items, cursor, os.urandom(12).hex(), model, variant, degraded, removed)
+
+    @contextmanager
+    def _popular(self, days: int, action: str | None) -> Iterator[pipeline.Ranker]:
+        """A popular list's ranker, for use inside the block."""
+        counted = popular.last_days(days, day_of(time.time(), self._zone))
+        action, counts = popular.counted_action(action, self._sync.vocabulary), self._daily_counts
+        with counts.lock:
+            live = not self.degraded
+            try:
+                if live:
+                    counts.catch_up(counted)
+            except RecsysError:
+                live = False
+            yield partial(popular.popular, counts, counts.window(counted, action), live)
 
     def _snapshot(self, *users: str) -> RedisSnapshot:
         shared = self._shared

@@ -6,7 +6,7 @@ from msgspec import Struct
 class Recommendation(Struct, frozen=True, omit_defaults=True, gc=False):
     id: str
     score: float
-    #: What did most to put the item here: embedding, rules, trending, tags, hot or new.
+    #: What did most to put the item here: embedding, rules, trending, tags, hot, new or popular.
     source: str
     title: str | None = None
     #: With `explain`: each signal's part of the score.
@@ -34,7 +34,7 @@ class Page(Struct, frozen=True, omit_defaults=True):
 
 
 class HistoryItem(Struct, frozen=True, omit_defaults=True):
-    """A user's latest action on an item."""
+    """One action of a user's on the item `id`."""
 
     id: str
     action: str
@@ -48,3 +48,5 @@ class History(Struct, frozen=True):
     items: list[HistoryItem]
     #: The tags that they favour, strongest first.
     interests: dict[str, float]
+    #: Pass it back for older actions. None on the last page.
+    cursor: str | None

@@ -1,5 +1,6 @@
 """The lists. They run on the event loop: a thread would cost more than their one Redis call."""
 
+import asyncio
 from typing import Annotated, Any
 
 from litestar import get
@@ -43,6 +44,21 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
         service.metrics.served(page)
         return page
 
+    @get("/v1/popular", responses=documented(503))
+    @takes_request(_query_parameter, without=("source",))
+    async def popular(
+        days: Annotated[int, QueryParameter(description="Local days to count: 1 to 90.")] = 7,
+        action: Annotated[str | None, QueryParameter(description="Count only this.")] = None,
+        **options: Any,
+    ) -> Page:
+        """Items by their exact count of actions in the last `days` days, today included."""
+        # In a thread, because the first request reads whole days from Redis.
+        page = await asyncio.to_thread(
+            service.recommender.popular, days=days, action=action, **_given(options)
+        )
+        service.metrics.served(page)
+        return page
+
     def impersonal(path: str, name: str, *without: str) -> HTTPRouteHandler:
         method = getattr(Recommender, name)
 
@@ -63,7 +79,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
         return handler
 
     of_channels = [impersonal("/v1/channels", name, "channel") for name in CHANNEL_LISTS]
-    return [recommendations, together, impersonal("/v1/items", "similar"), *of_channels]
+    return [recommendations, together, popular, impersonal("/v1/items", "similar"), *of_channels]
 
 
 CHANNEL_LISTS = ("hot", "trending", "new")
