@@ -114,3 +114,19 @@ def test_bad_dimensions_are_named(site):
     flows.define(site, BY_REGION.replace("= s.id", "= s.id AND fee > 1"))
     with pytest.raises(SettingsError, match="JOIN condition fee > 1"):
         views.load(load())
+
+
+def test_an_inner_join_gives_the_answer_of_sql(site):
+    declare(site, "items", site.append("items.csv", ["item,section", "a,news", "b,"]))
+    counts = "SELECT section, count(*) FROM events e"
+    flows.define(
+        site,
+        f"""CREATE VIEW plain AS {counts} JOIN items USING (item) GROUP BY 1;
+        CREATE VIEW kept AS {counts} LEFT JOIN items USING (item) GROUP BY 1;
+        CREATE VIEW inner_ AS {counts} INNER JOIN items i ON i.item = e.item
+        WHERE e.item = 'c' OR e.item = 'b' GROUP BY 1""",
+    )
+    flows.run(site, "views", events=[{"user": "u", "item": item} for item in "abcc"])
+    assert flows.rows(site, "plain") == [("news", 1), (None, 1)]
+    assert flows.rows(site, "kept") == [("news", 1), (None, 3)]
+    assert flows.rows(site, "inner_") == [(None, 1)]

@@ -159,7 +159,7 @@ def test_a_nightly_run_comes_once_when_the_clocks_change(start):
     assert len({datetime.fromtimestamp(t, zone).date() for t in times}) == len(times) == 5
 
 
-@pytest.mark.parametrize("cron", ["nightly", "61 * * * *", "0 3 * *", "0 0 30 2 *"])
+@pytest.mark.parametrize("cron", ["nightly", "61 * * * *", "0 3 * *", "0 3 * * * *", "0 0 30 2 *"])
 def test_a_bad_cron_expression_is_a_settings_error(cron):
     with pytest.raises(SettingsError, match=r"train = .*minute, hour"):
         load({"RECSYS_SCHEDULE_TRAIN": cron})

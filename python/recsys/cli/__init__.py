@@ -58,6 +58,8 @@ def main() -> None:
         sys.exit(f"error: {error}")
     except BrokenPipeError:
         os._exit(141)  # As `recsys query ... | head` should end: without a word.
+    except OSError as error:
+        sys.exit(f"error: a file cannot be read or written; is the disk full? {error}")
 
 
 def _version() -> str:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Generic, TypeVar
 
 import msgspec
@@ -22,6 +23,8 @@ Receipt = dict[int, int]
 
 #: How long `problem` reports a failed append. An unready server gets no next one to clear it.
 _UNHEALTHY_SECONDS = 10
+#: A data folder without room for this many bytes counts as full.
+_PROBE_BYTES = 64 << 10
 
 
 class Producer(ABC, Generic[RecordT]):
@@ -63,7 +66,7 @@ class OwnLogProducer(Producer[RecordT]):
         try:
             end = self._log.append(msgspec.json.Encoder().encode_lines(records))
         except OSError as error:
-            failure = UnavailableError(f"the data folder cannot be written: {error.strerror}")
+            failure = _unwritable(error)
             self._failure = (failure, time.monotonic() + _UNHEALTHY_SECONDS)
             raise failure from None
         self._failure = (None, 0)
@@ -74,4 +77,15 @@ class OwnLogProducer(Producer[RecordT]):
 
     def problem(self) -> RecsysError | None:
         failure, until = self._failure
-        return failure if time.monotonic() < until else None
+        if time.monotonic() < until:
+            return failure
+        try:
+            with TemporaryFile(dir=self._log.folder) as probe:
+                probe.write(bytes(_PROBE_BYTES))
+        except OSError as error:
+            return _unwritable(error)
+        return None
+
+
+def _unwritable(error: OSError) -> UnavailableError:
+    return UnavailableError(f"the data folder cannot be written: {error.strerror}")

@@ -33,6 +33,8 @@ class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
         for task in ("train", "export", "hidden"):
             if (cron := getattr(self, task)) != OFF:
                 try:
+                    if len(cron.split()) != 5:  # CronSim would read a sixth field as seconds.
+                        raise CronSimError("it must have five fields")
                     CronSim(cron, datetime.now(UTC))
                 except CronSimError as error:
                     raise ValueError(

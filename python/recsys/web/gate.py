@@ -15,6 +15,16 @@ from recsys.web.reading import Unread
 #: These hold no data: probes, the API's description, and the dashboard's empty page.
 _OPEN = frozenset({"/healthz", "/readyz", "/", "/openapi.json", "/schema/openapi.json"})
 _FORMS = (b"text/plain", b"multipart/form-data")
+_FORWARDED = frozenset(
+    {
+        b"forwarded",
+        b"via",
+        b"x-real-ip",
+        b"x-forwarded-for",
+        b"x-forwarded-host",
+        b"x-forwarded-proto",
+    }
+)
 _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"})
 _ALWAYS = ((b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff"))
 
@@ -63,6 +73,9 @@ def _refusal(path: str, headers: dict[bytes, bytes], key: bytes | None) -> tuple
     if _from_another_origin(headers, host):
         return 403, "a web page on another origin may not use this API; call it from your server"
     if key is None:
+        if not _FORWARDED.isdisjoint(headers):
+            # A proxy on this machine may have rewritten `Host`, and opened us to everyone.
+            return 403, "a request that a proxy forwards needs a key; set RECSYS_API_KEY"
         if headers.get(b"content-type", b"").lower().startswith(_FORMS):
             # Old browsers send a page's forms without saying where they come from.
             return 415, "send the body with Content-Type: application/json"

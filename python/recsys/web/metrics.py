@@ -15,7 +15,6 @@ from recsys.web.monitor import Monitor
 
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 _JOB_FIGURES = {
-    "running": (GaugeMetricFamily, "Whether the job is following its logs."),
     "lag_records": (GaugeMetricFamily, "Records of Kafka and our own log still to read."),
     "lag_bytes": (GaugeMetricFamily, "Bytes of log files still to read."),
     "records": (CounterMetricFamily, "Records read, rejects included."),
@@ -58,6 +57,12 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         # Prometheus keeps the label `job` for itself.
+        running = GaugeMetricFamily(
+            "recsys_job_running", "Whether the job is following its logs.", labels=["name"]
+        )
+        for name, value in self._monitor.running.items():
+            running.add_metric([name], value)
+        yield running
         for name, (family, text) in _JOB_FIGURES.items():
             metric = family(f"recsys_job_{name}", text, labels=["name"])
             for job in self._monitor.status.jobs:

@@ -6,6 +6,7 @@ from collections import deque
 
 from msgspec import Struct
 
+from recsys.declarations.ranking import profiles_job
 from recsys.jobs import schedule
 from recsys.logs.feed import Feed
 from recsys.logs.inputs import INPUTS
@@ -13,6 +14,7 @@ from recsys.maintenance.status import Status, status
 from recsys.model.manifest import Manifest
 from recsys.settings import Settings
 from recsys.store import Store, jobs, models
+from recsys.store.summaries import VIEW
 
 _POINTS = 120
 
@@ -27,6 +29,8 @@ class Point(Struct, frozen=True):
 class Monitor:
     def __init__(self, settings: Settings, store: Store) -> None:
         self.status = Status([], [])
+        #: Whether each job is known to run. One that Redis has lost stays here, as stopped.
+        self.running = {profiles_job(settings).name: False}
         self.rejected = 0
         self.tasks: list[schedule.TaskState] = []
         #: What keeps Redis or an input from being read.
@@ -52,6 +56,7 @@ class Monitor:
                 self._look(ends)
             except Exception as error:  # If this thread ended, stale figures would pass for live.
                 problems.append(str(error))
+                self.running = dict.fromkeys(self.running, False)
             self.problems = problems
             if self._closed.wait(1):
                 break
@@ -85,6 +90,9 @@ class Monitor:
         rate = max(events - last.events, 0) / max(now - last.time, 1e-3)
         self.points.append(Point(now, events, rate))
         self.status = found
+        # A view's job goes for good when the view is changed.
+        earlier = [name for name in self.running if not (found.jobs and name.startswith(VIEW))]
+        self.running = dict.fromkeys(earlier, False) | {job.job: job.running for job in found.jobs}
         self.rejected = sum(max((j.rejects for j in each), default=0) for each in readers.values())
         self.tasks = schedule.states(self._settings, self._store, now)
         self.model = live.manifest if (live := models.published(self._store)) else None

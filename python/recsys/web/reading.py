@@ -2,7 +2,9 @@
 
 import asyncio
 import codecs
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from tempfile import SpooledTemporaryFile
 from typing import Annotated, Any, TypeVar
 from urllib.parse import unquote_to_bytes
 
@@ -13,12 +15,14 @@ from litestar.exceptions.http_exceptions import RequestEntityTooLarge
 from litestar.params import PathParameter
 from litestar.types import Receive
 
-from recsys.errors import InputError, plain_message
+from recsys.errors import InputError, UnavailableError, plain_message
 from recsys.events.chunks import UNREADABLE
 from recsys.events.forms import MAX_ID_LENGTH
 
 MAX_BODY_BYTES = 5 << 20
 _BODY_SECONDS = 60
+#: A body waits in memory up to this size.
+_SPOOL_BYTES = 128 << 10
 _DISCARD_SECONDS = 1
 AnyRequest = Request[Any, Any, Any]
 #: As it was sent: pass it to `decoded`.
@@ -38,13 +42,36 @@ def decoded(part: str) -> str:
 
 
 async def body_of(request: AnyRequest) -> bytes:
+    async with _receiving():
+        return (await request.body()).removeprefix(codecs.BOM_UTF8)
+
+
+@asynccontextmanager
+async def body_in_turn(request: AnyRequest, turns: asyncio.Semaphore) -> AsyncIterator[bytes]:
+    """The body, while holding a turn. Until it is whole it waits on the disk, and holds none.
+
+    So clients that stall keep nobody waiting, and no number of clients can fill the memory.
+    """
+    with SpooledTemporaryFile(_SPOOL_BYTES) as spool:
+        async with _receiving():
+            async for part in request.stream():
+                spool.write(part)
+            spool.seek(0)
+        async with turns:
+            yield spool.read().removeprefix(codecs.BOM_UTF8)
+
+
+@asynccontextmanager
+async def _receiving() -> AsyncIterator[None]:
     try:
         async with asyncio.timeout(_BODY_SECONDS):
-            return (await request.body()).removeprefix(codecs.BOM_UTF8)
+            yield
     except RequestEntityTooLarge:
         raise too_large(f"a body may hold {MAX_BODY_BYTES >> 20} MiB") from None
     except (TimeoutError, InternalServerException):
         raise InputError(f"the body did not arrive whole within {_BODY_SECONDS} s") from None
+    except OSError as error:
+        raise UnavailableError(f"the body cannot be stored: {error.strerror}") from None
 
 
 class Unread:

@@ -75,6 +75,11 @@ def flatten(query: exp.Select, log: Any, dimensions: Mapping[str, Any]) -> Flat:
             aliases[each.alias.lower()] = flat.selected[-1]
     if where := query.args.get("where"):
         flat.where = where.this.transform(resolve)
+    # A key column is null exactly where the dimension has no row for the record.
+    for each, join in zip(query.args.get("joins", ()), flat.joins, strict=True):
+        if not each.side:
+            found = resolve(exp.column(next(iter(join.keys)), join.alias)).is_(exp.null()).not_()
+            flat.where = exp.and_(flat.where, found)
     if group := query.args.get("group"):
         flat.groups = [
             flat.selected[int(each.name) - 1] if each.is_int else each.transform(resolve)

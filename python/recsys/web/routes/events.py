@@ -17,7 +17,7 @@ from recsys.logs.producers import Receipt
 from recsys.settings import Settings
 from recsys.web import bodies
 from recsys.web.problems import documented
-from recsys.web.reading import AnyRequest, body_of, from_json, too_large
+from recsys.web.reading import AnyRequest, body_in_turn, body_of, from_json, too_large
 from recsys.web.service import Service
 
 WAIT_SECONDS = 5
@@ -27,7 +27,7 @@ MAX_RECORD_BYTES = 64 << 10
 MAX_EVENTS = 100_000
 #: A larger body is parsed in a thread, so that lists are served meanwhile.
 _INLINE_BYTES = 8 << 10
-#: Further large bodies wait unread, so that no number of clients can fill the memory.
+#: Further large bodies wait on the disk.
 _LARGE_AT_ONCE = 16
 
 Wait = Annotated[bool, QueryParameter(description="Reply once lists reflect them, or after 5 s.")]
@@ -59,8 +59,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
         if request.content_length is not None and request.content_length <= _INLINE_BYTES:
             count, receipt = await log(parse(await body_of(request), service.settings))
         else:
-            async with large:
-                body = await body_of(request)
+            async with body_in_turn(request, large) as body:
                 async with parsing:
                     events = await asyncio.to_thread(parse, body, service.settings)
                 count, receipt = await log(events)

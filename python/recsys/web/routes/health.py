@@ -23,7 +23,7 @@ class Readiness(Struct, frozen=True):
     ready: bool
     #: Redis answers, and lists reflect it.
     redis: bool
-    #: Posted events can be made durable.
+    #: Posted events and edits can be made durable.
     log: bool
     #: Lists follow new events. No condition of `ready`: every server would drop out at once.
     dataflows: bool
@@ -57,5 +57,5 @@ def _readiness(service: Service) -> Readiness:
         redis = not service.recommender.degraded
     except RecsysError:
         redis = dataflows = False
-    log = service.events.producer.problem() is None
+    log = not (service.events.producer.problem() or service.articles.producer.problem())
     return Readiness(redis and log, redis, log, dataflows)
