@@ -10,11 +10,12 @@ _READERS = {
 }
 
 
-def keys_holding(client, text):
-    """The keys that have this ASCII text in their name or their content."""
+def keys_holding(client, *texts):
+    """The keys that have any of these ASCII texts in their name or their content."""
 
     def content(key):
         command, *arguments = _READERS.get(client.type(key), ("GET",))
         return repr((key, client.execute_command(command, key, *arguments)))
 
-    return [key for key in client.scan_iter(count=10_000) if text in content(key)]
+    held = {key: content(key) for key in client.scan_iter(count=10_000)}
+    return [key for key, found in held.items() if any(text in found for text in texts)]

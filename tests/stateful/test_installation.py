@@ -1,0 +1,105 @@
+"""Random operations and faults on a real `recsys up`, against a plain model. See frame.py.
+
+RECSYS_TEST_STEPS sets the length of the run, and RECSYS_TEST_SEED chooses another one. The seed
+fixes the operations but not their timing, so a failure is reported with its steps, and not shrunk.
+"""
+
+import itertools
+import os
+import time
+from collections import Counter
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
+
+from tests.stateful.frame import INVARIANTS, OPERATIONS, World
+
+STEPS = int(os.environ.get("RECSYS_TEST_STEPS", "40"))
+SEED = int(os.environ.get("RECSYS_TEST_SEED", "1"))
+SETTINGS = """
+[experiments.trial]
+A = {}
+B = {}
+[schedule]
+train = "off"
+"""
+VIEW = "CREATE VIEW acts AS SELECT user, count(*), count(DISTINCT item) FROM events GROUP BY 1"
+
+for path in sorted(Path(__file__).parent.glob("ops_*.py")):
+    import_module(f"tests.stateful.{path.stem}")
+
+
+def steps():
+    """Hypothesis cannot weight rules, so one rule draws from all the operations."""
+    weighted = [each for each in OPERATIONS for _ in range(each.weight)]
+    # Hypothesis favours small numbers and repeats them, so they only seed the choice.
+    chosen = st.randoms(use_true_random=True).map(lambda random: random.choice(weighted))
+    return chosen.flatmap(lambda o: st.tuples(st.just(o.run), st.fixed_dictionaries(o.arguments)))
+
+
+class Run:
+    """All of Hypothesis's examples act on one installation, so that its history grows long."""
+
+    def __init__(self, world):
+        self.world, self.done, self.seconds, self.failure = world, [], Counter(), None
+
+    def step(self, run, arguments):
+        if self.failure or len(self.done) == STEPS:
+            return
+        self.done.append((run.__name__, arguments))
+        began = time.monotonic()
+        try:
+            run(self.world, **arguments)
+            for check in INVARIANTS:
+                check(self.world)
+        except Exception as error:  # Hypothesis would replay it on a changed installation.
+            self.failure = error
+        self.seconds[run.__name__] += time.monotonic() - began
+
+    def report(self):
+        for number, (name, arguments) in enumerate(self.done, 1):
+            print(number, name, arguments)
+        for name, count in Counter(name for name, _ in self.done).most_common():
+            print(f"{name}: {count} steps, {self.seconds[name]:.1f} s")
+        print(self.world.up.child.output[-4000:])
+
+
+@pytest.mark.timeout(300 + 2 * STEPS)
+def test_an_installation_follows_the_model(site):
+    site.append("recsys.toml", [SETTINGS])
+    inputs = {name: site.append(f"{name}.log", []) for name in ("orders", "payments")}
+    site.set(redis_url=None, views=site.append("views.sql", [VIEW]), **inputs)
+    run, examples = Run(World(site)), itertools.count()
+
+    @seed(SEED)
+    class Installation(RuleBasedStateMachine):
+        def __init__(self):
+            super().__init__()
+            self.number = next(examples)
+
+        @rule(step=steps())
+        def act(self, step):
+            if self.number:  # The first example repeats the simplest step.
+                run.step(*step)
+
+    options = settings(
+        max_examples=STEPS // 10 + 5,
+        stateful_step_count=25,
+        phases=[Phase.generate],
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    try:
+        run_state_machine_as_test(Installation, settings=options)
+        if run.failure:
+            raise run.failure
+        assert len(run.done) == STEPS
+        run.world.settle()
+    finally:
+        run.report()
+        run.world.http.close()
