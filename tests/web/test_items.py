@@ -92,6 +92,9 @@ def test_a_takedown_holds_on_every_route_at_once(api, name, abc, takedown):
     api.apply({"user": name, "item": abc[0], "channel": name})
     assert every_route(api, name) == [abc[1:]] * 5
     api.add(abc[0], channels=[name])
+    if takedown == {"hidden": True}:
+        assert every_route(api, name) == [abc[1:]] * 5
+        api.add(abc[0], channels=[name], hidden=False)
     assert every_route(api, name) == [abc] * 5
 
 

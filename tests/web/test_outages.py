@@ -39,7 +39,7 @@ def test_with_redis_down_lists_come_from_memory_and_posts_are_kept(site, start, 
         (own_redis.kill, own_redis.start),
         [lambda n=n: own_redis.process.send_signal(n) for n in (signal.SIGSTOP, signal.SIGCONT)],
     ]:
-        api.add("a")
+        api.add("a", hidden=False)
         wait_until(lambda: sorted(api.recommended("new")) == ["a", "b", "c"])
         stop()
         page = api.read("/v1/users/new/recommendations")

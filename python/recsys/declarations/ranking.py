@@ -30,7 +30,10 @@ def trends_job(settings: Settings) -> Job:
     return TrendsJob("trends", ("recsys:trends:*",), digest, built_in=True)
 
 
-CATALOGUE = Job("catalogue", ("recsys:catalogue:*",), built_in=True, holds_users=False)
+#: Keys that are named in full are deleted in one step, so the epoch cannot outlive the items.
+CATALOGUE = Job(
+    "catalogue", tuple(key.name for key in keys.CATALOGUE), built_in=True, holds_users=False
+)
 
 
 def jobs(settings: Settings) -> list[Job]:

@@ -145,8 +145,13 @@ def merge_edits(edits: Iterable[Item]) -> dict[str, Item]:
     return items
 
 
-def parse_item(record: object, zone: tzinfo, received: Callable[[], float]) -> Item:
-    """The edit in one decoded JSON object. Raises InputError, naming the field."""
+def parse_item(
+    record: object, zone: tzinfo, received: Callable[[], float], ours: bool = False
+) -> Item:
+    """The edit in one decoded JSON object. Raises InputError, naming the field.
+
+    One of `ours` has been given its place in the order of edits already, and keeps its time.
+    """
     try:
         written = msgspec.convert(record, ItemJson)
     except msgspec.ValidationError as error:
@@ -166,7 +171,11 @@ def parse_item(record: object, zone: tzinfo, received: Callable[[], float]) -> I
         fields[name] = value
     # An edit dated ahead of its arrival would override the takedowns that follow it.
     edited = inf if written.time is None else past_time("time", written.time, zone, time.time())
-    return Item(id=str(written.id), time=min(edited, received()), **fields)
+    return Item(
+        id=str(written.id),
+        time=edited if ours and edited < inf else min(edited, received()),
+        **fields,
+    )
 
 
 def _unwrapped(record: Any) -> object:
@@ -181,7 +190,10 @@ def decode_items(chunk: Chunk, settings: Settings) -> Decoded[list[Item]]:
 
     def parse(line: bytes, received: Callable[[], float]) -> list[Item]:
         if line.startswith((b"{", b"[")):
-            return [parse_item(_unwrapped(record), zone, received) for record in json_values(line)]
+            return [
+                parse_item(_unwrapped(record), zone, received, chunk.canonical)
+                for record in json_values(line)
+            ]
         parts = [part.strip() for part in line.decode().split(",")]
         if len(parts) != 2 or not all(parts):
             raise InputError("an article is `channel,item` or a JSON object")

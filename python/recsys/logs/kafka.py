@@ -23,6 +23,7 @@ from confluent_kafka import (
 from recsys.errors import MissingLogError, SettingsError, UnavailableError
 from recsys.events.chunks import Chunk
 from recsys.logs import partitions
+from recsys.logs.known_files import KnownFiles
 from recsys.logs.log import CHUNK_RECORDS, Extent, Log, Reader
 from recsys.settings import Settings
 
@@ -58,6 +59,8 @@ class KafkaLog(Log):
         self.topic, self.config = client_settings(url, settings)
         self.group = f"{settings.kafka.get('group.id', 'recsys')}-{group}"
         self.extents: dict[str, Extent] = {}
+        #: A message's time is its producer's. Edits need ours too, to be ordered with the API's.
+        self.known_files = KnownFiles(settings.home) if name == "articles" else None
         self.refreshed = 0.0
         self._last_error = ""
         config: dict[str, Any] = {**self.config, "error_cb": self._record_error}
@@ -79,6 +82,8 @@ class KafkaLog(Log):
     def close(self) -> None:
         self._closed.set()
         self._watcher.join()
+        if self.known_files:
+            self.known_files.close()
 
     def _record_error(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
@@ -187,8 +192,15 @@ class _KafkaReader(Reader):
             end,
             values if all(values) else [value or b"" for value in values],
             lambda: [message.offset() for message in messages],
-            lambda: [ms / 1000 if (ms := m.timestamp()[1]) > 0 else time.time() for m in messages],
+            lambda: self._received(messages, end),
         )
+
+    def _received(self, messages: list[Any], end: int) -> list[float]:
+        times = [ms / 1000 if (ms := m.timestamp()[1]) > 0 else time.time() for m in messages]
+        if messages and (known := self._log.known_files):
+            first_read = known.receipts(self._partition, [m.offset() for m in messages], end)
+            return list(map(min, times, first_read))
+        return times
 
     def _fetch(self) -> None:
         messages: list[Any] = self._consumer.consume(CHUNK_RECORDS, 0)

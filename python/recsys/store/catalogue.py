@@ -4,12 +4,14 @@ A hash holds the items. A sorted set holds the number of each item's last change
 as large as the catalogue and never needs trimming. The head is the latest number.
 """
 
-from collections.abc import Iterable, Iterator
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 from msgspec import Struct
 
 from recsys.events.items import Item
+from recsys.store import full
 from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import ranking as keys
 from recsys.store.scripts import lua
@@ -54,11 +56,13 @@ def writes(edits: Iterable[Item]) -> list[Write]:
     return [Write("catalogue", _KEYS, args)]
 
 
-def apply(store: Store, edits: Iterable[Item]) -> None:
+def apply(store: Store, edits: Iterable[Item], *, even_if_full: bool = False) -> None:
     """Write logged edits ahead of the job, whose own write then changes nothing."""
     (write,) = writes(edits)
     if write.args:
-        script = lua("prelude", "ops/catalogue", "edit_catalogue")
+        script = full.EVEN_IF_FULL * even_if_full + lua(
+            "prelude", "ops/catalogue", "edit_catalogue"
+        )
         with translate_errors():
             store.client.eval(
                 script, 3, *map(store.name, _KEYS), msgspec.msgpack.encode(write.args)
@@ -69,6 +73,29 @@ def read(store: Store, id: str) -> Item | None:
     with translate_errors():
         packed = store.client.hget(store.name(keys.CATALOGUE_ITEMS), id)
     return msgspec.msgpack.decode(packed, type=_HashValue).item if packed else None
+
+
+@translate_errors()
+def last_edits(store: Store, ids: Sequence[str]) -> dict[str, Item]:
+    """Of each known item: `hidden` and `expires`, with the time of its latest edit of any field."""
+    found = {}
+    for id, packed in zip(
+        ids, store.client.hmget(store.name(keys.CATALOGUE_ITEMS), ids), strict=True
+    ):
+        if packed:
+            values, *times = msgspec.msgpack.decode(packed)
+            latest = max(values["added"], *(at for each in times for at in each.values()))
+            found[id] = Item(id, latest, expires=values.get("expires"), hidden=values.get("hidden"))
+    return found
+
+
+@translate_errors()
+def epoch(store: Store) -> bytes:
+    """A value that changes whenever Redis has lost the catalogue."""
+    name = store.name(keys.CATALOGUE_EPOCH)
+    while not (found := store.client.get(name)):
+        full.write(store, "SET", name, secrets.token_hex(8), "NX")
+    return bytes(found)
 
 
 def changes(store: Store, after: int) -> Iterator[tuple[list[Item], int]]:

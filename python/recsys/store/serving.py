@@ -23,6 +23,7 @@ class Heads(NamedTuple):
 
     trends: bytes | None
     catalogue: bytes | None
+    catalogue_epoch: bytes | None
 
 
 class Reader:
@@ -36,7 +37,7 @@ class Reader:
             store = self._store
             names = (*self._heads, *[store.name(keys.profile(user)) for user in users])
             found = store.client.mget_nonatomic(names) if len(store.tags) > 1 else self._get(names)
-        return Heads(found[0], found[1]), found[2:]
+        return Heads(found[0], found[1], found[2]), found[3:]
 
     def read_list(self, name: ListName, channel: str | None, part: ListPart) -> Listed:
         """Part of a channel's list or, with no channel, of all their lists merged."""
@@ -69,7 +70,8 @@ class Reader:
 
     @cached_property
     def _heads(self) -> tuple[str, ...]:
-        return self._store.name(keys.TRENDS_HEAD), self._store.name(keys.CATALOGUE_HEAD)
+        heads = keys.TRENDS_HEAD, keys.CATALOGUE_HEAD, keys.CATALOGUE_EPOCH
+        return tuple(map(self._store.name, heads))
 
     def _get(self, names: tuple[str, ...]) -> list[bytes | None]:
         """MGET on a connection that we keep: the client's bookkeeping costs as much as the trip."""

@@ -3,6 +3,9 @@
 Each request learns, in the round trip that fetches its user, whether the catalogue or the window
 of actions has moved, and takes in the difference first. So no cache outlives a takedown. A thread
 does what would be too slow for that: loading a model, or the whole window.
+
+Redis may have lost takedowns at the start, after an outage, and when the catalogue's epoch changes.
+Until the thread has restored them from the logs, no change may show an item that memory holds back.
 """
 
 import logging
@@ -13,6 +16,7 @@ from collections.abc import Sequence
 from recsys.errors import RecsysError, UnavailableError
 from recsys.events.actions import vocabulary
 from recsys.events.items import Item, merge_edits
+from recsys.serve.state import takedowns
 from recsys.serve.state.ranking_state import RankingState
 from recsys.settings import Settings
 from recsys.store import catalogue, connect, trends
@@ -32,6 +36,7 @@ _REST = 4
 
 class StateSync:
     def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self.store = connect(settings, _TIMEOUT)
         self.reader = Reader(self.store)
         self.vocabulary = vocabulary(settings)
@@ -43,8 +48,13 @@ class StateSync:
         self._live = LiveModel(self.store, settings.home)
         self._heads: Heads | None = None
         self._edited = 0
+        #: The epoch in which Redis is known to have every takedown.
+        self._epoch: bytes | None = None
+        #: The items whose last change waits for that.
+        self._held_back: set[str] = set()
         self._position: trends.Position | None = None
         self._stale, self._loaded, self._rested = True, 0, 0.0
+        self._reachable = False
         self._closed = threading.Event()
         self._refresh()
         self._thread = threading.Thread(target=self._keep, name="recsys-mirror", daemon=True)
@@ -64,7 +74,7 @@ class StateSync:
 
     def edit(self, edits: Sequence[Item]) -> bool:
         """Apply logged edits to Redis, or failing that to memory. Whether Redis has them."""
-        if self.problem is None:
+        if self._reachable:
             try:
                 catalogue.apply(self.store, edits)
                 return True
@@ -88,11 +98,15 @@ class StateSync:
         return profiles
 
     def _follow(self, heads: Heads) -> None:
+        if heads.catalogue_epoch != self._epoch:
+            self._epoch = None
         if (edited := int(heads.catalogue or 0)) != self._edited:
             # A head behind ours was read before another thread moved on, or Redis lost writes.
             if edited < self._edited:
                 edited = int(self.reader.fetch_heads_and_profiles()[0].catalogue or 0)
-            self._edited = self._edit(self.state, self._edited if edited >= self._edited else 0)
+            if edited < self._edited:
+                self._epoch, self._edited = None, 0
+            self._edited = self._edit(self.state, self._edited)
         if not self._stale and self._position:
             head = trends.position(heads.trends)
             if head.total - self._position.total > _BACKLOG:
@@ -107,8 +121,27 @@ class StateSync:
 
     def _edit(self, state: RankingState, after: int) -> int:
         for items, after in catalogue.changes(self.store, after):  # noqa: B020, B007
-            state.edit(items)
+            if items and self._epoch != catalogue.epoch(self.store):
+                self._epoch = None
+                held = {
+                    item.id for item in items if takedowns.shows_more(item, state.item(item.id))
+                }
+                self._held_back |= held
+                state.edit([item for item in items if item.id not in held])
+            else:
+                state.edit(items)
         return after
+
+    def _restore_takedowns(self) -> None:
+        epoch = catalogue.epoch(self.store)
+        self._reachable = True  # An edit that the logs get from now on must go to Redis itself.
+        takedowns.restore(self._settings, self.store)
+        with self.lock:
+            found = (catalogue.read(self.store, id) for id in self._held_back)
+            items = list(filter(None, found))
+            if epoch == catalogue.epoch(self.store):
+                self.state.edit(items)
+                self._epoch, self._held_back = epoch, set()
 
     def _keep(self) -> None:
         while not self._closed.wait(_TICK):
@@ -119,6 +152,8 @@ class StateSync:
 
     def _refresh(self) -> None:
         try:
+            if self._epoch is None:
+                self._restore_takedowns()
             held = len(self.state.rules)
             worn = held > self._loaded + trends.WINDOW or self.state.late * 100 > held
             if (self._stale or worn) and time.monotonic() >= self._rested:
@@ -149,10 +184,12 @@ class StateSync:
         edited = self._edit(state, edited)
         with self.lock:
             self._edited = self._edit(state, edited)
+            if self._position is None and self._epoch is None:
+                raise UnavailableError("the catalogue is being filled anew; try again")
             self.state, self._position, self._stale, self._heads = state, position, False, None
         self._rested = time.monotonic() + _REST * (time.monotonic() - started)
 
     def _fail(self, error: RecsysError) -> None:
         if self.problem is None and self._position is not None:
             _log.warning("answering from memory: %s", error)
-        self.problem = error
+        self.problem, self._epoch, self._reachable = error, None, False

@@ -11,6 +11,9 @@ TRENDS_UNKNOWN = key("recsys:trends:unknown", route="trends")
 CATALOGUE_HEAD = key("recsys:catalogue:head", route="catalogue")
 CATALOGUE_ITEMS = key("recsys:catalogue:items", route="catalogue")
 CATALOGUE_CHANGES = key("recsys:catalogue:changes", route="catalogue")
+#: A random value that is lost with the catalogue, which tells servers to restore the takedowns.
+CATALOGUE_EPOCH = key("recsys:catalogue:epoch", route="catalogue")
+CATALOGUE = (CATALOGUE_HEAD, CATALOGUE_ITEMS, CATALOGUE_CHANGES, CATALOGUE_EPOCH)
 
 
 def profile(user: str) -> Key:

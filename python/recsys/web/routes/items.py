@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -13,8 +14,10 @@ from litestar.exceptions import NotFoundException
 from litestar.handlers import HTTPRouteHandler
 from litestar.openapi import ResponseSpec
 
-from recsys.errors import InputError
+from recsys.errors import InputError, LogError, UnavailableError
 from recsys.events.items import CLEARED, FIELDS, TIME, Item, deletion, parse_item
+from recsys.serve.state import takedowns
+from recsys.store import catalogue
 from recsys.web import bodies
 from recsys.web.problems import documented
 from recsys.web.reading import AnyRequest, PathId, body_of, decoded, from_json, too_large
@@ -49,6 +52,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
     }
 
     async def apply(edits: Sequence[Item]) -> bool:
+        edits = await asyncio.to_thread(_after_earlier_edits, service, edits)
         receipt = await service.articles.append(edits)
         everywhere = await asyncio.to_thread(recommender.edit, edits)
         service.edits += 1
@@ -101,7 +105,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
 
     @put(_PATH, **editing)
     async def put_item(request: AnyRequest, id: PathId) -> Response[ItemReply]:
-        """Add or replace an item. A field that is left out is cleared, but for `published`."""
+        """Add or replace an item. What is left out is cleared, but for `published` and `hidden`."""
         id = decoded(id)
         return await change(id, _replacement(_fields(await body_of(request), id)))
 
@@ -121,7 +125,33 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
 
 def _replacement(fields: dict[str, Any]) -> dict[str, Any]:
     """The fields of a PUT."""
-    return CLEARED | fields
+    return CLEARED | {"hidden": None} | fields
+
+
+def _after_earlier_edits(service: Service, edits: Sequence[Item]) -> list[Item]:
+    """The edits, dated after each item's last one whatever the clocks say, so that they win.
+
+    A PUT of a deleted item also lifts the `hidden` that the deletion set.
+    """
+    if service.settings.articles and any(edit.why_not_visible(time.time()) for edit in edits):
+        with suppress(LogError):
+            takedowns.date_unread_edits(service.settings)
+        edits = [msgspec.structs.replace(edit, time=time.time()) for edit in edits]
+    ids, last = [edit.id for edit in edits], {}
+    with suppress(UnavailableError):
+        last = {} if service.recommender.degraded else catalogue.last_edits(service.store, ids)
+    if missing := set(ids) - last.keys():  # Redis may be down or emptied: memory stands in.
+        with suppress(UnavailableError):
+            remembered = map(service.recommender.batch([]).item, missing)
+            last |= {item.id: item for item in remembered if item}
+    placed = list(edits)
+    for place, edit in enumerate(edits):
+        if earlier := last.get(edit.id):
+            revives = earlier.deleted and edit.replace_properties and edit.expires is not None
+            hidden = False if revives and edit.hidden is None else edit.hidden
+            after = max(edit.time, earlier.time + 1e-6)
+            placed[place] = msgspec.structs.replace(edit, time=after, hidden=hidden)
+    return placed
 
 
 def _fields(body: bytes | msgspec.Raw, id: str | None = None) -> dict[str, Any]:

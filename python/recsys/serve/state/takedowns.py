@@ -1,0 +1,84 @@
+"""Writing takedowns to Redis ahead of the catalogue job.
+
+A job that fills the catalogue anew replays an item's first edit long before its takedown. Each
+field keeps its latest value, so once the takedown is in Redis that replay cannot show the item.
+"""
+
+import time
+from contextlib import closing, suppress
+from typing import Any
+
+from msgspec.structs import replace
+
+from recsys.declarations.ranking import CATALOGUE
+from recsys.errors import LogError
+from recsys.events.items import Item
+from recsys.events.records import NEVER
+from recsys.logs import partitions
+from recsys.logs.feed import Feed, replay
+from recsys.logs.inputs import ARTICLES
+from recsys.logs.known_files import KnownFiles
+from recsys.settings import Settings
+from recsys.store import Store, catalogue, fence
+from recsys.store.keys.ranking import CATALOGUE_HEAD
+
+_VISIBILITY = ("hidden", "expires", "published")
+_EDITS_AT_ONCE = 1000
+
+
+def restore(settings: Settings, store: Store) -> None:
+    """Apply the takedowns that the job has yet to read."""
+    clearing = fence.CLEARING in fence.fingerprints(store, CATALOGUE.name)
+    shard = store.shard(CATALOGUE_HEAD.route)
+    starts = {} if clearing else fence.cursors(store, CATALOGUE.name)[shard]
+    edits = _unread_takedowns(settings, starts)
+    for first in range(0, len(edits), _EDITS_AT_ONCE):
+        catalogue.apply(store, edits[first : first + _EDITS_AT_ONCE], even_if_full=True)
+
+
+def date_unread_edits(settings: Settings) -> None:
+    """Note that all which `ARTICLES` holds has arrived by now, and so before the next takedown."""
+    with closing(Feed(ARTICLES, settings)) as feed, closing(KnownFiles(settings.home)) as known:
+        for partition, end in feed.scan().items():
+            if end and not partitions.is_of("own", partition):
+                known.receipts(partition, [end - 1], end)
+
+
+def shows_more(new: Item, old: Item | None) -> bool:
+    """Whether `new` would be visible at some time, from now on, at which `old` is not."""
+    if old is None:
+        return False
+    (start, end), (old_start, old_end), now = (
+        new.visible_period(),
+        old.visible_period(),
+        time.time(),
+    )
+    return end > max(old_end, now) or max(start, now) < old_start
+
+
+def _unread_takedowns(settings: Settings, starts: dict[str, int]) -> list[Item]:
+    with suppress(LogError), closing(Feed(ARTICLES, settings)) as feed:
+        ends = feed.scan()
+        if all(end <= starts.get(partition, 0) for partition, end in ends.items()):
+            return []
+        if not feed.problem:
+            return _takedowns(settings, starts)
+    # The site's own log cannot be read now. The archive has all but its last records.
+    return _takedowns(replace(settings, articles=None), starts)
+
+
+def _takedowns(settings: Settings, starts: dict[str, int]) -> list[Item]:
+    """The latest edit of each field that decides visibility, where it may keep its item off."""
+    latest: dict[tuple[str, str], tuple[float, Any]] = {}
+    for _, _, decoded in replay(ARTICLES, settings, starts):
+        for edit in decoded.rows:
+            for name in _VISIBILITY:
+                if (value := getattr(edit, name)) is not None:
+                    known = latest.get((edit.id, name))
+                    if known is None or edit.time >= known[0]:
+                        latest[edit.id, name] = edit.time, value
+    edits = (Item(id, at, **{name: value}) for (id, name), (at, value) in latest.items())
+    now = time.time()
+    return [
+        edit for edit in edits if edit.why_not_visible(now) or edit.expires not in (None, NEVER)
+    ]
