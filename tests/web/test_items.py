@@ -23,9 +23,10 @@ ODD_IDS = [
 
 def every_route(api, channel, **query):
     """What each list of the channel holds."""
-    paths = [f"/v1/channels/{channel}/{name}" for name in ("hot", "trending", "new")]
-    paths += ["/v1/users/reader/recommendations", "/v1/items/unknown/similar"]
-    return [sorted(api.ids(path, channel=channel, **query)) for path in paths]
+    paths = {f"/v1/channels/{channel}/{name}": {} for name in ("hot", "trending", "new")}
+    for path in "/v1/users/reader/recommendations", "/v1/items/unknown/similar":
+        paths[path] = {"channel": channel}
+    return [sorted(api.ids(path, **own, **query)) for path, own in paths.items()]
 
 
 @pytest.fixture

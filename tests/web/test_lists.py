@@ -19,11 +19,11 @@ def test_a_list_has_the_documented_fields_and_matches_the_command_line(api, name
     assert [item["id"] for item in printed["items"]] == [item["id"] for item in page["items"]]
 
 
-@pytest.mark.parametrize("path", ["users/reader/recommendations", "channels/{}/hot"])
+@pytest.mark.parametrize("path", ["users/reader/recommendations?channel={}&", "channels/{}/hot?"])
 def test_pages_do_not_overlap_whatever_is_clicked_between_them(api, name, path):
     left, sizes, cursor = set(stock(api, name, 25)), [], ""
     while cursor is not None:
-        page = api.read(f"/v1/{path.format(name)}", channel=name, cursor=cursor)
+        page = api.get(f"/v1/{path.format(name)}cursor={cursor}").json()
         ids, cursor = {item["id"] for item in page["items"]}, page["cursor"]
         assert ids <= left
         left -= ids
@@ -98,6 +98,7 @@ def test_metrics_count_requests_sources_rejects_and_lag(api, name):
 
 def test_openapi_describes_each_parameter_of_each_list(api):
     paths, common = api.read("/openapi.json")["paths"], {"id", "n", "tag", "exclude", "cursor"}
+    common |= {"filter", "fields", "among", "seen", "distinct", "fill"}
     for path, more in {
         "/v1/users/{id}/recommendations": {"channel", "source", "explain"},
         "/v1/items/{id}/similar": {"channel", "explain"},

@@ -1,6 +1,8 @@
 """The options and the output of the commands that show a list."""
 
-from cyclopts import Parameter
+from collections.abc import Sequence
+
+from cyclopts import Parameter, Token
 from msgspec import Meta
 
 from recsys.cli.output import show
@@ -8,18 +10,33 @@ from recsys.serve.replies import Page
 
 
 def option(name: str, meta: Meta) -> Parameter:
-    return Parameter(name=["-n", "--n"] if name == "n" else None, help=meta.description)
+    if name in ("fields", "among"):
+        return Parameter(help=f"{meta.description} Write a,b.", converter=_split, negative=())
+    hint = " Write --var.NAME VALUE." if name == "var" else ""
+    return Parameter(name=["-n", "--n"] if name == "n" else None, help=f"{meta.description}{hint}")
+
+
+def _split(_: object, tokens: Sequence[Token]) -> list[str]:
+    return [each for token in tokens for each in token.value.split(",") if each]
 
 
 def show_page(page: Page, json: bool) -> None:
     rows = []
     for place, pick in enumerate(page.items, 1):
         why = pick.why and ", ".join(f"{signal} {part:.2f}" for signal, part in pick.why.items())
-        row = {"#": place, "id": pick.id, "title": pick.title, "score": pick.score}
+        row: dict[str, object] = {
+            "#": place,
+            "id": pick.id,
+            "title": pick.title,
+            "score": pick.score,
+        }
         row |= {"source": pick.source, "why": why}
+        row |= {name: value for name, value in (pick.properties or {}).items() if name not in row}
         rows.append({name: value for name, value in row.items() if value is not None})
     order = [name for name in row if any(name in each for each in rows)] if rows else []
     table = [{name: each.get(name) for name in order} for each in rows]
-    removed = [{"removed": each.id, "reason": each.reason} for each in page.removed or ()]
+    removed = [
+        {"removed": each.id, "reason": each.term or each.reason} for each in page.removed or ()
+    ]
     nothing = "No item is eligible. If the site is empty, see `recsys import`."
     show(page, json, table or nothing, *(("", removed) if removed else ()))

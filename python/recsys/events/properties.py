@@ -1,5 +1,6 @@
 """Item properties: the site's own fields, such as a price, a stock flag or a URL."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +13,7 @@ Properties = dict[str, Value | None]
 MAX_PROPERTIES, MAX_NAME_LENGTH, MAX_TEXT_LENGTH, MAX_LIST_LENGTH = 200, 100, 10_000, 1000
 #: Numbers are doubles, which hold every whole number up to this.
 MAX_NUMBER = 2**53
+_NAME = re.compile(rf'[^\x00-\x1f"\\]{{1,{MAX_NAME_LENGTH}}}')
 
 
 def parse_properties(written: Mapping[str, Any]) -> Properties:
@@ -23,8 +25,9 @@ def parse_properties(written: Mapping[str, Any]) -> Properties:
 
 def parse_property(name: str, value: Any) -> Value | None:
     """The value as it is stored: a list becomes a tuple, and 12.0 becomes 12."""
-    if not 1 <= len(name) <= MAX_NAME_LENGTH:
-        raise InputError(f"a property's name has 1 to {MAX_NAME_LENGTH} characters")
+    if not _NAME.fullmatch(name):
+        rule = f"1 to {MAX_NAME_LENGTH} characters, with no double quote, backslash or line break"
+        raise InputError(f"the name of the property {name!a:.60} must have {rule}")
     if value is None or isinstance(value, bool):
         return value
     if isinstance(value, int | float):

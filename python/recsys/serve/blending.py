@@ -29,7 +29,10 @@ def candidates(context: RequestContext, chosen: Weights) -> tuple[Rows, Numbers]
     for source, its_weights in chosen.of.items():
         if recall := context.attempt(source, SOURCE_MODULES[source].recall, context, its_weights):
             recalled[source] = recall
-    rows = distinct(np.concatenate([NO_ROWS, *[recall.rows for recall in recalled.values()]]))
+    if context.request.among is None:
+        rows = distinct(np.concatenate([NO_ROWS, *[recall.rows for recall in recalled.values()]]))
+    else:
+        rows = context.allowed_rows()
     signals = np.zeros((len(rows), len(SIGNALS)))
     for source, recall in recalled.items():
         if (columns := context.attempt(source, recall.signals, rows)) is not None:

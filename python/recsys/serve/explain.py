@@ -2,50 +2,69 @@
 
 from itertools import islice
 
-import numpy as np
 from msgspec import structs
 
+from recsys.serve.allowed import Allowed
 from recsys.serve.context import RequestContext
-from recsys.serve.pipeline import Ranker
+from recsys.serve.pipeline import Ranker, with_among
 from recsys.serve.replies import Removal
 from recsys.serve.request import MAX_N
-from recsys.serve.state.item_rows import NO_ROWS
-from recsys.serve.state.scope import Filters, Scope
+from recsys.serve.state.scope import Filters
 
 
 class _Unfiltered(RequestContext):
+    """With `among`, only its items are of interest."""
+
     def apply_filters(self) -> None:
-        self.allowed, self.blocked = np.ones(len(self.state.items.tie_breaker), bool), NO_ROWS
-        self.allowed[0] = False
-        self.scope = Scope(self.allowed, None, np.inf, self.state.popularity, self.state.embedding)
+        state, among = self.state, self.request.among
+        scope = state.scopes.get(Filters(visible=False), self.now)
+        self.allowed = Allowed(
+            state, scope, only=None if among is None else state.items.find(among)
+        )
 
 
 def removed(context: RequestContext, ranker: Ranker) -> list[Removal]:
     """The items that rank above the page's last when no filter applies."""
-    wider = structs.replace(context.request, n=min(context.page_size + 50, MAX_N), explain=False)
+    size = min(context.page_size + 50, MAX_N)
+    wider = structs.replace(context.request, n=size, explain=False, filter=None, distinct=None)
     unfiltered = _Unfiltered(
-        context.state, context.user, wider, context.ranking, context.now, context.read_list
+        context.state,
+        context.user,
+        wider,
+        context.ranking,
+        context.now,
+        context.read_list,
+        zone=context.zone,
     )
-    rows = dict.fromkeys(item[0] for item in islice(ranker(unfiltered), wider.n))
+    rows = dict.fromkeys(
+        item[0] for item in islice(with_among(unfiltered, ranker(unfiltered)), size)
+    )
+    context.distinct = None  # `select` has named what it turned away.
     context.apply_filters()
     found, passed = [], 0
     for row in rows:
         if not context.allowed[row]:
-            found.append(Removal(context.state.items.ids[row], _reason(context, row)))
+            found.append(_removal(context, row))
         elif (passed := passed + 1) == context.page_size:
             break
     return found
 
 
-def _reason(context: RequestContext, row: int) -> str:
+def _removal(context: RequestContext, row: int) -> Removal:
     state, request = context.state, context.request
     id, item = state.items.ids[row], state.catalogue.by_row.get(row)
     if item and (reason := item.why_not_visible(context.now)):
-        return reason
+        return Removal(id, reason)
+    seen, rule = id in context.user.seen, request.seen_rule
+    term = context.filter.failed_term(row) if context.filter else None
     reasons = {
         "excluded": id in (request.exclude or ()),
-        "seen": id in context.user.seen,
+        "seen": id in context.given or (seen and rule == "hide"),
+        "disliked": seen and id in context.disliked,
+        "not_seen": not seen and rule == "only",
         "earlier_page": state.items.hashes[row] in context.served,
-        "tag": not state.scope(Filters(tag=request.tag), context.now).eligible[row],
+        "filter": term is not None,
+        "tag": request.tag is not None and request.tag not in ((item and item.tags) or ()),
     }
-    return next((reason for reason, holds in reasons.items() if holds), "channel")
+    reason = next((reason for reason, holds in reasons.items() if holds), "channel")
+    return Removal(id, reason, term if reason == "filter" else None)

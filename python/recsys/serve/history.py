@@ -63,6 +63,18 @@ def user_history(
     return UserHistory(id, ordered, seen, interests, stored, vocabulary)
 
 
+def disliked(user: UserHistory, model: Model | None) -> set[str]:
+    """A dislike stands until the user does something stronger than a click, such as buying."""
+    scales, weight = model.info.scales if model else {}, user.vocabulary.weight
+    click, rated, found = weight(CLICK), {*user.vocabulary.ratings, *scales}, set()
+    for action in reversed(user.actions):
+        if (strength := weight(action.action, action.value, scales)) < 0:
+            found.add(action.item)
+        elif strength > click or (action.value is not None and action.action in rated):
+            found.discard(action.item)
+    return found
+
+
 def recent(user: UserHistory, items: ItemRows, model: Model | None, count: int) -> Recent:
     """An item's strength is the greatest since its last dislike, as in training."""
     if user.cart:

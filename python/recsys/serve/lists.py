@@ -1,6 +1,7 @@
 """Lists that are the same for everyone: trending, hot and new. They also fill short lists."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import compress
 
 import numpy as np
 
@@ -35,15 +36,18 @@ def _from_redis(context: RequestContext, name: ListName) -> Iterator[ScoredItem]
 
     So 20 live items under 20,000 expired ones cost 20 lookups.
     """
-    state, count = context.state, context.min_candidates + len(context.blocked)
-    while True:
+    state, count = context.state, context.min_candidates + len(context.allowed.blocked)
+    narrowed = context.allowed.size < (whole := state.scopes.get(context.filters, context.now).size)
+    if narrowed:
+        count += 2 * context.min_candidates * whole // max(context.allowed.size, 1)
+    while not narrowed or context.allowed.size > count:
         found = _read(context, name, count)
-        yield from found
+        rows = np.array([entry[0] for entry in found], np.intp)
+        yield from compress(found, context.allowed.take(rows).tolist())
         if len(found) < count or name in context.errors or context.read_list is None:
             return
-        count *= 4
-        if len(context.allowed_rows()) <= count:
-            break
+        count, narrowed = 4 * count, True
+        context.apply_filters()
     if (name, context.filters.channel) not in state.discovered_lists:
         _read(context, name, _DISCOVERED)
         state.discovered_lists.add((name, context.filters.channel))
@@ -67,14 +71,17 @@ def _read(context: RequestContext, name: ListName, part: ListPart) -> list[Score
 
 def fill(context: RequestContext) -> Iterator[ScoredItem]:
     """Everything that is left, with a score of 0: what is popular, then what is newest."""
+    if not context.request.fill:
+        return
     for row, _, source, _ in _leftovers(context):
         yield row, 0.0, source, None
 
 
 def _leftovers(context: RequestContext) -> Iterator[ScoredItem]:
-    count = context.min_candidates + len(context.blocked)
+    count = context.min_candidates + len(context.allowed.blocked)
     # Only the catalogue gives tags, and memory has the whole of it.
     redis = context.read_list is not None and context.filters.tag is None
+    redis &= context.request.among is None
     yield from _most_counted(context, "10y", "hot")
     if redis:
         yield from _read(context, "hot", count)
@@ -92,18 +99,36 @@ def _most_counted(
     context: RequestContext, half_life: HalfLife, source: str
 ) -> Iterator[ScoredItem]:
     popularity, column = context.state.popularity, HALF_LIVES.index(half_life)
-    if (rows := cached_top(context, lambda most_popular: most_popular.at(column))) is None:
-        rows = all_counted(context)
-    logs = popularity.logs(rows)[:, column]
-    best = context.state.items.best(rows, logs, context.min_candidates + spare(context))
-    return scored(rows.take(best), np.exp2(logs.take(best)).round(4), source)
+
+    def top() -> Iterator[ScoredItem]:
+        if (rows := cached_top(context, lambda most_popular: most_popular.at(column))) is None:
+            rows = all_counted(context)
+        logs = popularity.logs(rows)[:, column]
+        best = context.state.items.best(rows, logs, context.min_candidates + spare(context))
+        return scored(rows.take(best), np.exp2(logs.take(best)).round(4), source)
+
+    return in_rounds(context, top)
 
 
 def _newest(context: RequestContext) -> Iterator[ScoredItem]:
-    rows = context.state.catalogue.latest(
-        context.allowed_rows(), context.min_candidates + spare(context)
-    )
-    return scored(rows, context.state.catalogue.published.take(rows).clip(0), "new")
+    catalogue = context.state.catalogue
+
+    def top() -> Iterator[ScoredItem]:
+        rows = catalogue.latest(context.allowed_rows(), context.min_candidates + spare(context))
+        return scored(rows, catalogue.published.take(rows).clip(0), "new")
+
+    return in_rounds(context, top)
+
+
+def in_rounds(
+    context: RequestContext, top: Callable[[], Iterator[ScoredItem]]
+) -> Iterator[ScoredItem]:
+    """The top allowed items. If `distinct` turns them away, then the top of the other values."""
+    used = context.distinct.used if context.distinct else ()
+    before = -1
+    while before < (before := len(used)):
+        context.apply_filters()
+        yield from top()
 
 
 def spare(context: RequestContext) -> int:

@@ -3,12 +3,12 @@
 1. Filter: `RequestContext.allowed` marks the items that the request may get.
 2. Sources: each recalls candidates from among those (`sources/`).
 3. Scorer: the blend weighs every source's signals (`blending.py`).
-4. Selector: `select` takes a page from the top, within the caps on tags and channels.
+4. Selector: `select` takes a page from the top, within `distinct` and the caps on labels.
 """
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from itertools import chain, compress
 
 from msgspec import Struct
 
@@ -16,8 +16,9 @@ from recsys.events.records import DEFAULT_CHANNEL
 from recsys.serve import fresh, lists
 from recsys.serve.blending import ScoredItem, blended
 from recsys.serve.context import RequestContext
-from recsys.serve.replies import Removal
+from recsys.serve.replies import Recommendation, Removal
 from recsys.serve.sources import embedding
+from recsys.serve.state.item_rows import item_hash
 
 #: Gives a list's items, best first. They may repeat, and need not pass the filters.
 Ranker = Callable[[RequestContext], Iterable[ScoredItem]]
@@ -27,8 +28,10 @@ class Selection(Struct, frozen=True):
     items: list[ScoredItem]
     #: Whether another page would hold anything.
     more: bool
-    #: The items that a cap turned away.
+    #: The items that a cap or `distinct` turned away.
     capped: list[Removal]
+    #: Ids of `among` of which nothing is known. They come after `items`.
+    unknown: list[str] = []
 
 
 def personal(context: RequestContext) -> Iterator[ScoredItem]:
@@ -54,21 +57,64 @@ def select(context: RequestContext, ranked: Iterable[ScoredItem]) -> Selection:
     used: Counter[tuple[str, str]] = Counter()
     selected: list[ScoredItem] = []
     capped: list[Removal] = []
-    considered = set()
-    for entry in ranked:
+    repeats: list[Removal] = []
+    considered, distinct = set(), context.distinct
+    for entry in with_among(context, ranked):
         if (row := entry[0]) in considered or not context.allowed[row]:
             continue
-        if len(selected) == context.page_size:
-            return Selection(selected, True, capped)
         considered.add(row)
+        if distinct and distinct.repeats(row):
+            repeats.append(Removal(context.state.items.ids[row], "distinct"))
+            continue
+        if len(selected) == context.page_size:
+            return Selection(selected, True, capped + repeats)
         if caps:
             labels = [(field, label) for field in caps for label in _labels(context, field, row)]
             if full := [field for field, label in labels if used[field, label] == caps[field]]:
                 capped.append(Removal(context.state.items.ids[row], f"max_per_{full[0][:-1]}"))
                 continue
             used.update(labels)
+        if distinct:
+            distinct.use(row)
         selected.append(entry)
-    return Selection(selected, bool(capped), capped)
+    unknown, room = _unknown(context), context.page_size - len(selected)
+    more = bool(capped) or len(unknown) > room
+    return Selection(selected, more, capped + repeats, unknown[:room])
+
+
+def recommendations(context: RequestContext, page: Selection) -> list[Recommendation]:
+    """The page's items as they are replied, with their titles and fields."""
+    ids, by_row = context.state.items.ids, context.state.catalogue.by_row
+    fields, replies = context.request.fields, []
+    blank = dict.fromkeys(fields) if fields else None
+    for row, score, source, why in page.items:
+        title, properties = None, blank
+        if item := by_row.get(row):
+            title = item.title or None
+            if fields:
+                known = item.unpacked_properties()
+                properties = {name: known.get(name) for name in fields}
+        replies.append(Recommendation(ids[row], score, source, title, why, properties))
+    return replies + [Recommendation(id, 0.0, "among", properties=blank) for id in page.unknown]
+
+
+def with_among(context: RequestContext, ranked: Iterable[ScoredItem]) -> Iterable[ScoredItem]:
+    """Every item of `among` comes back, even from a list that is otherwise never filled."""
+    return ranked if context.request.among is None else chain(ranked, lists.fill(context))
+
+
+def _unknown(context: RequestContext) -> list[str]:
+    """The eligible ids of `among` that have no row. Giving them one would put them on all lists."""
+    request, rows = context.request, context.state.items.rows
+    ids = [id for id in request.among or () if id not in rows]
+    if not ids or not request.fill or (request.channel, request.tag) != (None, None):
+        return []
+    rule, seen, served = request.seen_rule, context.user.seen, set(context.served)
+    unwanted = {*(seen if rule == "hide" else context.disliked), *context.given}
+    unwanted.update(request.exclude or ())
+    ids = [id for id in ids if id not in unwanted and (rule != "only" or id in seen)]
+    ids = [id for id in ids if item_hash(id) not in served]
+    return list(compress(ids, context.filter.passes_unknown(ids))) if context.filter else ids
 
 
 def _labels(context: RequestContext, field: str, row: int) -> set[str]:

@@ -12,6 +12,7 @@ from recsys.serve.blending import ScoredItem
 from recsys.serve.context import RequestContext
 from recsys.serve.request import as_id
 from recsys.serve.state.daily_counts import DailyCounts, Window
+from recsys.serve.state.item_rows import Rows
 from recsys.settings.placements import POPULAR_DAYS
 
 
@@ -36,17 +37,19 @@ def popular(
     if window is None:
         yield from lists.hot(context)
         return
-    state, capacity = context.state, len(context.allowed)
+    state = context.state
     state_rows = counts.rows_in(state)
-    if len(state.items.tie_breaker) > capacity:
-        context.apply_filters()
-    allowed = context.allowed
-    if context.request.channel not in (None, DEFAULT_CHANNEL):
-        allowed = allowed & state.catalogue.in_a_channel
+    named_channel = context.request.channel not in (None, DEFAULT_CHANNEL)
     wanted = context.min_candidates + lists.spare(context)
-    rows = window.leaders[allowed.take(state_rows.take(window.leaders))][:wanted]
-    if len(rows) < wanted:
-        rows = np.flatnonzero(window.totals)
-        rows = rows[allowed.take(state_rows.take(rows))]
-        rows = rows.take(counts.items.best(rows, window.totals.take(rows), wanted))
-    yield from lists.scored(state_rows.take(rows), window.totals.take(rows), "popular")
+
+    def allowed(rows: Rows) -> Rows:
+        passed = context.allowed.take(theirs := state_rows.take(rows))
+        return rows[passed & state.catalogue.in_a_channel.take(theirs) if named_channel else passed]
+
+    def top() -> Iterator[ScoredItem]:
+        if len(rows := allowed(window.leaders)[:wanted]) < wanted:
+            rows = allowed(np.flatnonzero(window.totals))
+            rows = rows.take(counts.items.best(rows, window.totals.take(rows), wanted))
+        return lists.scored(state_rows.take(rows), window.totals.take(rows), "popular")
+
+    yield from lists.in_rounds(context, top)

@@ -19,12 +19,13 @@ from recsys.serve import cursor as cursors
 from recsys.serve import explain, history_pages, lists, pipeline, popular
 from recsys.serve.context import RequestContext
 from recsys.serve.history import UserHistory, user_history
-from recsys.serve.replies import History, HistoryItem, Page, Recommendation
+from recsys.serve.replies import History, HistoryItem, Page
 from recsys.serve.request import MAX_N, Request, as_id
 from recsys.serve.similar import similar
 from recsys.serve.snapshot import RedisSnapshot
 from recsys.serve.sources import tags
 from recsys.serve.state.daily_counts import DailyCounts
+from recsys.serve.state.item_rows import item_hash
 from recsys.serve.state.sync import StateSync
 from recsys.serve.together import as_cart, together
 from recsys.settings import Settings, load
@@ -59,7 +60,7 @@ class Recommender:
         self.failures: Counter[str] = Counter()
 
     def recommend(
-        self, user: str | int, n: int = 10, *, variant: str | None = None, **options: Any
+        self, user: str | int, n: int | None = None, *, variant: str | None = None, **options: Any
     ) -> Page:
         """The user's best unseen items.
 
@@ -82,7 +83,7 @@ class Recommender:
     def together(
         self,
         items: Sequence[str | int],
-        n: int = 10,
+        n: int | None = None,
         *,
         user: str | int | None = None,
         **options: Any,
@@ -92,26 +93,26 @@ class Recommender:
         request.exclude = [*cart, *(request.exclude or ())]
         return self._answer(together, request, _NOBODY if user is None else as_id(user), cart=cart)
 
-    def similar(self, item: str | int, n: int = 10, **options: Any) -> Page:
+    def similar(self, item: str | int, n: int | None = None, **options: Any) -> Page:
         """The items most like this one. If nothing is known of it, popular ones."""
         request = Request(n, **options)
         request.ranking = {**(request.ranking or {}), "trending": 0, "source": None}
         return self._answer(similar, request, user_history("", [Action(as_id(item), time.time())]))
 
-    def hot(self, channel: str | int, n: int = 10, **options: Any) -> Page:
+    def hot(self, channel: str | int, n: int | None = None, **options: Any) -> Page:
         """The channel's items by their count of actions, over all time."""
         return self._answer(lists.hot, Request(n, as_id(channel), **options), by_activity=True)
 
-    def trending(self, channel: str | int, n: int = 10, **options: Any) -> Page:
+    def trending(self, channel: str | int, n: int | None = None, **options: Any) -> Page:
         """The channel's items by how many users have acted on them lately."""
         return self._answer(lists.trending, Request(n, as_id(channel), **options), by_activity=True)
 
-    def new(self, channel: str | int, n: int = 10, **options: Any) -> Page:
+    def new(self, channel: str | int, n: int | None = None, **options: Any) -> Page:
         """The channel's items by their time of publication."""
         return self._answer(lists.new, Request(n, as_id(channel), **options))
 
     def popular(
-        self, n: int = 10, *, days: int = 7, action: str | None = None, **options: Any
+        self, n: int | None = None, *, days: int = 7, action: str | None = None, **options: Any
     ) -> Page:
         """Items by their count of `action` in the last `days` local days, today included.
 
@@ -219,16 +220,20 @@ class Recommender:
         with self._sync.lock:
             state = self._sync.state
             context = RequestContext(
-                state, user, request, ranking, time.time(), snapshot.read_list, by_activity
+                state,
+                user,
+                request,
+                ranking,
+                time.time(),
+                snapshot.read_list,
+                by_activity,
+                self._zone,
             )
             page = pipeline.select(context, ranker(context))
             removed = explain.removed(context, ranker) + page.capped if request.explain else None
-            ids, model = state.items.ids, self.model
-            items = [
-                Recommendation(ids[row], score, source, state.title(row), why)
-                for row, score, source, why in page.items
-            ]
+            items, model = pipeline.recommendations(context, page), self.model
             served = [*context.served, *[state.items.hashes[item[0]] for item in page.items]]
+            served += map(item_hash, page.unknown)
             for source, error in context.errors.items():
                 if source not in self.failures:
                     _log.warning("the source %s failed", source, exc_info=error)

@@ -1,6 +1,10 @@
 """What `Recommender` answers. Encoded as JSON, these are the API's replies."""
 
+from typing import Any
+
 from msgspec import Struct
+
+from recsys.events.properties import Properties
 
 
 class Recommendation(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -11,13 +15,17 @@ class Recommendation(Struct, frozen=True, omit_defaults=True, gc=False):
     title: str | None = None
     #: With `explain`: each signal's part of the score.
     why: dict[str, float] | None = None
+    #: With `fields`: each of them, or None where the item lacks it.
+    properties: Properties | None = None
 
 
-class Removal(Struct, frozen=True):
+class Removal(Struct, frozen=True, omit_defaults=True):
     id: str
-    #: seen, hidden, expired, unpublished, channel, tag, excluded, earlier_page, max_per_tag or
-    #: max_per_channel.
+    #: seen, not_seen, disliked, hidden, expired, unpublished, channel, tag, filter, excluded,
+    #: earlier_page, distinct, max_per_tag or max_per_channel.
     reason: str
+    #: For `filter`: the first of its terms that the item fails.
+    term: str | None = None
 
 
 class Page(Struct, frozen=True, omit_defaults=True):
@@ -31,6 +39,30 @@ class Page(Struct, frozen=True, omit_defaults=True):
     degraded: bool = False
     #: With `explain`: the items that filters kept off this page.
     removed: list[Removal] | None = None
+
+    def to_arrow(self) -> Any:
+        """A row for each item: `id`, `title`, `score`, `source`, and a column for each field."""
+        import pyarrow as pa
+
+        types = {"id": "string", "title": "string", "score": "double", "source": "string"}
+        columns = {
+            name: pa.array([getattr(item, name) for item in self.items], type)
+            for name, type in types.items()
+        }
+        properties = [item.properties or {} for item in self.items]
+        for name in properties[0] if properties else ():
+            values = [each.get(name) for each in properties]
+            if len({float if type(v) is int else type(v) for v in values if v is not None}) > 1:
+                values = [None if value is None else str(value) for value in values]
+            columns[f"properties.{name}" if name in types else name] = pa.array(values)
+        return pa.table(columns)
+
+    def to_pandas(self) -> Any:
+        return self.to_arrow().to_pandas()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Lets `polars.DataFrame(page)` and DuckDB read a page."""
+        return self.to_arrow().__arrow_c_stream__(requested_schema)
 
 
 class HistoryItem(Struct, frozen=True, omit_defaults=True):

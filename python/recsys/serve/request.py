@@ -2,26 +2,44 @@
 
 from collections.abc import Callable, Collection, Mapping
 from inspect import Parameter, signature
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from msgspec import Meta, Struct, structs
 
 from recsys.errors import InputError
+from recsys.events.properties import MAX_PROPERTIES
 from recsys.settings.ranking import SourceName
 
 #: Items in all the pages of a list. Its longest cursor still fits the usual 8 KB limit on a URL.
 MAX_N = 1000
 MAX_EXCLUDED = 10_000
+MAX_VARIABLES, MAX_VARIABLE_LENGTH = 50, 2000
+Seen = Literal["hide", "allow", "only"]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class Request(Struct):
     """A field with a description is also a query parameter and a command-line option."""
 
-    n: Annotated[int, Meta(ge=1, le=MAX_N, description="How many items.")] = 10
+    n: Annotated[
+        int | None, Meta(ge=1, le=MAX_N, description="How many items: 10, or all of `among`.")
+    ] = None
     channel: Annotated[str | None, Meta(description="Only items of this channel.")] = None
     tag: Annotated[str | None, Meta(description="Only items with this tag.")] = None
     exclude: Annotated[list[str] | None, Meta(description="Ids to leave out.")] = None
+    filter: Annotated[
+        str | None, Meta(description="A SQL condition, such as `in_stock AND price < $max`.")
+    ] = None
+    var: Annotated[dict[str, str] | None, Meta(description="The values of `$NAME`.")] = None
+    fields: Annotated[list[str] | None, Meta(description="Properties to give each item.")] = None
+    among: Annotated[list[str] | None, Meta(description="Rank only these ids.")] = None
+    seen: Annotated[
+        Seen | None, Meta(description="The user's own items: `hide`, but `allow` with `among`.")
+    ] = None
+    distinct: Annotated[
+        str | None, Meta(description="At most one item for each value of this property.")
+    ] = None
+    fill: Annotated[bool, Meta(description="Fill a short list with popular and new items.")] = True
     cursor: Annotated[str | None, Meta(description="The `cursor` of the page before.")] = None
     source: Annotated[SourceName | None, Meta(description="Rank by this source alone.")] = None
     explain: Annotated[
@@ -31,13 +49,45 @@ class Request(Struct):
     ranking: Mapping[str, object] | None = None
 
     def __post_init__(self) -> None:
-        if not 1 <= self.n <= MAX_N:
+        if self.n is not None and not 1 <= self.n <= MAX_N:
             raise InputError(f"n must be from 1 to {MAX_N}")
-        if isinstance(self.exclude, str) or len(self.exclude or ()) > MAX_EXCLUDED:
-            raise InputError(f"exclude must be a list of at most {MAX_EXCLUDED} ids")
-        self.exclude = None if self.exclude is None else list(map(str, self.exclude))
+        if self.seen not in (None, "hide", "allow", "only"):
+            raise InputError("seen must be hide, allow or only")
+        self.exclude = _texts("exclude", self.exclude, MAX_EXCLUDED, "ids")
+        self.among = _texts("among", self.among, MAX_N, "ids", as_id)
+        self.fields = _texts("fields", self.fields, MAX_PROPERTIES, "names", as_id)
+        self.filter = as_id(self.filter) if self.filter else None
+        self.var = _variables(self.var) if self.var else None
         self.channel = None if self.channel is None else as_id(self.channel)
         self.tag = None if self.tag is None else as_id(self.tag)
+
+    @property
+    def size(self) -> int:
+        return self.n or len(self.among or ()) or 10
+
+    @property
+    def seen_rule(self) -> Seen:
+        return self.seen or ("hide" if self.among is None else "allow")
+
+
+def _texts(
+    name: str, values: Collection[Any] | None, most: int, what: str, text: Callable[..., str] = str
+) -> list[str] | None:
+    if values is None:
+        return None
+    if isinstance(values, str) or len(values) > most:
+        raise InputError(f"{name} must be a list of at most {most} {what}")
+    return list(dict.fromkeys(map(text, values)))
+
+
+def _variables(values: Mapping[str, Any]) -> dict[str, str]:
+    """As text, which is how HTTP gives them."""
+    texts = {name: as_id(value) for name, value in values.items() if value is not None}
+    if len(texts) > MAX_VARIABLES or max(map(len, texts.values()), default=0) > MAX_VARIABLE_LENGTH:
+        raise InputError(f"var takes {MAX_VARIABLES} values of {MAX_VARIABLE_LENGTH} characters")
+    if "user" in texts:
+        raise InputError("var.user cannot be given: $user is the id of the list's user")
+    return texts
 
 
 def as_id(value: str | int) -> str:

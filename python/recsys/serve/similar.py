@@ -27,9 +27,7 @@ def _neighbours(context: RequestContext) -> list[ScoredItem]:
         return []
     model, count = state.embedding.model, max(context.min_candidates, _NEIGHBOURS)
     vector = model.items.matrix[place]
-    rows, cosines = state.embedding.search(
-        vector, count, context.scope.search_filter, context.blocked, cosine=True
-    )
+    rows, cosines = context.search(vector, count, cosine=True)
     if model.info.kind in ("imported", "tags"):
         return list(lists.scored(rows, cosines, "embedding"))
     # Learnt vectors also put together what was merely popular at one time. Shared tags tell.

@@ -17,9 +17,7 @@ def recall(context: RequestContext, _: Numbers) -> Candidates | None:
     if embedding is None or (vector := _vector(context, embedding)) is None:
         return None
     count = max(context.min_candidates, _RECALLED)
-    rows, _ = embedding.search(
-        vector, count, context.scope.search_filter, context.blocked, cosine=False
-    )
+    rows, _ = context.search(vector, count, cosine=False)
 
     def signals(each: Rows) -> Numbers:
         # As a share of the best, so that one weight suits every user and every version.
@@ -35,9 +33,7 @@ def alone(context: RequestContext) -> tuple[Rows, Numbers]:
     embedding = context.state.embedding
     if embedding is None or (vector := _vector(context, embedding)) is None:
         return NO_ROWS, np.zeros(0)
-    return embedding.search(
-        vector, context.min_candidates, context.scope.search_filter, context.blocked, cosine=False
-    )
+    return context.search(vector, context.min_candidates, cosine=False)
 
 
 def _vector(context: RequestContext, embedding: Embedding) -> Floats | None:

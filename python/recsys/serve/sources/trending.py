@@ -30,10 +30,12 @@ def recall(context: RequestContext, weights: Numbers) -> Candidates:
 
 def cached_top(context: RequestContext, choose: Callable[[MostPopular], Rows]) -> Rows | None:
     """The allowed items of the site's cached top, or else the filter's. None if too few."""
+    if context.allowed.listed is not None:
+        return None
     rows = choose(context.state.most_popular)
     rows = rows[context.allowed.take(rows)]
-    if len(rows) < context.min_candidates and context.scope.rows is not None:
-        rows = choose(context.scope.most_popular)
+    if len(rows) < context.min_candidates:
+        rows = choose(context.allowed.scope.most_popular)
         rows = rows[context.allowed.take(rows)]
     return rows if len(rows) >= context.min_candidates else None
 

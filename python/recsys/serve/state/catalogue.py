@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Sequence
+from itertools import compress
 from math import inf
 
 import numpy as np
-from msgspec import structs
 
 from recsys.events.items import Item
-from recsys.serve.state.item_rows import NO_ROWS, ItemRows, Mask, Numbers, Rows, distinct, grown
+from recsys.serve.state.columns import Columns, PackedItem
+from recsys.serve.state.item_rows import NO_ROWS, ItemRows, Numbers, Rows, distinct, grown
 from recsys.serve.state.labels import Labels
 
 #: How many of an item's tags count in ranking. Filters see them all.
@@ -17,15 +18,12 @@ _RANKED_TAGS = 24
 _NEWEST = 200
 
 
-def _without_content(item: Item) -> Item:
-    return structs.replace(item, text=None, vector=None) if item.text or item.vector else item
-
-
 class Catalogue:
     def __init__(self, items: ItemRows) -> None:
         self._items = items
-        #: Each merged item by its row, in the order of their last edits. No text or vector.
-        self.by_row: dict[int, Item] = {}
+        #: Each merged item by its row, in the order of their last edits.
+        self.by_row: dict[int, PackedItem] = {}
+        self.columns = Columns(items, self.by_row)
         self.tags, self.channels = Labels(), Labels()
         #: How rare each tag is, by number, and each item's numbers padded with 0.
         self.tag_rarity: Numbers = np.zeros(1)
@@ -34,6 +32,9 @@ class Catalogue:
         #: Each item's `visible_period`.
         self.visible_from: Numbers = np.zeros(0)
         self.visible_until: Numbers = np.zeros(0)
+        #: Which rows may be shown at the time last given to `advance`, and from and until when.
+        self.visible = np.zeros(0, bool)
+        self._now, self._steady = 0.0, (inf, -inf)
         #: `published`, or else the time of the item's first edit.
         self.published: Numbers = np.zeros(0)
         self.in_a_channel = np.zeros(0, bool)
@@ -49,21 +50,32 @@ class Catalogue:
         self.visible_until = grown(self.visible_until, size, inf)
         self.published = grown(self.published, size, -inf)
         self.in_a_channel = grown(self.in_a_channel, size, False)
+        self.visible = grown(self.visible, size, True)
+        self.columns.grow()
 
     def edit(self, rows: Rows, items: Sequence[Item]) -> None:
         """Replace the items at these rows. No row may come twice."""
-        listed = rows.tolist()
-        if edited := list(filter(self.by_row.__contains__, listed)):
-            old = list(map(self.by_row.pop, edited))
+        old = list(map(self.by_row.get, rows.tolist()))
+        new = list(map(PackedItem.of, items))
+        self.columns.edit(rows, filter(None, old), new)
+        self.by_row.update(zip(rows.tolist(), new, strict=True))
+        # A change of price or stock leaves the rest alone, which is costly under a large tag.
+        if places := [at for at, item in enumerate(new) if not item.same_fields(old[at])]:
+            self._arrange(rows.take(places), [old[at] for at in places], [new[at] for at in places])
+
+    def _arrange(self, rows: Rows, before: Sequence[Item | None], items: Sequence[Item]) -> None:
+        if edited := list(compress(rows.tolist(), before)):
+            old = list(filter(None, before))
+            self.by_row.update({row: self.by_row.pop(row) for row in rows.tolist()})
             self.tags.remove(edited, [item.tags or () for item in old])
             self.channels.remove(edited, [item.channels or () for item in old])
-        self.by_row.update(zip(listed, map(_without_content, items), strict=True))
         self.channels.add(rows, [item.channels or () for item in items])
         self._set_tags(rows, *self.tags.add(rows, [item.tags or () for item in items]))
         self.tag_rarity = np.log1p(len(self.by_row) / (self.tags.sizes + 1))
         self.tag_rarity[0] = 0
         periods = np.fromiter(map(Item.visible_period, items), (np.float64, 2))
         self.visible_from[rows], self.visible_until[rows] = periods.T
+        self._set_visible(rows)
         self.published[rows] = [i.time if i.published is None else i.published for i in items]
         self.in_a_channel[rows] = [bool(item.channels) for item in items]
 
@@ -74,13 +86,21 @@ class Catalogue:
             times = self.published.take(self._newest)
             self.newest = self._newest[times > times[-1]]
 
-    def visible(self, now: float) -> tuple[Mask, float]:
-        """Which rows may be shown now, and the time at which that next changes."""
-        starts, ends = self.visible_from, self.visible_until
-        started, running = starts <= now, now < ends
-        visible = started & running
-        visible[0] = False
-        return visible, min(starts[~started].min(initial=inf), ends.min(initial=inf, where=running))
+    def advance(self, now: float) -> list[int]:
+        """Make `visible` hold for this time. Returns the rows that changed."""
+        if self._steady[0] <= now < self._steady[1]:
+            self._now = now
+            return []
+        before, self._now, self._steady = self.visible.copy(), now, (-inf, inf)
+        self._set_visible(slice(None))
+        return np.flatnonzero(before != self.visible).tolist()
+
+    def _set_visible(self, rows: Rows | slice) -> None:
+        starts, ends = self.visible_from[rows], self.visible_until[rows]
+        self.visible[rows] = (starts <= self._now) & (self._now < ends)
+        for times in starts, ends:
+            past, (since, until) = times <= self._now, self._steady
+            self._steady = times[past].max(initial=since), times[~past].min(initial=until)
 
     def latest(self, rows: Rows, count: int) -> Rows:
         """The last `count` of these to come out, newest first."""

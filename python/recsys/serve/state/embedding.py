@@ -1,6 +1,6 @@
 """A model, addressed by the rows of `ItemRows` rather than by its own."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,13 +14,6 @@ if TYPE_CHECKING:
 
 #: An item this many half-lives back is not worth its place in the solve.
 _HALF_LIVES = 6
-
-
-class SearchFilter(NamedTuple):
-    """Which of a model's items a search may give."""
-
-    barred: "Filter | None" = None
-    allowed: "Filter | None" = None
 
 
 class Embedding:
@@ -55,13 +48,21 @@ class Embedding:
         return Filter(places[places >= 0])
 
     def search(
-        self, vector: Floats, count: int, limit: SearchFilter, blocked: Rows, cosine: bool
+        self,
+        vector: Floats,
+        count: int,
+        allow: tuple["Filter | None", Rows],
+        exclude: Rows,
+        cosine: bool,
     ) -> tuple[Rows, Numbers]:
-        """The best rows and their scores, by the model's metric or else by cosine."""
+        """The best rows and their scores, by the model's metric or else by cosine.
+
+        They are among the union of `allow`, less `exclude`.
+        """
         index = self.model.neighbours if cosine else self.model.index
-        places = self.places.take(blocked)
-        exclude = places if limit.barred is None else (limit.barred, places)
-        found, scores = index.search(vector, count, exclude, limit.allowed, threads=1)
+        places = self.places.take(allow[1])
+        allowed = places if allow[0] is None else (allow[0], places)
+        found, scores = index.search(vector, count, self.places.take(exclude), allowed, threads=1)
         return self._rows.take(found), scores.astype(np.float64)
 
     def scores(self, vector: Floats, rows: Rows) -> Numbers:

@@ -59,6 +59,22 @@ class ItemRows:
         return places.take(merits.take(places).argsort())[::-1] if ordered else places
 
 
+class Marks:
+    """One mask that requests take turns with, so that none has to allocate or clear its own."""
+
+    def __init__(self, items: ItemRows) -> None:
+        self._items, self._marked = items, NO_ROWS
+        self._mask: Mask = np.zeros(0, bool)
+
+    def of(self, rows: Rows) -> Mask:
+        """True at these rows alone, until it is asked for with another array."""
+        if rows is not self._marked or len(self._mask) < len(self._items.tie_breaker):
+            self._mask = grown(self._mask, len(self._items.tie_breaker), False)
+            self._mask[self._marked] = False
+            self._mask[rows], self._marked = True, rows
+        return self._mask
+
+
 def item_hash(id: str) -> int:
     """A short hash, the same in every process."""
     digest = blake2b(id.encode(errors="surrogatepass"), digest_size=HASH_BYTES).digest()

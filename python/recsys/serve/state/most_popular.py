@@ -36,6 +36,13 @@ class MostPopular:
             self._orders[key] = self._popularity.best(self._pool, weights, len(self._pool))
         return self._orders[key]
 
+    def follow(self, joined: Rows) -> bool:
+        """Take in a change of `eligible`. False if too many of the top have left it."""
+        assert self._eligible is not None
+        if len(counted := self._popularity.counted(joined)):
+            self._admit(counted)
+        return int(np.count_nonzero(~self._eligible.take(self._pool))) < _KEPT // 4
+
     def settle(self, beyond: int = 0) -> None:
         """Take in the actions since the last time, if there are more than `beyond`."""
         touched = self._popularity.touched

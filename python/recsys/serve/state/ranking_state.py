@@ -5,21 +5,19 @@ from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
-from msgspec import structs
 
 from recsys.events.items import Item
 from recsys.model.model import Model
 from recsys.serve.blend import Blend
 from recsys.serve.state.catalogue import Catalogue
 from recsys.serve.state.embedding import Embedding
-from recsys.serve.state.item_rows import ItemRows, Rows, distinct
+from recsys.serve.state.item_rows import ItemRows, Marks, Rows
 from recsys.serve.state.most_popular import MostPopular
 from recsys.serve.state.next_items import NextItemRules
 from recsys.serve.state.popularity import Popularity
-from recsys.serve.state.scope import Filters, Scope
+from recsys.serve.state.scope import Scopes
 from recsys.store.trends import Actions
 
-_SCOPES = 128
 #: An item stops being brand-new once this many users have acted on it.
 _ESTABLISHED = 10
 #: Actions taken in at once, which bounds the memory of pairing them.
@@ -49,27 +47,33 @@ class RankingState:
         self.discovered_lists: set[tuple[str, str | None]] = set()
         self._brand_new: tuple[list[int], list[float]] | None = None
         self._counted: set[int] = set()
-        self._scopes: dict[Filters, Scope] = {}
+        self.scopes = Scopes(self.catalogue, self.popularity, self.visited)
+        self.marks = Marks(self.items)
 
     @property
     def model(self) -> Model | None:
         return self.embedding.model if self.embedding else None
 
     def item(self, id: str) -> Item | None:
-        return self.catalogue.by_row.get(self.items.rows.get(id, 0))
+        item = self.catalogue.by_row.get(self.items.rows.get(id, 0))
+        return item.unpacked() if item else None
 
     def title(self, row: int) -> str | None:
         return (item.title or None) if (item := self.catalogue.by_row.get(row)) else None
 
     def add(self, ids: Sequence[str]) -> Rows:
         """These items' rows, making room for any that are new."""
+        known = len(self.items.ids)
         rows = self.items.add(ids)
         if len(self.catalogue.published) < len(self.items.tie_breaker):
             self.catalogue.grow()
             self.popularity.grow()
             if self.embedding:
                 self.embedding.grow()
-            self._scopes.clear()
+            self.scopes.clear()
+        if added := range(known, len(self.items.ids)):
+            self.catalogue.columns.add_ids(added)
+            self.scopes.note(list(added))
         return rows
 
     def observe(self, actions: Actions) -> None:
@@ -92,15 +96,16 @@ class RankingState:
         """Remember that the item was acted on in the channel."""
         if row not in self.visited[channel]:
             self.visited[channel].add(row)
-            for filters, scope in list(self._scopes.items()):
-                if filters.channel == channel and not scope.eligible[row]:
-                    del self._scopes[filters]
+            self.scopes.note([row])
 
     def edit(self, items: Sequence[Item]) -> None:
         if latest := {item.id: item for item in items}:
-            self.catalogue.edit(self.add(list(latest)), list(latest.values()))
+            rows, version = self.add(list(latest)), self.catalogue.columns.version
+            self.catalogue.edit(rows, list(latest.values()))
             self._brand_new = None
-            self._scopes.clear()
+            self.scopes.note(rows.tolist())
+            if version != self.catalogue.columns.version:
+                self.scopes.clear()
 
     def use(self, model: Model | None, found: Rows | None = None) -> None:
         """`found` is `items.find` of the model's ids, which needs no lock and takes the longest."""
@@ -111,7 +116,6 @@ class RankingState:
             rows[unknown] = self.add([model.items.ids[place] for place in unknown.tolist()])
             self.embedding = Embedding(model, self.items, rows)
         self.blend = Blend.of(model.info.ranking if model else {})
-        self._scopes.clear()
 
     def brand_new(self) -> tuple[list[int], list[float]]:
         """The newest rows with under ten users, and minus their times of publication, ascending."""
@@ -120,29 +124,6 @@ class RankingState:
             rows = rows[self.popularity.logs(rows)[:, -1] < np.log2(_ESTABLISHED - 0.5)]
             self._brand_new = rows.tolist(), (-self.catalogue.published.take(rows)).tolist()
         return self._brand_new
-
-    def scope(self, filters: Filters, now: float) -> Scope:
-        scope = self._scopes.pop(filters, None)
-        if scope is None or now >= scope.until:
-            scope = self._scope(filters, now)
-            if len(self._scopes) >= _SCOPES:
-                del self._scopes[next(iter(self._scopes))]
-        self._scopes[filters] = scope  # The last used goes last.
-        return scope
-
-    def _scope(self, filters: Filters, now: float) -> Scope:
-        catalogue = self.catalogue
-        if filters.tag is not None:
-            wider = self.scope(structs.replace(filters, tag=None), now)
-            return wider.within(catalogue.tags.rows(filters.tag))
-        if filters.channel is not None:
-            visited = np.fromiter(self.visited.get(filters.channel, ()), np.intp)
-            if not filters.by_activity:
-                visited = visited[~catalogue.in_a_channel.take(visited)]
-            rows = distinct(np.append(visited, catalogue.channels.rows(filters.channel)))
-            return self.scope(Filters(), now).within(rows)
-        eligible, until = catalogue.visible(now)
-        return Scope(eligible, None, until, self.popularity, self.embedding)
 
     def _first(self, pair: tuple[str, int]) -> bool:
         # Hashes take less memory than the pairs, and at 64 bits they do not collide in a window.
