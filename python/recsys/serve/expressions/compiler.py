@@ -104,16 +104,18 @@ class Compiler:
 
     def _in(self, node: exp.Expr, outcome: bool) -> Test:
         if field := node.args.get("field"):
-            term, *members = self._typed(node.this, Type.TEXT), self._typed(field, Type.LIST)
-            found = terms.contains(members[0], term)
-        else:
-            term, *members = self._alike([node.this, *node.expressions])
-            if not members:
-                return terms.always(not outcome)
-            values = {each.value for each in members if each.constant} - {None}
-            members = [each for each in members if not each.constant or each.value is None]
-            equal = [terms.compare(operator.eq, term, each) for each in members]
-            found = any_of([terms.is_in(term, values), *equal])
+            term, texts = self._typed(node.this, Type.TEXT), self._typed(field, Type.LIST)
+            found = terms.contains(texts, term)
+            absent = negated(any_of([found, terms.is_null(term), terms.is_null(texts)]))
+            # Not even a null is in an empty list.
+            return found if outcome else any_of([absent, terms.is_in(texts, [()])])
+        term, *members = self._alike([node.this, *node.expressions])
+        if not members:
+            return terms.always(not outcome)
+        values = {each.value for each in members if each.constant} - {None}
+        members = [each for each in members if not each.constant or each.value is None]
+        equal = [terms.compare(operator.eq, term, each) for each in members]
+        found = any_of([terms.is_in(term, values), *equal])
         return found if outcome else negated(any_of([found, *map(terms.is_null, [term, *members])]))
 
     def _term(self, node: exp.Expr) -> Term:

@@ -48,7 +48,7 @@ def parse(text: str, label: str = "filter") -> Expression:
     try:
         tokens = dialect.tokenize(text)
         _check_tokens(tokens, label)
-        (tree,) = dialect.parser().parse(tokens, text)
+        tree = next(iter(dialect.parser().parse(tokens, text)), None)
     except TokenError:
         raise InputError(f"{label}: a quote or a comment is still open at its end") from None
     except ParseError as error:
@@ -62,7 +62,7 @@ def parse(text: str, label: str = "filter") -> Expression:
     except RecursionError:
         raise InputError(f"{label}: it is nested too deeply") from None
     if tree is None:
-        raise InputError(f"{label}: it is empty")
+        raise InputError(f"{label}: it holds no expression")
     for node in tree.walk():
         if type(node) not in _NODES or not _well_formed(node):
             raise error_at(label, node, "is not something that a filter can hold")
