@@ -3,11 +3,13 @@
 import pyarrow as pa
 
 from recsys import stream
+from recsys.analytics.experiments import record_plans
 from recsys.declarations.experiments import EXPERIMENTS
 from recsys.stream.arms import arm_sums
 
 
 def add_jobs(wiring: stream.Wiring) -> None:
+    record_plans(wiring.settings)
     rows = wiring.read(stream.ATTRIBUTIONS)
     sums = stream.fold("experiments_sums", rows, list[pa.Table], list.append, arm_sums)
     stream.write("experiments", sums, EXPERIMENTS)

@@ -15,7 +15,7 @@ SELECT * REPLACE (make_timestamp(round(time * 1e6)::BIGINT) AS time) FROM (
         coalesce(line->>'action', 'click') AS action,
         coalesce(line->>'channel', 'default') AS channel,
         (line->>'value')::DOUBLE AS value, line->>'id' AS id, line->>'request_id' AS request_id,
-        line->>'variant' AS variant
+        line->>'variant' AS variant, line->>'placement' AS placement
     FROM event_lines
 ) QUALIFY id IS NULL OR row_number() OVER (PARTITION BY id ORDER BY time) = 1;
 
@@ -50,7 +50,7 @@ SELECT user, item, request_id, variant, time, n IN (
     QUALIFY row_number() OVER (PARTITION BY c.n ORDER BY
         coalesce(c.request_id = s.request_id, false) DESC,
         s.time > c.time, abs(epoch(c.time - s.time))) = 1
-) AS clicked FROM shown;
+) AS clicked, placement FROM shown;
 """
 
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 from msgspec import Struct
 
 from recsys.analytics import summaries
+from recsys.analytics.placements import PLACEMENTS, PURCHASES, with_click_rate
 from recsys.analytics.summaries import Summary, built_in
 from recsys.errors import InputError
 from recsys.settings import Settings
@@ -31,6 +32,8 @@ class Result(Struct, frozen=True):
 
 
 class Sales(Struct, frozen=True):
+    """Paid orders, and purchase events less their refunds."""
+
     total: Decimal
     payments: int
     #: The ten sellers who took the most.
@@ -46,7 +49,8 @@ def view_rows(settings: Settings, store: Store, name: str) -> Result:
         table, warnings = read(views, name.lower(), settings, store)
         return Result([_tidied(row) for row in table.to_pylist()], warnings)
     suffix = built_in.way_suffix(settings)
-    own = {s.name.removesuffix(suffix): s for s in [*built_in.visitors(settings), built_in.SALES]}
+    kept = [*built_in.visitors(settings), built_in.SALES, PURCHASES, PLACEMENTS]
+    own = {each.name.removesuffix(suffix): each for each in kept}
     if name.lower() not in own:
         unset = "" if settings.views else " VIEWS is not set;"
         raise UnknownViewError(
@@ -59,6 +63,7 @@ def view_rows(settings: Settings, store: Store, name: str) -> Result:
     )
     for row in rows:
         row["period"] = _EPOCH + timedelta(seconds=row["period"])
+    rows = list(map(with_click_rate, rows)) if summary is PLACEMENTS else rows
     return Result(list(map(_tidied, rows)), results.warnings)
 
 
@@ -109,8 +114,10 @@ def visitors_today(settings: Settings, store: Store) -> int:
 
 def sales_today(settings: Settings, store: Store) -> Sales:
     rows = sorted(_today(built_in.SALES, settings, store), key=lambda row: -row["amount"])
+    bought = _today(PURCHASES, settings, store)
+    amounts = [row["amount"] for row in rows] + [row["revenue"] for row in bought]
     return Sales(
-        _short(sum((row["amount"] for row in rows), Decimal())),
-        sum(row["payments"] for row in rows),
+        _short(sum(amounts, Decimal())),
+        sum(row["payments"] for row in rows) + sum(row["purchases"] for row in bought),
         [(row["seller_id"], _short(row["amount"])) for row in rows[:10]],
     )

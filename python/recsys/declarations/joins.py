@@ -1,7 +1,7 @@
 """Jobs that join: pending records in Redis, and a joined log in the archive."""
 
 from recsys.analytics.joins import joined_logs
-from recsys.analytics.joins.built_in import CLICK_JOIN, ORDER_JOIN
+from recsys.analytics.joins.built_in import CLICK_JOIN
 from recsys.analytics.joins.definition import Join
 from recsys.declarations.job import Erasure, Job, fingerprint
 from recsys.events import actions
@@ -13,9 +13,10 @@ from recsys.store import joins
 class JoinJob(Job, frozen=True):
     def forget(self, erasure: Erasure) -> None:
         settings, store, user, _ = erasure
-        if self.name == CLICK_JOIN.name:
+        by_user = {join.name: join for join in joined_logs.JOINS if join.key[0] == "user"}
+        if self.name in by_user:
             joins.forget(store, self.name, user)
-            joined_logs.relay(CLICK_JOIN, settings, store)
+            joined_logs.relay(by_user[self.name], settings, store)
         else:
             super().forget(erasure)
         scrub_archive(settings, user, joined_logs.archive_name(self.name))
@@ -32,10 +33,10 @@ def declare(join: Join, settings: Settings) -> JoinJob:
         join.name,
         keys=tuple(key.name for key in joins.keys(join.name)),
         fingerprint=fingerprint(shape, join.window(settings), join.lateness, exposures),
-        built_in=join is CLICK_JOIN or join is ORDER_JOIN,
+        built_in=any(join is each for each in joined_logs.JOINS),
         holds_users="user" in (*join.key, *join.kept),
     )
 
 
 def jobs(settings: Settings) -> list[Job]:
-    return [declare(CLICK_JOIN, settings), declare(ORDER_JOIN, settings)]
+    return [declare(join, settings) for join in joined_logs.JOINS]

@@ -12,7 +12,8 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from recsys.experiments.sums import NOTHING, Sums
+from recsys.experiments.revenue import PerUser, conversion, revenue_per_user
+from recsys.experiments.sums import NO_PURCHASES, NOTHING, REVENUE_UNITS, Purchases, Sums
 from recsys.settings.operations import Arm
 
 _CONFIDENCE = 0.95
@@ -33,6 +34,11 @@ class ArmReport(Struct, frozen=True):
     interval: tuple[float, float] | None
     #: Whether the interval leaves out 0.
     significant: bool
+    #: The arm's users who bought anything, and all that they spent, less refunds.
+    buyers: int
+    revenue: float
+    conversion: PerUser
+    revenue_per_user: PerUser
 
 
 class ExperimentReport(Struct, frozen=True):
@@ -43,22 +49,37 @@ class ExperimentReport(Struct, frozen=True):
     #: The baseline first.
     arms: list[ArmReport]
     warning: str | None
+    #: It was in the settings, and no longer is.
+    ended: bool
 
 
 def report(
-    experiment: str, found: Mapping[str, Sums], planned: Mapping[str, Arm]
+    experiment: str,
+    found: Mapping[str, Sums],
+    planned: Mapping[str, Arm],
+    purchases: Mapping[str, Purchases] | None = None,
+    ended: bool = False,
 ) -> ExperimentReport:
     """The baseline is the arm called `control`, else the first planned, else the first by name."""
     names = sorted(dict.fromkeys([*planned, *sorted(found)]), key=lambda name: name != "control")
     sums = {name: found.get(name, NOTHING) for name in names}
-    arms = [_arm(name, sums[name], None if name == names[0] else sums[names[0]]) for name in names]
+    bought = {name: (purchases or {}).get(name, NO_PURCHASES) for name in names}
+    baseline = names[0]
+    arms = [_arm(baseline, sums[baseline], None, bought[baseline], None)] + [
+        _arm(name, sums[name], sums[baseline], bought[name], bought[baseline]) for name in names[1:]
+    ]
     users = {name: each.users for name, each in sums.items()}
-    return ExperimentReport(
-        experiment, bool(planned), names[0], arms, _split_warning(users, planned)
-    )
+    running, warning = bool(planned) and not ended, _split_warning(users, planned)
+    return ExperimentReport(experiment, running, baseline, arms, warning, ended)
 
 
-def _arm(name: str, sums: Sums, baseline: Sums | None) -> ArmReport:
+def _arm(
+    name: str,
+    sums: Sums,
+    baseline: Sums | None,
+    bought: Purchases,
+    baseline_bought: Purchases | None,
+) -> ArmReport:
     shown, clicked = int(sums.shown.sum()), int(sums.clicked.sum())
     lift = interval = None
     if shown and baseline and baseline.clicked.any():
@@ -68,7 +89,13 @@ def _arm(name: str, sums: Sums, baseline: Sums | None) -> ArmReport:
             interval = ratio * math.exp(-margin) - 1, ratio * math.exp(margin) - 1
     significant = interval is not None and not interval[0] <= 0 <= interval[1]
     rate = clicked / shown if shown else None
-    return ArmReport(name, sums.users, shown, clicked, rate, lift, interval, significant)
+    return ArmReport(
+        *(name, sums.users, shown, clicked, rate, lift, interval, significant),
+        buyers=int(bought.buyers.sum()),
+        revenue=float(bought.revenue.sum()) / REVENUE_UNITS,
+        conversion=conversion(bought, baseline_bought),
+        revenue_per_user=revenue_per_user(bought, baseline_bought),
+    )
 
 
 def _margin(arm: Sums, baseline: Sums) -> float | None:

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 #: Part of the stored format, as `place` is.
 BUCKETS = 1024
+#: Revenue is kept in whole units, this many to one of the currency.
+REVENUE_UNITS = 10_000
 
 
 class Sums(NamedTuple):
@@ -19,6 +21,17 @@ class Sums(NamedTuple):
 
 
 NOTHING = Sums(0, np.zeros(BUCKETS, np.int64), np.zeros(BUCKETS, np.int64))
+
+
+class Purchases(NamedTuple):
+    """By bucket: the arm's users, those of them who bought, and their revenue in units."""
+
+    users: NDArray[np.float64]
+    buyers: NDArray[np.float64]
+    revenue: NDArray[np.float64]
+
+
+NO_PURCHASES = Purchases(*np.zeros((3, BUCKETS)))
 
 
 class Place(NamedTuple):

@@ -63,7 +63,8 @@ def catch_up(settings: Settings) -> None:
         if _running(store, settings) and _wait(store, settings, log_ends(settings)):
             from recsys.analytics.joins.joined_logs import relayed_ends  # Loads Arrow.
 
-            if _wait(store, settings, relayed_ends(settings, store)):
+            # Twice, because the join of purchases reads the log of the join of clicks.
+            if all(_wait(store, settings, relayed_ends(settings, store)) for _ in range(2)):
                 return
         run_dataflow("all", settings)
 

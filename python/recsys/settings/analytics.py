@@ -17,6 +17,8 @@ class Analytics(Struct, frozen=True, forbid_unknown_fields=True):
     order_days: _Positive = 7
     #: The longest time between an exposure and its click.
     click_minutes: _Positive = 60
+    #: The longest time between a purchase event and its refund.
+    refund_days: _Positive = 60
     #: How long after a period's end a view still tells new members from known ones.
     late_days: _Positive = 8
     #: How `dataflows.visitors` counts.

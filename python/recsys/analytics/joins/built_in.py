@@ -15,7 +15,7 @@ from recsys.events.sales import DIGITS, PLACES
 
 #: A click may be dated this many microseconds before its exposure, as clocks differ.
 _CLOCK_SKEW = 300_000_000
-CLICK_JOIN_COLUMNS = ("user", "item", "action", "request_id", "variant", "id")
+CLICK_JOIN_COLUMNS = ("user", "item", "action", "request_id", "variant", "id", "placement")
 
 
 def with_order(records: Records, window: int) -> Indices:
@@ -130,14 +130,15 @@ CLICK_JOIN = Join(
     "attribution",
     pa.schema(
         dict.fromkeys(["user", "item", "request_id", "variant"], pa.string())
-        | {"time": pa.float64(), "clicked": pa.bool_()}
+        | {"time": pa.float64(), "clicked": pa.bool_(), "placement": pa.string()}
     ),
     key=("user", "item"),
-    kept=("request_id", "variant", "id"),
+    kept=("request_id", "variant", "id", "placement"),
     from_right=(),
     rule=with_clicks,
     window=lambda settings: settings.analytics.click_minutes * 60,
     lateness=3600,
     flag="clicked",
     strict=False,
+    passed_on="placement",
 )

@@ -1,6 +1,8 @@
 """From the entries of a join's outbox to the rows of its joined log."""
 
+from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recsys.analytics.arrays import Indices, coded
-from recsys.analytics.joins.definition import ALONE, REPEAT, Join, Records
+from recsys.analytics.joins.definition import ALONE, REPEAT, Join, Record, Records
 from recsys.settings import Settings
 from recsys.store.constants import FIELD, GROUP, RECORD
 from recsys.store.joins import OutboxEntry
@@ -42,6 +44,7 @@ def changes(join: Join, entries: Sequence[OutboxEntry], settings: Settings) -> A
     """Run the join's rule on each key before and after each entry, and return the difference.
 
     Beside the join's columns: `weight`, `matched`, `clock` (watermark) and `offset` (entry id).
+    `matched` is false for a record that expired alone, and null for a row of `Join.passed_on`.
     """
     keys = _Fields(b"".join(entry.keys + FIELD for entry in entries), len(join.key), groups=False)
     sizes = [entry.keys.count(GROUP) + 1 for entry in entries]
@@ -54,6 +57,18 @@ def changes(join: Join, entries: Sequence[OutboxEntry], settings: Settings) -> A
     time = fields.column(1, np.arange(len(key))).cast(pa.int64()).to_numpy()
     right = fields.filled[0]
     order = _sort_order(key, time)
+    expired = np.array([each.expiry for each in entries])[entry]
+    if join.rows:
+        live = order[~expired[order]]
+        kept = [fields.column(2 + field, live).to_pylist() for field in range(len(join.kept))]
+        records = list(zip(right[live].tolist(), (time[live] / 1e6).tolist(), *kept, strict=True))
+        places, weights, rest = _differences(join, key[live], added[live], records, settings)
+        values = [keys.column(field, key[live][places]) for field in range(len(join.key))]
+        values += [
+            [row[column] for row in rest] for column in range(len(join.schema) - len(values))
+        ]
+        table = pa.table(values, join.schema)
+        return _logged(table, weights, np.ones(len(table), bool), entries, entry[live][places])
 
     def partners(rows: Indices) -> Indices:
         found = np.full(len(key), REPEAT)
@@ -67,7 +82,7 @@ def changes(join: Join, entries: Sequence[OutboxEntry], settings: Settings) -> A
         def numbers(name: str) -> Any:
             return np.asarray(fields.column(2 + join.kept.index(name), rows).cast(pa.float64()))
 
-        if len(rows):
+        if len(rows) and join.rule:
             records = Records(
                 key[rows], time[rows], right[rows], codes, numbers, settings.stream.dedup_seconds
             )
@@ -77,33 +92,67 @@ def changes(join: Join, entries: Sequence[OutboxEntry], settings: Settings) -> A
 
     joinable = order[fields.filled[-1][order]]
     after = partners(joinable)
-    expired = np.array([each.expiry for each in entries])[entry]
     before = partners(joinable[(added[joinable] == 0) & ~expired[joinable]])
     alone = expired & ((after == ALONE) | ~fields.filled[-1]) & (right | (join.flag is None))
+    has_value = np.append(fields.filled[_field(join, join.passed_on)], [False, False])
+    moved = ~expired & right & (before != after) & bool(join.passed_on)
+    passed = [moved & has_value[before], moved & has_value[after]]
+    paired = before, after
     if not join.from_right:
         before, after = np.minimum(before, 0), np.minimum(after, 0)
     changed = ~expired & ~right & (before != after)
     least = 0 if join.flag is None else ALONE
-    kinds = [changed & (before >= least), changed & (after >= least), alone]
+    kinds = [changed & (before >= least), changed & (after >= least), alone, *passed]
     rows = np.concatenate([np.flatnonzero(kind) for kind in kinds])
-    kind = np.repeat([0, 1, 2], [np.count_nonzero(each) for each in kinds])
+    kind = np.repeat(range(5), [np.count_nonzero(each) for each in kinds])
     by_entry = np.argsort(entry[rows], kind="stable")
     rows, kind = rows[by_entry], kind[by_entry]
-    partner = np.choose(kind, [before[rows], after[rows], np.where(right[rows], rows, ALONE)])
+    itself = np.where(right[rows], rows, ALONE)
+    partner = np.choose(kind, [before[rows], after[rows], itself, *(p[rows] for p in paired)])
+    left = np.where(kind > 2, partner, rows)
 
     columns = {name: keys.column(field, key[rows]) for field, name in enumerate(join.key)}
     for field, name in enumerate(join.kept, start=2):
         if name in join.schema.names:
-            columns[name] = fields.column(field, partner if name in join.from_right else rows)
+            columns[name] = fields.column(field, partner if name in join.from_right else left)
     columns |= {"time": time[rows] / 1e6, join.flag or "": partner >= 0}
     table = pa.table({name: columns[name] for name in join.schema.names}).cast(join.schema)
+    weights, matched = np.array([-1, 1, 1, -1, 1])[kind], pa.array(kind < 2, mask=kind > 2)
+    return _logged(table, weights, matched, entries, entry[rows])
+
+
+def _field(join: Join, name: str | None) -> int:
+    return 2 + join.kept.index(name) if name else 0
+
+
+def _logged(
+    table: Any, weights: Any, matched: Any, entries: Sequence[OutboxEntry], entry: Indices
+) -> Any:
     extra = {
-        "weight": np.where(kind == 0, -1, 1).astype(np.int8),
-        "matched": kind != 2,
-        "clock": np.array([each.clock for each in entries])[entry[rows]],
-        "offset": np.array([each.id for each in entries])[entry[rows]],
+        "weight": np.asarray(weights, np.int8),
+        "matched": matched,
+        "clock": np.array([each.clock for each in entries])[entry],
+        "offset": np.array([each.id for each in entries])[entry],
     }
     return pa.table([*table.columns, *extra.values()], [*table.column_names, *extra])
+
+
+def _differences(
+    join: Join, key: Indices, added: Indices, records: Sequence[Record], settings: Settings
+) -> tuple[Indices, list[int], list[tuple[Any, ...]]]:
+    """The rows that `join.rows` loses or gains: a record of each one's key, its weight, the row."""
+    assert join.rows
+    places, weights, rows, is_new = [], [], [], added.tolist()
+    for _, group in groupby(range(len(key)), key.tolist().__getitem__):
+        mine = list(group)
+        counts = Counter(join.rows([records[at] for at in mine], settings))
+        if old := [records[at] for at in mine if not is_new[at]]:
+            counts.subtract(join.rows(old, settings))
+        for row, count in sorted(counts.items(), key=lambda each: each[1]):
+            places += [mine[0]] * abs(count)
+            weights += [1 if count > 0 else -1] * abs(count)
+            rows += [row] * abs(count)
+    return np.array(places, np.int64), weights, rows
 
 
 def _widened(text: bytes, width: int) -> bytes:

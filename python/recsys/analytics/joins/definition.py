@@ -6,7 +6,8 @@ difference goes to the joined log: rows of weight 1, and of weight -1 to retract
 """
 
 import math
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +33,8 @@ from recsys.store.packing import as_bytes, buffers, constant, cut, joined, singl
 ALONE, REPEAT = -1, -2
 #: Bytes of crowded keys that one write may read. Unbounded, their cost would be quadratic.
 _CROWDED_BYTES = 2 << 20
+#: Whether a record is a right one, its time in seconds, and its `kept` columns as text or None.
+Record = tuple[Any, ...]
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ class Join:
     kept: tuple[str, ...]
     from_right: tuple[str, ...]
     #: Given the window in microseconds: each record's partner, or ALONE, or REPEAT.
-    rule: Callable[[Records, int], Indices]
+    rule: Callable[[Records, int], Indices] | None
     #: The most seconds between partners, and how much longer a record is kept for late ones.
     window: Callable[[Settings], float]
     lateness: float
@@ -72,6 +75,14 @@ class Join:
     #: A strict join sends a record whose time has expired to `unmatched`, as it could be a repeat.
     #: Any other joins it with what is left, and under load drops a hot key's oldest records.
     strict: bool = True
+    #: In place of `rule`, for rows that are more than pairs. Given one key's records in order of
+    #: time, it yields that key's rows, less the key's columns.
+    rows: Callable[[Sequence[Record], Settings], Iterable[tuple[Any, ...]]] | None = None
+    #: A column of left records. A right record whose partner has a value there gives a row too,
+    #: with that value and its own time, in which `matched` is null.
+    passed_on: str | None = None
+    #: With this, an old record stays until the watermark is this many seconds past its arrival.
+    held: float | None = None
 
     @property
     def corrected(self) -> frozenset[str]:
@@ -88,6 +99,8 @@ def additions(join: Join, table: Any, settings: Settings, shards: int) -> Sequen
         return []
     minutes, times = join.minutes_kept(settings), table["time"].to_numpy()
     step = math.ceil(minutes / 8)
+    if join.held:
+        times = np.maximum(times, time.time() + join.held - minutes * 60)
 
     def stamped(seconds: NDArray[np.float64]) -> Indices:
         return np.maximum(np.ceil(seconds / 60 / step), 0).astype(np.int64) * step
@@ -122,11 +135,11 @@ def _encoded_records(join: Join, table: Any, stamps: Indices) -> Any:
     codes, distinct = coded(stamps)
     ends = [b"%0*d%s" % (STAMP_DIGITS, stamp, RECORD) for stamp in distinct.to_pylist()]
     side = pc.if_else(single(table["right"]), constant(RIGHT), constant(b""))
-    time, names = as_bytes(pa.array(microseconds(table["time"]))), table.column_names
+    micros, names = as_bytes(pa.array(microseconds(table["time"]))), table.column_names
     kept = [as_bytes(table[name]) if name in names else constant(b"") for name in join.kept]
-    return joined([side, time, *kept, pa.array(ends, pa.binary()).take(codes)])
+    return joined([side, micros, *kept, pa.array(ends, pa.binary()).take(codes)])
 
 
 def expiry(join: Join, settings: Settings) -> Sequence[Write]:
     minutes = join.minutes_kept(settings)
-    return [joins.expiring(join.name, minutes, join.flag is not None, join.strict)]
+    return [joins.expiring(join.name, minutes, bool(join.flag or join.rows), join.strict)]

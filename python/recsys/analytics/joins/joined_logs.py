@@ -20,6 +20,7 @@ from msgspec import Struct
 from recsys.analytics.joins.built_in import CLICK_JOIN, ORDER_JOIN
 from recsys.analytics.joins.changes import changes, retractions
 from recsys.analytics.joins.definition import Join
+from recsys.analytics.joins.purchases import PURCHASE_JOIN
 from recsys.events.chunks import Chunk, Decoded
 from recsys.files import locked, private_folder
 from recsys.logs import partitions
@@ -86,13 +87,23 @@ def _retract_lost(
     place = end
     while at < end:
         part = next(part for part in archive.parts(partition)[partition] if part.end > at)
-        rows = archive.load(part).filter((pc.field("offset") >= at) & (pc.field("offset") < end))
+        rows = _widened(join, archive.load(part)).filter(
+            (pc.field("offset") >= at) & (pc.field("offset") < end)
+        )
         at, room = part.end, place < first.id
         writer.add(partition, place, place + room, [retractions(rows, place)])
         place += room
         if room and writer.full:
             writer.flush()
     return place
+
+
+def _widened(join: Join, table: Any) -> Any:
+    """With nulls for the columns that the join has gained since the rows were written."""
+    for place, field in enumerate(join.schema):
+        if field.name not in table.column_names:
+            table = table.add_column(place, field, pa.nulls(len(table), field.type))
+    return table
 
 
 @dataclass
@@ -148,21 +159,23 @@ class _JoinedReader(Reader):
         return None
 
 
-def _decode(join: Join, matched: bool, chunk: Chunk, settings: Settings) -> Decoded[Any]:
+def _decode(join: Join, matched: bool | None, chunk: Chunk, settings: Settings) -> Decoded[Any]:
     if not isinstance(chunk, _Rows):
         return Decoded(join.schema.append(pa.field("weight", pa.int8())).empty_table(), list)
-    table = chunk.table
+    table = _widened(join, chunk.table)
     # The join's watermark is the log's clock: one row's time says nothing of the rows to come.
     clock = pc.max(table["clock"]).as_py() if len(table) else -math.inf
-    table = table.filter(table["matched"] if matched else pc.invert(table["matched"]))
+    kind = table["matched"]
+    table = table.filter(kind.is_null() if matched is None else pc.equal(kind, matched))
     rows = table.select([*join.schema.names, "weight"])
     return Decoded(rows, lambda: table["offset"].to_numpy(), clock)
 
 
-def joined_input(name: str, join: Join, matched: bool = True) -> Input[Any]:
+def joined_input(name: str, join: Join, matched: bool | None = True) -> Input[Any]:
     """A join's rows, or else the records that expired without a partner, as Arrow tables.
 
-    A row of `weight` -1 retracts an earlier row with the same values.
+    A row of `weight` -1 retracts an earlier row with the same values. With `matched` None, the
+    rows are those of `Join.passed_on`.
     """
 
     def logs(name: str, settings: Settings, group: str) -> list[Log]:
@@ -175,12 +188,19 @@ PAID_ORDERS = joined_input("paid_orders", ORDER_JOIN)
 UNMATCHED_ORDERS = joined_input("unmatched_orders", ORDER_JOIN, matched=False)
 ATTRIBUTIONS = joined_input("attributions", CLICK_JOIN)
 UNMATCHED_CLICKS = joined_input("unmatched_clicks", CLICK_JOIN, matched=False)
-JOINED = (PAID_ORDERS, UNMATCHED_ORDERS, ATTRIBUTIONS, UNMATCHED_CLICKS)
+#: Each click on an item that a placement showed, at the time of the click.
+PLACEMENT_CLICKS = joined_input("placement_clicks", CLICK_JOIN, matched=None)
+CREDITED_PURCHASES = joined_input("credited_purchases", PURCHASE_JOIN)
+JOINED = (
+    *(PAID_ORDERS, UNMATCHED_ORDERS),
+    *(ATTRIBUTIONS, UNMATCHED_CLICKS, PLACEMENT_CLICKS, CREDITED_PURCHASES),
+)
+JOINS = (ORDER_JOIN, CLICK_JOIN, PURCHASE_JOIN)
 
 
 def relayed_ends(settings: Settings, store: Store) -> dict[str, int]:
     """Where the built-in joined logs end, once they hold all that has been joined."""
-    for join in (ORDER_JOIN, CLICK_JOIN):
+    for join in JOINS:
         relay(join, settings, store)
     logs = [log for each in JOINED for log in each.logs(each.name, settings, "")]
     return {name: extent.end for log in logs for name, extent in log.scan().items()}

@@ -10,6 +10,7 @@ import pyarrow as pa
 from recsys.analytics.arrays import local_times
 from recsys.analytics.joins import joined_logs
 from recsys.analytics.joins.built_in import CLICK_JOIN, ORDER_JOIN
+from recsys.analytics.joins.purchases import PURCHASE_JOIN
 from recsys.errors import SettingsError
 from recsys.events.records import Event
 from recsys.logs.archive_tables import schema
@@ -32,6 +33,7 @@ LOGS = {EVENTS.name: SqlLog(EVENTS, _EVENT, guard="id")} | {
     for source, join in (
         (joined_logs.PAID_ORDERS, ORDER_JOIN),
         (joined_logs.ATTRIBUTIONS, CLICK_JOIN),
+        (joined_logs.CREDITED_PURCHASES, PURCHASE_JOIN),
         (joined_logs.UNMATCHED_ORDERS, ORDER_JOIN),
         (joined_logs.UNMATCHED_CLICKS, CLICK_JOIN),
     )
