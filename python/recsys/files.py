@@ -4,22 +4,31 @@ import fcntl
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from stat import S_ISVTX
 
 
 def private_folder(path: Path) -> Path:
-    """Make the folder if it is missing, readable by its owner alone."""
+    """Make the folder if it is missing, and close it to other users if it is open to all."""
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    status = path.stat()
+    # A sticky folder, such as /tmp, is meant to be shared.
+    if status.st_mode & 0o007 and not status.st_mode & S_ISVTX:
+        with suppress(OSError):  # It may be another user's, or on a read-only disk.
+            path.chmod(0o700)
     return path
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[int]:
-    """Hold a lock against other threads and processes. It ends with the process."""
+def locked(path: Path, *, wait: bool = True) -> Iterator[int]:
+    """Hold a lock against other threads and processes. It ends with the process.
+
+    Without `wait`, raises BlockingIOError if another holds it.
+    """
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         yield descriptor
     finally:
         os.close(descriptor)

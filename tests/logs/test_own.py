@@ -70,6 +70,6 @@ def test_a_rewrite_moves_no_reader_and_no_writer(tmp_path, replacement):
 def test_a_later_format_is_refused(tmp_path):
     log = OwnLog(tmp_path, "events")
     log.append([b"a"])
-    (log.folder / "meta.json").write_text('{"version": 2, "id": "x"}')
-    with pytest.raises(LogError, match="format 2"):
+    (log.folder / "meta.json").write_text('{"version": 3, "id": "x"}')
+    with pytest.raises(LogError, match="format 3"):
         log.scan()

@@ -85,13 +85,9 @@ class _ArchiveReader(Reader):
         archive = self._log.archive
         with archive.exclusive():
             parts = archive.parts(self._partition).get(self._partition, ())
-            if not (part := next((each for each in parts if each.end > self._offset), None)):
+            part = next((each for each in parts if each.start <= self._offset < each.end), None)
+            if not part:
                 return False
-            if part.start > self._offset:
-                raise LogError(
-                    f"the archive lacks the file with offsets {self._offset} to {part.start - 1}"
-                    f" of {self._partition}; put it back from a backup"
-                )
             if damage := archive.damage(part):
                 raise LogError(f"{damage}; put it back from a backup")
             from recsys.logs.redecoding import current_rows  # Loads Arrow.

@@ -3,7 +3,7 @@
 import logging
 import time
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from typing import Any, Generic
 
@@ -14,7 +14,7 @@ from recsys.logs.archive import Archive
 from recsys.logs.archive_reader import ArchivedChunk, ArchivedLog
 from recsys.logs.control import ControlLog
 from recsys.logs.inputs import Input
-from recsys.logs.log import NO_STOP, Extent, Log, Reader
+from recsys.logs.log import NO_STOP, Extent, Log, Reader, reach
 from recsys.settings import Settings
 
 log = logging.getLogger("recsys")
@@ -69,11 +69,24 @@ class Feed(Generic[RowsT]):
             else:
                 return ends
 
+    def reconcile(self, cursors: Iterable[Mapping[str, int]]) -> None:
+        """Let the logs compare their ends with what jobs and the archive have read."""
+        furthest = {name: extent.end for name, extent in self.archived.items()}
+        for each in cursors:
+            furthest |= {name: max(at, furthest.get(name, 0)) for name, at in each.items()}
+        for live in self._logs:
+            live.reconcile(furthest)
+
+    def readable_ranges(self, partition: str) -> list[Extent]:
+        """What the live log, as of the last scan, and the archive hold. They may overlap."""
+        live, extent = self.live.get(partition, (None, Extent(0, 0)))
+        held = live.ranges(partition, extent) if live else []
+        parts = self.archive.parts(partition).get(partition, ())
+        return sorted([*held, *(Extent(part.start, part.end) for part in parts)])
+
     def replayable_end(self, partition: str) -> int:
-        """How far the partition can be read from offset 0 without a gap, as of the last scan."""
-        archived = self.archived.get(partition, Extent(0, 0)).end
-        _, live = self.live.get(partition, (None, Extent(0, 0)))
-        return max(archived, live.end) if live.first <= archived else archived
+        """How far the partition can be read from its start without a gap."""
+        return reach(self.readable_ranges(partition), partitions.start(partition))
 
     def _archive_has_lost_partitions(self) -> bool:
         gone = self.archived.keys() - self.live.keys()
@@ -117,6 +130,7 @@ class FeedReader(Reader):
     def __init__(self, feed: Feed[Any], partition: str, offset: int) -> None:
         self._feed = feed
         self._partition = partition
+        self._start = partitions.start(partition)
         self.offset = offset
         #: Whether the last read returned records.
         self.flowing = False
@@ -141,28 +155,49 @@ class FeedReader(Reader):
         return chunk
 
     def _switch_log(self, stop: int) -> Chunk | None:
-        feed, offset = self._feed, self.offset
-        tier, extent = feed.live.get(self._partition, (None, Extent(0, 0)))
-        # Compaction takes records out of a topic without a trace, so the archive goes first.
-        compactable = partitions.is_of("kafka", self._partition)
-        if offset < extent.first or (compactable and self._log is None and offset < extent.end):
-            feed.archived |= feed.archive.scan(self._partition)
-        archived = feed.archived.get(self._partition, Extent(0, 0)).end
-        if offset < archived and (compactable or not extent.first <= offset < extent.end):
-            tier = feed.archived_log
-        elif 0 < offset < extent.first:
-            return self._expired(min(extent.first, stop))
-        if tier is None or tier is self._log:
+        """Read from whichever of the live log and the archive has the offset."""
+        feed, name, offset = self._feed, self._partition, self.offset
+        if offset < self._start:
+            return self._skip(min(self._start, stop))
+        live, extent = feed.live.get(name, (None, Extent(0, 0)))
+        if offset >= max(extent.end, feed.archived.get(name, extent).end):
+            return self._read_from(live, stop)
+        # Our own log never makes a reader wait, so one that got nothing has met a missing segment.
+        stuck = self._log is live and partitions.is_of("own", name)
+        held = extent.first <= offset < extent.end and not stuck
+        # Compaction takes records out of a topic without a trace, so there the archive goes first.
+        if not held or (partitions.is_of("kafka", name) and self._log is not live):
+            self.close()
+            if chunk := self._read_from(feed.archived_log, stop):
+                return chunk
+        if held:
+            return self._read_from(live, stop)
+        later = (first for first, end in feed.readable_ranges(name) if end > offset)
+        end = min(next(later, max(extent.end, offset)), stop)
+        if end <= offset:
+            return None
+        late = live and offset == self._start and live.may_start_late(name)
+        return self._skip(end) if late else self._lost(end)
+
+    def _read_from(self, source: Log | None, stop: int) -> Chunk | None:
+        if source is None or source is self._log:
             return None
         self.close()
-        self._log, self._reader = tier, tier.open(self._partition, offset)
+        self._log, self._reader = source, source.open(self._partition, self.offset)
         return self._reader.read(stop)
 
-    def _expired(self, end: int) -> Chunk:
-        lost = f"Kafka deleted offsets {self.offset} to {end - 1} of {self._partition} unread"
+    def _lost(self, end: int) -> Chunk:
+        offsets = f"offsets {self.offset} to {end - 1} of {self._partition}"
+        if partitions.is_of("kafka", self._partition):
+            lost = f"Kafka deleted {offsets} unread"
+        else:
+            lost = f"{offsets} are in no log and no archive"
         if not self._feed.settings.stream.skip_expired:
             raise LogError(f"{lost}; set RECSYS_STREAM_SKIP_EXPIRED=true to carry on without them")
         log.warning("%s; carrying on without them", lost)
+        return self._skip(end)
+
+    def _skip(self, end: int) -> Chunk:
         self.close()
         return Chunk(self.offset, end, [], list)
 

@@ -16,11 +16,13 @@ from recsys.errors import LogError, MissingLogError
 from recsys.events.chunks import MAX_LINE_BYTES, UNREADABLE, Chunk
 from recsys.logs.identity import (
     HEAD_BYTES,
+    LAST_LINES_BYTES,
     ROTATED,
     TAIL_BYTES,
     FoundFile,
     digest,
     identify,
+    last_lines,
     open_log,
 )
 from recsys.logs.known_files import KnownFiles
@@ -150,8 +152,8 @@ class _FileReader(Reader):
         with suppress(FileNotFoundError):
             self._file = file = open_log(seen.path)
             self._head = file.read(HEAD_BYTES)[: self._offset]
-            file.seek(max(self._offset - TAIL_BYTES, 0))
-            self._tail = file.read(min(self._offset, TAIL_BYTES))
+            file.seek(max(self._offset - LAST_LINES_BYTES, 0))
+            self._tail = file.read(min(self._offset, LAST_LINES_BYTES))
             if not self._same_start():
                 self.close()
 
@@ -185,16 +187,16 @@ class _FileReader(Reader):
             self._last_empty_read = attempt
             return None
         if not gzipped:
-            before = os.pread(file.fileno(), len(self._tail), start - len(self._tail))
-            if before != self._tail or not self._same_start():
+            expected = self._tail[-TAIL_BYTES:]
+            before = os.pread(file.fileno(), len(expected), start - len(expected))
+            if before != expected or not self._same_start():
                 self.close()  # Truncated and written again; the next scan finds out what it is.
                 return None
         self._offset = end = start + size
         self._head += data[: HEAD_BYTES - len(self._head)]
-        self._tail = (self._tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
-        self._log.known_files.read_up_to(
-            self._partition, end, digest(self._head), digest(self._tail)
-        )
+        self._tail = (self._tail + data[-LAST_LINES_BYTES:])[-LAST_LINES_BYTES:]
+        head, tail = digest(self._head), digest(self._tail[-TAIL_BYTES:])
+        self._log.known_files.read_up_to(self._partition, end, head, tail, last_lines(self._tail))
         data = data if data.endswith(b"\n") else data + b"\n"
 
         @cache

@@ -8,10 +8,11 @@ import gzip
 import hashlib
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 from msgspec import structs
@@ -21,12 +22,24 @@ from recsys.logs.known_files import KnownFile, KnownFiles
 
 HEAD_BYTES = 4096
 TAIL_BYTES = 1024
+LAST_LINES_BYTES = 16 << 10
+#: How far an edit may move the last lines that were read, for them still to be found.
+_SHIFT_BYTES = 4 << 20
 #: What rotation adds to a name: `.1`, `-20270102`, `.2027-01-02.gz` or just `.gz`.
 ROTATED = re.compile(r"([.-][0-9][0-9._-]*(\.gz)?|\.gz)$")
 
 
 def digest(data: bytes) -> str:
     return hashlib.blake2b(data, digest_size=8).hexdigest()
+
+
+def last_lines(data: bytes) -> str:
+    """Digests of the last three pairs of lines, so that one outlasts the loss of any line."""
+    return " ".join(_pairs(data.rsplit(b"\n", 5)[-5:]))
+
+
+def _pairs(lines: list[bytes]) -> Iterator[str]:
+    return (digest(a + b"\n" + b) for a, b in pairwise(lines) if a and b and a != b)
 
 
 def open_log(path: Path) -> io.BufferedIOBase:
@@ -62,6 +75,10 @@ class FoundFile:
     def starts_like(self, known: KnownFile) -> bool:
         return digest(self.head[: known.size]) == known.head
 
+    def holds_last_lines(self, known: KnownFile) -> bool:
+        near = self.bytes_before(known.size + _SHIFT_BYTES, 2 * _SHIFT_BYTES)
+        return not set(known.last_lines.split()).isdisjoint(_pairs(near.split(b"\n")))
+
     def copies(self, other: "FoundFile") -> bool:
         """Whether this is a copy of `other`, as `app.log.1` is until `app.log` is truncated."""
         shared = min(self.end, other.end)
@@ -87,17 +104,20 @@ def identify(
         groups.setdefault(digest(name.encode() + first_line), []).append(file)
     found = Identities({}, [])
     with known_files.transaction():
+        known = {first: known_files.starting_with(first) for first in groups}
+        recognised = {first: _recognise(group, known[first]) for first, group in groups.items()}
+        present = {entry.partition for taken in recognised.values() for entry in taken.values()}
         for first, group in groups.items():
-            known = known_files.starting_with(first)
-            taken = _recognise(group, known)
+            taken = recognised[first]
             for file in group:
                 if file in taken or file.path in optional or any(map(file.copies, group)):
                     continue
-                if any(_edited(file, entry) for entry in known if entry not in taken.values()):
+                earlier = [*known[first], *filter(None, [known_files.last_at(file.path)])]
+                if any(_edited(file, each) for each in earlier if each.partition not in present):
                     found.edited.append(file.path)
                     continue
                 label = re.sub(r"[^A-Za-z0-9_-]", "_", file.path.name)[:60]
-                unique = digest(bytes(file.path) + f"{first}{len(known)}".encode())
+                unique = digest(bytes(file.path) + f"{first}{len(known[first])}".encode())
                 taken[file] = KnownFile(
                     partitions.named(name, "file", label, unique), first, "", ""
                 )
@@ -155,7 +175,12 @@ def _cut_copy(file: FoundFile, known: KnownFile) -> bool:
 
 
 def _edited(file: FoundFile, known: KnownFile) -> bool:
-    return known.path == str(file.path) and known.size >= HEAD_BYTES and file.starts_like(known)
+    # Other inputs' records have ids, so a new version of their file may be read whole.
+    repeats_count = partitions.input_of(known.partition) == "events"
+    return known.path == str(file.path) and (
+        (known.size >= HEAD_BYTES and file.starts_like(known))
+        or (repeats_count and file.holds_last_lines(known))
+    )
 
 
 def _named_after(path: Path, original: Path) -> bool:

@@ -1,15 +1,17 @@
 """A Kafka topic as a log. Our cursors decide what is read; the consumer group only shows lag."""
 
 import logging
+import math
 import re
 import threading
 import time
 from bisect import bisect_left
-from contextlib import suppress
+from collections.abc import Mapping
+from contextlib import closing, suppress
 from typing import Any
 
+import msgspec
 from confluent_kafka import (
-    OFFSET_BEGINNING,
     Consumer,
     IsolationLevel,
     KafkaError,
@@ -20,11 +22,14 @@ from confluent_kafka import (
     admin,
 )
 
-from recsys.errors import MissingLogError, SettingsError, UnavailableError
+from recsys.errors import LogError, MissingLogError, SettingsError, UnavailableError
 from recsys.events.chunks import Chunk
+from recsys.events.items import deletion
 from recsys.logs import partitions
+from recsys.logs.kafka_truncation import TruncationFinder, last_read
 from recsys.logs.known_files import KnownFiles
-from recsys.logs.log import CHUNK_RECORDS, Extent, Log, Reader
+from recsys.logs.known_topics import KnownTopics
+from recsys.logs.log import CHUNK_RECORDS, NO_STOP, Extent, Log, Reader
 from recsys.settings import Settings
 
 log = logging.getLogger("recsys")
@@ -50,18 +55,26 @@ def client_settings(url: str, settings: Settings) -> tuple[str, dict[str, Any]]:
     return match[2], {"bootstrap.servers": match[1], **common, **passed}
 
 
+def partition_number(partition: str) -> int:
+    return int(partitions.first_epoch(partition).rpartition(".")[2])
+
+
 class KafkaLog(Log):
     """A thread watches the topic, so that a dead broker holds up no other input."""
 
     def __init__(self, name: str, url: str, settings: Settings, group: str) -> None:
-        self._name = name
+        self.name = name
         self._url = url
         self.topic, self.config = client_settings(url, settings)
         self.group = f"{settings.kafka.get('group.id', 'recsys')}-{group}"
         self.extents: dict[str, Extent] = {}
         #: A message's time is its producer's. Edits need ours too, to be ordered with the API's.
         self.known_files = KnownFiles(settings.home) if name == "articles" else None
-        self.refreshed = 0.0
+        #: The partitions that new records go to, as opposed to their earlier epochs.
+        self.current: frozenset[str] = frozenset()
+        self.refreshed = -math.inf
+        self._refreshing = threading.Lock()
+        self.known = KnownTopics(settings.home)
         self._last_error = ""
         config: dict[str, Any] = {**self.config, "error_cb": self._record_error}
         try:
@@ -77,13 +90,69 @@ class KafkaLog(Log):
         return self.extents
 
     def open(self, partition: str, offset: int) -> Reader:
+        self._origin(partition)
         return _KafkaReader(self, partition, offset)
+
+    def may_start_late(self, partition: str) -> bool:
+        """Only history from before this dataflow first saw the topic, or that it has read."""
+        if allowed := self.extents.get(partition, Extent(0, 0)).first <= self._origin(partition):
+            self.known.started(self.group, partition)
+        return allowed
+
+    def _origin(self, partition: str) -> int:
+        firsts = {name: extent.first for name, extent in self.extents.items()}
+        return self.known.origin(self.group, partition, firsts)
+
+    def reconcile(self, cursors: Mapping[str, int]) -> None:
+        extents = self.extents
+        if unknown := [n for n in cursors.keys() - extents if partitions.first_epoch(n) in extents]:
+            self.known.adopt_epochs(unknown)
+        ahead = {
+            name: cursors[name]
+            for name in self.current & cursors.keys() & extents.keys()
+            if cursors[name] > max(extents[name].end, self._read_end(name))
+        }
+        if (unknown or ahead) and not self.problem:
+            self._refresh(cursors=ahead)
+
+    def _read_end(self, partition: str) -> int:
+        last = self.known.last_read(partitions.first_epoch(partition))
+        return last.offset + 1 if last else 0
+
+    def confirm(self, partition: str, newest: Message) -> bool:
+        """Record how far a reader has fetched. False if it must wait before it uses the records."""
+        record, last = last_read(newest), self.known.last_read(partitions.first_epoch(partition))
+        if last and record.leader_epoch > last.leader_epoch and partition in self.current:
+            self._refresh(suspect=True)
+        if self.problem:
+            return False
+        if not self.known.read_up_to(partition, record) and partition in self.current:
+            self._refresh()  # Another process has ended this epoch.
+        return not self.problem
+
+    def consumer_config(self) -> dict[str, Any]:
+        return {
+            "fetch.wait.max.ms": 100,
+            # A short queue that is refilled at once is still in the cache when it is read.
+            "fetch.queue.backoff.ms": 2,
+            "queued.min.messages": 12_000,
+            "queued.max.messages.kbytes": 16384,
+            **self.config,
+            "group.id": self.group,
+            "enable.auto.commit": False,
+            "enable.auto.offset.store": False,
+            "enable.partition.eof": True,
+            "auto.offset.reset": "error",
+            "isolation.level": "read_committed",
+            "fetch.error.backoff.ms": int(_TRUST_SECONDS * 1000),
+        }
 
     def close(self) -> None:
         self._closed.set()
         self._watcher.join()
         if self.known_files:
             self.known_files.close()
+        self.known.close()
 
     def _record_error(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
@@ -93,14 +162,21 @@ class KafkaLog(Log):
         while not self._closed.wait(_WATCH_SECONDS):
             self._refresh()
 
-    def _refresh(self) -> None:
+    def _refresh(self, suspect: bool = False, cursors: Mapping[str, int] = {}) -> None:
+        with self._refreshing:
+            self._try_refresh(suspect or bool(self.problem), cursors)
+
+    def _try_refresh(self, suspect: bool, cursors: Mapping[str, int]) -> None:
         began = time.monotonic()
         try:
-            extents = self._extents()
+            extents, current = self._epochs(suspect, cursors)
+        except LogError as problem:
+            self.problem = problem
+            return
         except KafkaException as failure:
             error = failure.args[0]
             self._admin.poll(0)
-            where = f"{self._name.upper()}={self._url}"
+            where = f"{self.name.upper()}={self._url}"
             if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
                 self.problem = MissingLogError(f"{where}: the topic does not exist")
             else:
@@ -109,19 +185,49 @@ class KafkaLog(Log):
             return
         if self.extents.keys() - extents.keys():
             log.warning("%s was deleted and made again; reading it from its start", self._url)
-        self.extents, self.refreshed, self.problem, self._last_error = extents, began, None, ""
+        self.extents, self.current = extents, frozenset(current)
+        self.refreshed, self.problem, self._last_error = began, None, ""
 
-    def _describe(self) -> tuple[int, int]:
-        """The topic's id, and its number of partitions."""
+    def _epochs(
+        self, suspect: bool, cursors: Mapping[str, int]
+    ) -> tuple[dict[str, Extent], list[str]]:
+        """Each epoch's extent, and the current ones. Begins one where a partition has lost records.
+
+        The last record that was read is looked up at the start, after an outage, and if `suspect`.
+        """
+        names = self._names()
+        # These come before the ends, since a reader may pass an end as soon as it is known.
+        before = {name: (self.known.epochs(name)[-1], self.known.last_read(name)) for name in names}
+        whole = self._extents(names)
+        suspect |= time.monotonic() - self.refreshed > _TRUST_SECONDS
+        with closing(TruncationFinder(self.topic, self.consumer_config())) as finder:
+            for number, (name, extent) in enumerate(whole.items()):
+                (epoch, last), start = before[name], None
+                if last and (suspect or last.offset >= extent.end):
+                    start = finder.divergence(number, last, extent)
+                if start is None and cursors.get(epoch, 0) > extent.end:
+                    start = extent.end
+                if start is not None:
+                    lost = "%s: partition %d lost its records from offset %d; its new ones count"
+                    log.warning(lost, self._url, number, start)
+                    self.known.begin_epoch(epoch, start)
+        epochs = {name: self.known.epochs(name) for name in names}
+        shares = (partitions.split(whole[name], epochs[name]) for name in names)
+        extents = {name: extent for each in shares for name, extent in each.items()}
+        return extents, [each[-1] for each in epochs.values()]
+
+    def _names(self) -> list[str]:
         asked = self._admin.describe_topics(
             TopicCollection([self.topic]), request_timeout=_TIMEOUT_SECONDS
         )
-        topic = asked[self.topic].result()
-        return topic.topic_id.get_least_significant_bits(), len(topic.partitions)
+        found = asked[self.topic].result()
+        # A topic that is made again has a new id, and so new partitions with cursors at 0.
+        id = found.topic_id.get_least_significant_bits() & 0xFFFFFFFFFFFF
+        topic = partitions.named(self.name, "kafka", self.topic[:150], f"{id:012x}")
+        return [f"{topic}.{number}" for number in range(len(found.partitions))]
 
-    def _extents(self) -> dict[str, Extent]:
-        identity, count = self._describe()
-        parts = [TopicPartition(self.topic, number) for number in range(count)]
+    def _extents(self, names: list[str]) -> dict[str, Extent]:
+        parts = [TopicPartition(self.topic, number) for number in range(len(names))]
         firsts, ends = (
             self._admin.list_offsets(
                 dict.fromkeys(parts, spec),
@@ -130,13 +236,9 @@ class KafkaLog(Log):
             )
             for spec in (_OFFSETS.earliest(), _OFFSETS.latest())
         )
-        # A topic that is made again has a new id, and so new partitions with cursors at 0.
-        topic = self.topic[:150], f"{identity & 0xFFFFFFFFFFFF:012x}"
         return {
-            partitions.named(self._name, "kafka", *topic, part.partition): Extent(
-                firsts[part].result().offset, ends[part].result().offset
-            )
-            for part in parts
+            name: Extent(firsts[part].result().offset, ends[part].result().offset)
+            for name, part in zip(names, parts, strict=True)
         }
 
 
@@ -146,39 +248,31 @@ class _KafkaReader(Reader):
     def __init__(self, topic: KafkaLog, partition: str, offset: int) -> None:
         self._log = topic
         self._partition = partition
-        self._number = int(partition.rpartition(".")[2])
+        self._number = partition_number(partition)
         self._offset = offset
         self._waiting: list[Any] = []
         #: Nothing below this offset is still to come. Transactions leave gaps in the offsets.
         self._reached = offset
-        self._consumer = Consumer(
-            {
-                "fetch.wait.max.ms": 100,
-                # A short queue that is refilled at once is still in the cache when it is read.
-                "fetch.queue.backoff.ms": 2,
-                "queued.min.messages": 12_000,
-                "queued.max.messages.kbytes": 16384,
-                **topic.config,
-                "group.id": topic.group,
-                "enable.auto.commit": False,
-                "enable.auto.offset.store": False,
-                "enable.partition.eof": True,
-                "auto.offset.reset": "error",
-                "isolation.level": "read_committed",
-                "fetch.error.backoff.ms": int(_TRUST_SECONDS * 1000),
-            }
-        )
-        self._assign()
+        #: The last message that was fetched, until the log has confirmed it.
+        self._unconfirmed: Message | None = None
+        self._consumer = Consumer(topic.consumer_config())
+        self._consumer.assign([TopicPartition(topic.topic, self._number, offset)])
 
-    def _assign(self) -> None:
-        start = self._offset or OFFSET_BEGINNING
-        self._consumer.assign([TopicPartition(self._log.topic, self._number, start)])
+    def _limit(self) -> int:
+        """Where this epoch ended, if it has."""
+        extent = self._log.extents.get(self._partition)
+        return extent.end if extent and self._partition not in self._log.current else NO_STOP
 
     def read(self, stop: int) -> Chunk | None:
         trusted = time.monotonic() - self._log.refreshed < _TRUST_SECONDS
-        if not self._waiting and trusted and self._partition in self._log.extents:
+        exists = self._partition in self._log.extents and self._offset < self._limit()
+        if not self._waiting and trusted and exists:
             self._fetch()
-        start, end = self._offset, min(self._reached, stop)
+        if self._unconfirmed is not None:
+            if not self._log.confirm(self._partition, self._unconfirmed):
+                return None
+            self._unconfirmed = None
+        start, end = self._offset, min(self._reached, stop, self._limit())
         if end <= start:
             return None
         messages, self._waiting = self._waiting, []
@@ -186,21 +280,29 @@ class _KafkaReader(Reader):
             cut = bisect_left(messages, end, key=lambda message: message.offset())
             messages, self._waiting = messages[:cut], messages[cut:]
         self._offset = end
+        if start == partitions.start(self._partition):
+            self._log.known.started(self._log.group, self._partition)
         values: list[Any] = list(map(Message.value, messages))
         return Chunk(
             start,
             end,
-            values if all(values) else [value or b"" for value in values],
+            values if all(values) else list(map(self._value, messages)),
             lambda: [message.offset() for message in messages],
             lambda: self._received(messages, end),
         )
 
     def _received(self, messages: list[Any], end: int) -> list[float]:
-        times = [ms / 1000 if (ms := m.timestamp()[1]) > 0 else time.time() for m in messages]
+        times = list(map(_timestamp, messages))
         if messages and (known := self._log.known_files):
             first_read = known.receipts(self._partition, [m.offset() for m in messages], end)
             return list(map(min, times, first_read))
         return times
+
+    def _value(self, message: Any) -> bytes:
+        """A tombstone on the topic of articles deletes the item that its key names."""
+        if message.value() is None and message.key() and self._log.name == "articles":
+            return msgspec.json.encode(deletion(_item_id(message.key()), _timestamp(message)))
+        return message.value() or b""
 
     def _fetch(self) -> None:
         messages: list[Any] = self._consumer.consume(CHUNK_RECORDS, 0)
@@ -210,7 +312,7 @@ class _KafkaReader(Reader):
                     self._handle_error(error, message.offset())
             messages = [message for message in messages if not message.error()]
         if messages:
-            self._waiting = messages
+            self._waiting, self._unconfirmed = messages, messages[-1]
             self._reached = max(self._reached, messages[-1].offset() + 1)
 
     def _handle_error(self, error: KafkaError, offset: int) -> None:
@@ -224,7 +326,7 @@ class _KafkaReader(Reader):
             self._consumer.assign([TopicPartition(self._log.topic, self._number, self._reached)])
 
     def acknowledge(self, offset: int) -> None:
-        if self._partition in self._log.extents and not self._log.problem:
+        if self._partition in self._log.current and not self._log.problem:
             with suppress(KafkaException):
                 position = TopicPartition(self._log.topic, self._number, offset)
                 self._consumer.commit(offsets=[position], asynchronous=True)
@@ -234,3 +336,16 @@ class _KafkaReader(Reader):
         closing = threading.Thread(target=self._consumer.close, daemon=True)
         closing.start()
         closing.join(0 if self._log.problem else _TIMEOUT_SECONDS)
+
+
+def _timestamp(message: Any) -> float:
+    return ms / 1000 if (ms := message.timestamp()[1]) > 0 else time.time()
+
+
+def _item_id(key: bytes) -> str:
+    """A key is the id itself, or JSON as Kafka Connect writes it: `"42"` or `{"id": 42}`."""
+    with suppress(msgspec.DecodeError):
+        if key.startswith((b"{", b'"')):
+            written = msgspec.json.decode(key)
+            return str(written.get("id", "") if isinstance(written, dict) else written)
+    return key.decode(errors="replace")

@@ -9,7 +9,7 @@ from confluent_kafka import KafkaError, KafkaException, Message
 
 from recsys.errors import RecsysError, UnavailableError
 from recsys.events.records import Event
-from recsys.logs.kafka import KafkaLog
+from recsys.logs.kafka import KafkaLog, partition_number
 from recsys.logs.producers import Producer, Receipt
 from recsys.settings import Settings
 
@@ -59,7 +59,7 @@ class KafkaProducer(Producer[Event]):
         return receipt
 
     def ends(self, receipt: Receipt) -> dict[str, int] | None:
-        names = {int(name.rpartition(".")[2]): name for name in self._log.scan()}
+        names = {partition_number(name): name for name in self._log.current}
         if receipt.keys() <= names.keys():
             return {names[number]: end for number, end in receipt.items()}
         return None

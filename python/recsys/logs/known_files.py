@@ -1,31 +1,26 @@
 """What we remember about users' log files: how to recognise each, and when its lines came."""
 
-import sqlite3
-import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from msgspec import Struct, structs
 
-from recsys.errors import LogError
-from recsys.files import locked, private_folder
+from recsys.logs.database import Database
 
-FORMAT_VERSION = 1
-_SCHEMA = f"""
-PRAGMA journal_mode = WAL;
-CREATE TABLE IF NOT EXISTS files (
-    partition TEXT PRIMARY KEY, first TEXT, path TEXT, inode TEXT, size INT, head TEXT, tail TEXT
-);
-CREATE INDEX IF NOT EXISTS files_by_first ON files (first);
-CREATE TABLE IF NOT EXISTS receipts (
-    partition TEXT, upto INT, time REAL, PRIMARY KEY (partition, upto)
-);
-CREATE TABLE IF NOT EXISTS watches (path TEXT PRIMARY KEY, since REAL);
-PRAGMA user_version = {FORMAT_VERSION};
-"""
+_MIGRATIONS = [
+    """
+    CREATE TABLE files (
+        partition TEXT PRIMARY KEY, first TEXT, path TEXT, inode TEXT, size INT,
+        head TEXT, tail TEXT
+    );
+    CREATE INDEX files_by_first ON files (first);
+    CREATE TABLE receipts (partition TEXT, upto INT, time REAL, PRIMARY KEY (partition, upto));
+    CREATE TABLE watches (path TEXT PRIMARY KEY, since REAL);
+    """,
+    "ALTER TABLE files ADD last_lines TEXT DEFAULT '';",
+]
 
 
 class KnownFile(Struct, frozen=True):
@@ -41,32 +36,20 @@ class KnownFile(Struct, frozen=True):
     size: int = 0
     head: str = ""
     tail: str = ""
+    #: Digests of the last few pairs of lines that were read, between spaces.
+    last_lines: str = ""
 
 
-class KnownFiles:
-    """`files.db` in the data folder, shared by every job."""
+class KnownFiles(Database):
+    """`files.db` in the data folder."""
 
     def __init__(self, home: Path) -> None:
-        self._mutex = threading.RLock()
-        with locked(private_folder(home) / "files.lock"):
-            self._db = sqlite3.connect(
-                home / "files.db", timeout=60, isolation_level=None, check_same_thread=False
-            )
-            (version,) = self._db.execute("PRAGMA user_version").fetchone()
-            if not version:
-                self._db.executescript(_SCHEMA)
-            elif version != FORMAT_VERSION:
-                raise LogError(f"{home / 'files.db'} has format {version}; upgrade recsys")
-        self._db.execute("PRAGMA synchronous = NORMAL")
+        super().__init__(home / "files.db", _MIGRATIONS)
 
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        try:
-            with self._mutex, self._db:
-                self._db.execute("BEGIN IMMEDIATE")
-                yield
-        except sqlite3.Error as error:
-            raise LogError(f"files.db in the data folder: {error}") from None
+    def last_at(self, path: Path) -> KnownFile | None:
+        query = "SELECT * FROM files WHERE path = ? ORDER BY rowid DESC"
+        row = self._db.execute(query, [str(path)]).fetchone()
+        return row and KnownFile(*row)
 
     def starting_with(self, first: str) -> list[KnownFile]:
         """The files whose first line has this digest, newest first."""
@@ -74,14 +57,14 @@ class KnownFiles:
         return [KnownFile(*row) for row in rows]
 
     def put(self, known: KnownFile) -> None:
-        self._db.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", structs.astuple(known))
+        row = structs.astuple(known)
+        self._db.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
 
-    def read_up_to(self, partition: str, size: int, head: str, tail: str) -> None:
-        update = "UPDATE files SET size = ?1, head = ?2, tail = ?3"
+    def read_up_to(self, partition: str, size: int, head: str, tail: str, last_lines: str) -> None:
+        update = "UPDATE files SET size = ?2, head = ?3, tail = ?4, last_lines = ?5"
+        row = [partition, size, head, tail, last_lines]
         with self.transaction():
-            self._db.execute(
-                f"{update} WHERE partition = ?4 AND size < ?1", [size, head, tail, partition]
-            )
+            self._db.execute(f"{update} WHERE partition = ?1 AND size < ?2", row)
 
     def watched_since(self, path: str) -> float:
         self._db.execute("INSERT OR IGNORE INTO watches VALUES (?, ?)", [path, time.time()])
@@ -111,6 +94,3 @@ class KnownFiles:
             ).fetchall()
         ends, times = np.array(rows).T
         return list(times[np.searchsorted(ends, offsets, "right")].tolist())
-
-    def close(self) -> None:
-        self._db.close()

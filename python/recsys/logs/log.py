@@ -1,6 +1,7 @@
 """The interface that Kafka topics, log files, our own log and the archive share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from recsys.errors import RecsysError
@@ -19,6 +20,14 @@ class Extent(NamedTuple):
 
     first: int
     end: int
+
+
+def reach(ranges: Iterable[tuple[int, int]], offset: int) -> int:
+    """How far these sorted ranges lead from an offset without a gap."""
+    for first, end in ranges:
+        if first <= offset < end:
+            offset = end
+    return offset
 
 
 class Reader(ABC):
@@ -46,6 +55,17 @@ class Log(ABC):
 
     @abstractmethod
     def open(self, partition: str, offset: int) -> Reader: ...
+
+    def ranges(self, partition: str, extent: Extent) -> list[Extent]:
+        """The parts of a partition's extent that can really be read. May take long."""
+        return [extent]
+
+    def may_start_late(self, partition: str) -> bool:
+        """Whether a reader at the start may pass over the records that the log has deleted."""
+        return False
+
+    def reconcile(self, cursors: Mapping[str, int]) -> None:
+        """Begin a new epoch if these cursors show that the log has gone back in time."""
 
     def close(self) -> None:
         """Close files and connections."""

@@ -20,14 +20,14 @@ from recsys.store.local.binary import server_binary
 
 def socket_path(home: Path) -> Path:
     """A private path that is short enough for a socket, however long `home` is."""
-    folder = private_folder(home) / "redis"
-    folder.mkdir(exist_ok=True)
+    folder = private_folder(private_folder(home) / "redis")
     # A data folder that was replaced must not find the old server.
     with locked(folder / "id.lock"):
         if not (folder / "id").exists():
             write_atomically(folder / "id", secrets.token_hex(8).encode())
     name = hashlib.sha256(os.fsencode(folder.resolve()) + (folder / "id").read_bytes()).hexdigest()
-    sockets = private_folder(Path(f"/tmp/recsys-{os.getuid()}"))
+    sockets = Path(f"/tmp/recsys-{os.getuid()}")
+    sockets.mkdir(mode=0o700, exist_ok=True)
     status = sockets.lstat()
     if status.st_uid != os.getuid() or status.st_mode & 0o077:
         raise StoreError(f"{sockets} is not private to this user; remove it")
