@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 
 from msgspec.structs import replace
 
@@ -10,9 +10,11 @@ from recsys.errors import StoreError, UnavailableError
 from recsys.logs import partitions
 from recsys.logs.feed import Feed
 from recsys.logs.inputs import INPUTS
+from recsys.logs.own import INPUT_LOGS, OwnLog
 from recsys.settings import Settings
 from recsys.store import Store, clearing, fence, jobs
 from recsys.store.jobs import JobRecord
+from recsys.store.ownership import claim
 
 log = logging.getLogger("recsys")
 
@@ -39,6 +41,17 @@ def refill_if_changed(job: JobRecord, settings: Settings, store: Store) -> None:
     clearing.clear(store, [replace(job, keys=job.keys + last.keys)])
 
 
+def check_before_posting(settings: Settings, store: Store) -> None:
+    """Refuse another installation's Redis, and notice a data folder that is behind its Redis."""
+    with suppress(UnavailableError, OSError):
+        claim(store)
+        cursors = [shard for job in jobs.known(store) for shard in fence.cursors(store, job.name)]
+        for name in INPUT_LOGS:
+            own = OwnLog(settings.home, name)
+            for each in cursors:
+                own.reconcile(each)
+
+
 def lost_partitions(of: Sequence[JobRecord], settings: Settings, store: Store) -> list[str]:
     """The partitions from which these jobs have read records that cannot be read again."""
     read = [each for job in of for s in fence.cursors(store, job.name) for each in s.items()]
@@ -49,7 +62,8 @@ def lost_partitions(of: Sequence[JobRecord], settings: Settings, store: Store) -
                 feed.scan()
                 if isinstance(feed.problem, UnavailableError):
                     raise feed.problem
-                lost |= {name for name, cursor in mine if cursor > feed.replayable_end(name)}
+                ends = {name: feed.replayable_end(name) for name in dict(mine)}
+                lost |= {name for name, cursor in mine if cursor > ends[name]}
     return sorted(lost)
 
 

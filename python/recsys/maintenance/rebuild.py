@@ -9,6 +9,7 @@ from recsys.logs.inputs import INPUTS
 from recsys.runtime.catch_up import catch_up
 from recsys.settings import Settings
 from recsys.store import clearing, connect
+from recsys.store.ownership import claim
 from recsys.training import versions
 
 
@@ -19,6 +20,7 @@ def rebuild(settings: Settings, force: bool = False) -> None:
     keeps both its results and its cursors.
     """
     with connect(settings) as store:
+        claim(store)
         jobs = all_jobs(settings, store)
         cleared = [job for job in jobs if job.keys]
         for source in INPUTS:

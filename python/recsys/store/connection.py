@@ -1,6 +1,7 @@
 """Connecting to a single server, Sentinel or Cluster."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -48,7 +49,7 @@ class Store:
     """A Redis deployment, connected at first use. Safe to share between threads."""
 
     def __init__(self, settings: Settings, timeout: float) -> None:
-        self._settings = settings
+        self.settings = settings
         self._options: dict[str, Any] = {
             "protocol": 2,
             "socket_timeout": timeout,
@@ -60,17 +61,20 @@ class Store:
     @cached_property
     def client(self) -> Any:
         """A `redis.Redis` or a `redis.RedisCluster`. Replies are bytes."""
-        url = self._settings.redis_url
+        url = self.settings.redis_url
         if url is None:
-            return local.client(self._settings.home, self._options)
+            return local.client(self.settings.home, self._options)
         try:
             if url.startswith("redis+sentinel://"):
                 return _sentinel(url, self._options)
+            # The client would take any other path for database 0.
+            if not url.startswith("unix:") and not re.fullmatch(r"/?\d*/?", urlsplit(url).path):
+                raise ValueError("the database is not a number")
             single = redis.Redis.from_url(url, **self._options)
         except ValueError:
             raise SettingsError(
                 "REDIS_URL is not redis://HOST:PORT/DB, rediss://..., unix://PATH?db=DB"
-                " or redis+sentinel://HOST:PORT,HOST:PORT/SERVICE/DB"
+                " or redis+sentinel://HOST:PORT,HOST:PORT/SERVICE/DB, where DB is a number"
             ) from None
         if not single.info("cluster").get("cluster_enabled"):
             return single

@@ -11,6 +11,7 @@ from recsys.events.chunks import Reject, possible_ids
 from recsys.store.connection import Store, translate_errors
 from recsys.store.constants import DEAD_LETTERS
 from recsys.store.keys import Key, key, streams
+from recsys.store.ownership import claim
 from recsys.store.writes import Write
 
 #: Version 1 has no fingerprints, and its records of jobs hold only a name, inputs and `built_in`.
@@ -51,17 +52,18 @@ class Counts(Struct, frozen=True):
 
 
 def check_safe(store: Store) -> None:
-    """Refuse a Redis that could drop a cursor, or that a later release has written."""
+    """Refuse a Redis that could drop keys, or that another installation or a later release uses."""
     with translate_errors():
         for server in store.primaries():
             info = server.info()
             if int(str(info["redis_version"]).split(".")[0]) < 7:
                 raise StoreError(f"Redis {info['redis_version']} is too old: 7 is the least")
-            if info.get("maxmemory") and info["maxmemory_policy"].startswith("allkeys"):
+            if info.get("maxmemory") and info["maxmemory_policy"] != "noeviction":
                 raise StoreError(
-                    f"Redis evicts any key when it is full ({info['maxmemory_policy']}), which"
-                    " would corrupt the counts; set maxmemory-policy to noeviction"
+                    f"Redis evicts keys when it is full ({info['maxmemory_policy']}), which"
+                    " would lose counts and profiles; set maxmemory-policy to noeviction"
                 )
+        claim(store)
         found = int(store.client.get(store.name(streams.FORMAT)) or 0)
         if found < FORMAT_VERSION:
             store.client.unlink(store.name(key("recsys:views")))  # Only format 1 has it.
@@ -73,6 +75,7 @@ def check_safe(store: Store) -> None:
 @translate_errors()
 def announce(store: Store, job: JobRecord, following: str | None) -> None:
     """Record the job. A dataflow that is `following` its logs repeats this every second."""
+    claim(store)  # The database may have been emptied.
     record = msgspec.json.encode(msgspec.to_builtins(job) | {"kind": type(job).__name__})
     if store.client.hget(store.name(streams.JOBS), job.name) != record:
         store.client.hset(store.name(streams.JOBS), job.name, record)

@@ -196,6 +196,7 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[RowsT]]]):
         """Put each reader at its partition's least cursor. True if all are at their ends."""
         self._misplaced = False
         cursors = [shard for target in self._targets for shard in target.cursors()]
+        self._feed.reconcile(cursors)
         for target in self._targets:
             target.set_end_offsets(self._feed.source.name, self._ends)
         mine = set(sorted(self._ends)[self._index :: self._count])

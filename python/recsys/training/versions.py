@@ -16,6 +16,7 @@ from recsys.settings import Settings
 from recsys.store import connect, models
 
 MAX_DIMENSIONS = 8192
+from recsys.store.ownership import claim
 
 
 def publish(settings: Settings, model: Model, *, activate: bool = True) -> Info:
@@ -66,6 +67,7 @@ def rollback(settings: Settings, version: str | None = None) -> Info:
 def restore(settings: Settings) -> None:
     """Write the live model from the files to Redis again, which also renews its TTL."""
     with connect(settings) as store:
+        claim(store)
         models.republish(store, ModelRegistry(settings.home))
 
 
@@ -126,6 +128,7 @@ def _prune(registry: ModelRegistry, keep: int, newest: str) -> None:
 def _sync_saved(settings: Settings, version: str) -> None:
     try:
         with connect(settings) as store:
+            claim(store)
             models.sync(store, ModelRegistry(settings.home))
     except UnavailableError as error:
         raise UnavailableError(

@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, closing
 
+from recsys.declarations.refill import check_before_posting
 from recsys.events.items import Item
 from recsys.events.records import Event
 from recsys.logs.producers import OwnLogProducer, events_producer
@@ -24,6 +25,7 @@ class Service:
         self.edits = 0
         with ExitStack() as stack:
             self.store = stack.enter_context(connect(settings, _REDIS_SECONDS))
+            check_before_posting(settings, self.store)
             self.recommender = stack.enter_context(Recommender(settings))
             self.gatherer = Gatherer(self.recommender)
             producer = stack.enter_context(closing(events_producer(settings)))

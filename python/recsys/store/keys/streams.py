@@ -4,6 +4,8 @@ from recsys.store.keys import Key, key
 
 #: The version of the key layout.
 FORMAT = key("recsys:format")
+#: The installation that this database belongs to, as JSON.
+OWNER = key("recsys:owner")
 #: A hash of every job that has run here: name -> JSON.
 JOBS = key("recsys:jobs")
 #: In every shard, while jobs must not write: the reason.
