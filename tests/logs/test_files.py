@@ -197,3 +197,14 @@ def test_every_line_is_read_once_whatever_rotation_does(tmp_path_factory, steps,
                     tail.write(1, "new")
                     (tail.folder / "new").replace(tail.path)
         tail.check()
+
+
+@pytest.mark.parametrize(("count", "line"), [(1000, 0), (1000, 5), (10, 5), (10, 8)])
+def test_no_line_counts_twice_after_one_is_taken_out_near_the_start(tail, count, line):
+    tail.write(count)
+    tail.read()
+    tail.path.write_bytes(tail.path.read_bytes().replace(b'{"n": %d}\n' % line, b""))
+    tail.write(5)
+    tail.restart()
+    assert len(tail.read()) == count
+    assert "was changed or cut" in str(tail.log.problem)

@@ -12,7 +12,14 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from confluent_kafka import KafkaException, Producer
-from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    NewPartitions,
+    NewTopic,
+)
 
 from tests.support.maven import jars, require
 from tests.support.processes import HOST, Child, exclusive, free_port, wait_until
@@ -37,6 +44,7 @@ transaction.state.log.min.isr=1
 transaction.state.log.num.partitions=1
 group.initial.rebalance.delay.ms=0
 log.cleaner.dedupe.buffer.size=2097152
+log.cleaner.backoff.ms=200
 log.index.size.max.bytes=1048576
 log.retention.ms=-1
 broker.heartbeat.interval.ms=250
@@ -89,6 +97,12 @@ class Kafka:
         admin.create_topics([NewTopic(name, partitions, 1, config=config or {})])[name].result()
         wait_until(lambda: self.partitions(name) == partitions, f"topic {name}")
         return name
+
+    def configure_topic(self, name, config):
+        admin, setting = self.admin(), AlterConfigOpType.SET
+        entries = [ConfigEntry(*each, incremental_operation=setting) for each in config.items()]
+        resource = ConfigResource("topic", name, incremental_configs=entries)
+        admin.incremental_alter_configs([resource])[resource].result()
 
     def grow_topic(self, name, partitions):
         admin = self.admin()

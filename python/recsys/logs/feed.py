@@ -39,9 +39,12 @@ class Feed(Generic[RowsT]):
 
     def scan(self) -> dict[str, int]:
         """Return each partition's end offset."""
-        live = {name: (each, extent) for each in self._logs for name, extent in each.scan().items()}
-        if not self._scanned or self.live.keys() - live.keys():
+        if not self._scanned:
             self.archived, self._scanned = self.archive.scan(), True
+            self.reconcile(())
+        live = {name: (each, extent) for each in self._logs for name, extent in each.scan().items()}
+        if self.live.keys() - live.keys():
+            self.archived = self.archive.scan()
         self.live = live
         ends = {name: extent.end for name, extent in self.archived.items()}
         return ends | {name: max(e.end, ends.get(name, 0)) for name, (_, e) in live.items()}

@@ -14,9 +14,9 @@ from recsys.model.registry import Live, ModelRegistry
 from recsys.model.vectors import Vectors
 from recsys.settings import Settings
 from recsys.store import connect, models
+from recsys.store.ownership import claim
 
 MAX_DIMENSIONS = 8192
-from recsys.store.ownership import claim
 
 
 def publish(settings: Settings, model: Model, *, activate: bool = True) -> Info:

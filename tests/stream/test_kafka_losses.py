@@ -1,0 +1,108 @@
+"""Topics that lose records: by truncation, expiry and compaction."""
+
+import json
+import os
+from collections import Counter
+from contextlib import closing
+
+import pytest
+from confluent_kafka import TopicPartition
+
+from recsys.analytics import history
+from recsys.errors import LogError
+from recsys.logs.archiving import archive_now
+from recsys.logs.feed import Feed, replay
+from recsys.logs.inputs import ARTICLES
+from recsys.settings import load
+from tests.support.lists import clicks, scores
+from tests.support.processes import wait_until
+from tests.support.site import Site
+
+
+def send(kafka, topic, records, **options):
+    kafka.send(topic, list(map(json.dumps, records)), **options)
+
+
+def archived():
+    return Counter(item for (item,) in history.events(load()).select("item").fetchall())
+
+
+def test_new_records_count_after_a_partition_loses_its_tail(site, own_kafka, own_redis, tmp_path):
+    """One job runs throughout. The other is stopped until the log has grown past its cursor."""
+    topic = own_kafka.create_topic()
+    site.set(events=own_kafka.url(topic))
+    segment = own_kafka.folder / "data" / f"{topic}-0" / f"{0:020}.log"
+    with Site(tmp_path / "running", events=own_kafka.url(topic)) as running:
+        running.use(own_redis)
+        flow = running.start_flow("hot")
+        send(own_kafka, topic, clicks("a", 100))
+        size = segment.stat().st_size
+        send(own_kafka, topic, clicks("b", 100))
+        site.run_flow("hot")
+        assert archived() == {"a": 100, "b": 100}
+        flow.wait_until(lambda: scores(running.redis) == {"a": 100, "b": 100})
+
+        own_kafka.kill()
+        os.truncate(segment, size)
+        own_kafka.start()
+        send(own_kafka, topic, clicks("c", 150))
+        everything = {"a": 100, "b": 100, "c": 150}
+        site.run_flow("hot")
+        assert scores(site.redis) == archived() == everything
+        flow.wait_until(lambda: scores(running.redis) == everything)
+        assert "lost its records from offset 100" in flow.output
+
+    (site.home / "kafka.db").unlink()  # The archive's and the cursors' names tell of the epoch too.
+    send(own_kafka, topic, clicks("d", 1))
+    site.redis.flushdb()
+    site.run_flow("hot")
+    assert scores(site.redis) == archived() == everything | {"d": 1}
+
+
+def test_a_new_partition_that_expires_unread_stops_the_job_but_old_history_does_not(site, kafka):
+    topic, admin = kafka.create_topic(), kafka.admin()
+    site.set(events=kafka.url(topic))
+
+    def expire(partition):
+        for done in admin.delete_records([TopicPartition(topic, partition, 90)]).values():
+            done.result()
+
+    send(kafka, topic, clicks("a", 100))
+    expire(0)
+    assert archived() == {"a": 10}
+    kafka.grow_topic(topic, 2)
+    send(kafka, topic, clicks("b", 100), partition=1)
+    expire(1)
+    with pytest.raises(LogError, match="Kafka deleted offsets 0 to 89"):
+        archived()
+    site.set(stream_skip_expired=True)
+    assert archived() == {"a": 10, "b": 10}
+
+
+def test_the_archive_wins_over_a_compacted_topic_and_a_tombstone_deletes(site, kafka):
+    config = {"cleanup.policy": "compact", "segment.ms": "1", "min.cleanable.dirty.ratio": "0"}
+    topic, producer = kafka.create_topic(), kafka.producer()
+    site.set(articles=kafka.url(topic))
+
+    def produce(key, value):
+        producer.produce(topic, value and json.dumps(value), key)
+        producer.flush()
+
+    def in_kafka():
+        with closing(Feed(ARTICLES, load())) as feed:
+            ((partition, end),) = feed.scan().items()
+            return sum(chunk.count for chunk in feed.live_chunks(partition, 0, end))
+
+    produce("1", {"id": 1, "hidden": True})
+    produce("1", {"id": 1, "title": "Hat"})
+    for key in ("2", '{"id": 3}'):
+        produce(key, {"id": key.strip('{"id: }'), "title": "Mug"})
+        produce(key, None)
+    archive_now(ARTICLES, load())
+    kafka.configure_topic(topic, config)
+    wait_until(lambda: produce("4", {"id": 4}) or in_kafka() <= 5, "compaction")
+
+    edits = [edit for *_, decoded in replay(ARTICLES, load()) for edit in decoded.rows]
+    assert [edit.id for edit in edits[:6]] == [*"112233"]
+    items = {item.id: (item.hidden, item.deleted) for item in history.items(load())}
+    assert items == {"1": (True, False), "2": (True, True), "3": (True, True), "4": (None, False)}
