@@ -60,10 +60,11 @@ def test_new_records_count_after_a_partition_loses_its_tail(site, own_kafka, own
 
 
 def test_a_new_partition_that_expires_unread_stops_the_job_but_old_history_does_not(site, kafka):
-    topic, admin = kafka.create_topic(), kafka.admin()
+    topic = kafka.create_topic()
     site.set(events=kafka.url(topic))
 
     def expire(partition):
+        admin = kafka.admin()
         for done in admin.delete_records([TopicPartition(topic, partition, 90)]).values():
             done.result()
 
@@ -88,10 +89,10 @@ def test_the_archive_wins_over_a_compacted_topic_and_a_tombstone_deletes(site, k
         producer.produce(topic, value and json.dumps(value), key)
         producer.flush()
 
-    def in_kafka():
+    def takedown_is_in_kafka():
         with closing(Feed(ARTICLES, load())) as feed:
             ((partition, end),) = feed.scan().items()
-            return sum(chunk.count for chunk in feed.live_chunks(partition, 0, end))
+            return any(0 in chunk.offsets() for chunk in feed.live_chunks(partition, 0, end))
 
     produce("1", {"id": 1, "hidden": True})
     produce("1", {"id": 1, "title": "Hat"})
@@ -100,7 +101,7 @@ def test_the_archive_wins_over_a_compacted_topic_and_a_tombstone_deletes(site, k
         produce(key, None)
     archive_now(ARTICLES, load())
     kafka.configure_topic(topic, config)
-    wait_until(lambda: produce("4", {"id": 4}) or in_kafka() <= 5, "compaction")
+    wait_until(lambda: produce("4", {"id": 4}) or not takedown_is_in_kafka(), "compaction")
 
     edits = [edit for *_, decoded in replay(ARTICLES, load()) for edit in decoded.rows]
     assert [edit.id for edit in edits[:6]] == [*"112233"]
