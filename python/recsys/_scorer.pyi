@@ -33,4 +33,24 @@ class Index:
     ) -> tuple[NDArray[Any], NDArray[np.float32]]: ...
     def use_kernel(self, name: str) -> None: ...
 
+@final
+class TermIndex:
+    """Sparse TF-IDF vectors by row number; `scorer-rs/src/terms.rs` describes each method."""
+
+    def __len__(self) -> int: ...
+    def upsert(
+        self, rows: list[int], terms: list[bytes], published: list[float], tie_breakers: list[float]
+    ) -> None: ...
+    def cosines(
+        self, query: NDArray[np.intp], shares: NDArray[np.float64], rows: NDArray[np.intp]
+    ) -> NDArray[np.float64]: ...
+    def search(
+        self,
+        query: NDArray[np.intp],
+        shares: NDArray[np.float64],
+        allowed: NDArray[np.bool_] | None,
+        k: int,
+        budget: int,
+    ) -> NDArray[np.intp]: ...
+
 def kernels() -> list[str]: ...

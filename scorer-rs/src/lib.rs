@@ -3,6 +3,7 @@
 //! Rows are kept in float32 and, in groups, as int8 codes (`codes`). A scan of the codes (`kernel`)
 //! bounds each score from both sides (`query`), and only rows whose upper bound reaches the k-th
 //! best lower bound are scored in float32 (`shortlist`). `search` is the place to start reading.
+//! Sparse vectors have an index of their own, in `terms`.
 
 #![deny(unsafe_code)]
 
@@ -26,6 +27,7 @@ mod search;
 mod shortlist;
 mod sketch;
 mod sweep;
+mod terms;
 #[cfg(test)]
 mod tests;
 mod update;
@@ -37,3 +39,4 @@ pub use ids::{Id, Ids};
 pub use index::{Index, Matrix, Metric};
 pub use pool::cores;
 pub use search::{Found, Request};
+pub use terms::TermIndex;

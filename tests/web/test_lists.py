@@ -101,7 +101,7 @@ def test_openapi_describes_each_parameter_of_each_list(api):
     common |= {"filter", "fields", "among", "seen", "distinct", "fill"}
     for path, more in {
         "/v1/users/{id}/recommendations": {"channel", "source", "explain"},
-        "/v1/items/{id}/similar": {"channel", "explain"},
+        "/v1/items/{id}/similar": {"source", "channel", "explain"},
         "/v1/channels/{id}/hot": {"explain"},
     }.items():
         parameters = {each["name"]: each for each in paths[path]["get"]["parameters"]}

@@ -1,34 +1,21 @@
 """Vectors from what items say about themselves, so that an item needs no clicks to have one."""
 
-import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy.sparse import csr_matrix
 
+from recsys.content.terms import folded, words
 from recsys.errors import InputError
 from recsys.events.items import Item
 from recsys.model.vectors import Vectors
 
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\U00020000-\U000323af"  # Thai, kana and Han.
-_MARKS = "\u0300-\u036f\u0900-\u0963\u0966-\u0dff"  # \w leaves out accents and Indic vowel signs.
-_RUNS = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[{_MARKS}])+)")
 _SPREAD = 8  # The dimensions that one term is projected onto.
 
 
 def terms(item: Item) -> set[str]:
-    """Its tags or, if it has none, its title's words, which can therefore match others' tags.
-
-    Scripts written without spaces give pairs of characters, and need no dictionary.
-    """
-    if found := {_folded(tag) for tag in item.tags or ()} - {""}:
-        return found
-    for unspaced, word in _RUNS.findall(_folded(item.title or "")):
-        found.update(
-            [word] if word else (unspaced[i : i + 2] for i in range(len(unspaced) - 1 or 1))
-        )
-    return found
+    """Its tags or, if it has none, its title's words, which can therefore match others' tags."""
+    return {folded(tag) for tag in item.tags or ()} - {""} or set(words(item.title or ""))
 
 
 def embed(catalogue: Sequence[Item], parameters: Mapping[str, float]) -> Vectors:
@@ -56,7 +43,3 @@ def _projection(height: int, width: int, seed: int) -> csr_matrix:
     signs = random.choice(np.array([-1, 1], np.float32), size)
     places = np.arange(size) // _SPREAD, random.integers(width, size=size)
     return csr_matrix((signs, places), (height, width))
-
-
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold().strip()

@@ -7,7 +7,7 @@ from recsys.cli.pages import option, show_page
 from recsys.serve.request import takes_request
 
 
-@takes_request(option, without=["source"])
+@takes_request(option)
 def similar(item: str, /, *, json: bool = False, **options: Any) -> None:
     """Show the items most like an item. With --json, it is what the API answers.
 

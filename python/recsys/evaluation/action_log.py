@@ -12,6 +12,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from recsys.algorithms.interactions import from_columns
+from recsys.content.terms import EncodedItem, encode
 from recsys.events.actions import BUILT_IN, Vocabulary
 from recsys.events.items import Item
 from recsys.events.records import DEFAULT_CHANNEL
@@ -61,8 +62,15 @@ class ActionLog:
     @cached_property
     def articles(self) -> list[Item]:
         """By time of publication. No takedowns: the catalogue says how things are, not were."""
-        articles = [
-            Item(item.id, _out(item.published), channels=item.channels, tags=item.tags)
+        articles: list[Item] = [
+            EncodedItem(
+                item.id,
+                _out(item.published),
+                channels=item.channels,
+                tags=item.tags,
+                vector=item.vector,
+                **encode(item),
+            )
             for item in self.catalogue
         ]
         return sorted(articles, key=attrgetter("time"))

@@ -150,8 +150,12 @@ def _own_lists(
 ) -> dict[str, Lists]:
     """The blend's lists, and each source's alone."""
     rankings = {"blend": settings.ranking}
+    usable = {
+        "tags": any(item.tags for item in log.catalogue),
+        "text": any(item.title or item.text or item.vector for item in log.catalogue),
+    }
     for source in SOURCES:
-        if source != "tags" or any(item.tags for item in log.catalogue):
+        if usable.get(source, True):
             rankings[f"{source} alone"] = settings.ranking.overridden({"source": source})
     replay, lists = Replay(log), defaultdict(list)
     for start, trials in periods.items():

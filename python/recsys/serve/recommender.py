@@ -96,6 +96,8 @@ class Recommender:
     def similar(self, item: str | int, n: int | None = None, **options: Any) -> Page:
         """The items most like this one. If nothing is known of it, popular ones."""
         request = Request(n, **options)
+        if request.source not in (None, "text"):
+            raise InputError("similar items take only the source text")
         request.ranking = {**(request.ranking or {}), "trending": 0, "source": None}
         return self._answer(similar, request, user_history("", [Action(as_id(item), time.time())]))
 
@@ -210,8 +212,8 @@ class Recommender:
     ) -> Page:
         changes = request.ranking
         if request.source is not None:
-            if ranker is not pipeline.personal:
-                raise InputError("only a user's recommendations take a source")
+            if ranker not in (pipeline.personal, similar):
+                raise InputError("only recommendations and similar items take a source")
             changes = {**(changes or {}), "source": request.source}
         ranking = self._ranking.overridden(changes) if changes else self._ranking
         snapshot = self._snapshot(user) if isinstance(user, str) else self._snapshot()

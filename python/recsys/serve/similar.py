@@ -8,17 +8,34 @@ import numpy as np
 from recsys.serve import lists
 from recsys.serve.blending import ScoredItem, blended
 from recsys.serve.context import RequestContext
+from recsys.serve.sources import text
 
 _NEIGHBOURS = 100
+#: With fewer users than this, an item's content says more about it than its rules do.
+_FEW_USERS = 5
+#: Likeness is multiplied by an item's users to this power, which favours those that people want.
+_POPULARITY = 0.05
 
 
 def similar(context: RequestContext) -> Iterator[ScoredItem]:
-    """The model's neighbours of the one item in the context's history; then rules, tags, fill."""
+    """The model's neighbours of the one item in the context's history.
+
+    Then come those by content, if the item has few users; then the blend, and the fill.
+    """
+    if context.ranking.source == "text":
+        return chain(context.attempt("text", text.alone, context) or (), lists.fill(context))
     return chain(
         context.attempt("embedding", _neighbours, context) or (),
+        _by_content(context),
         blended(context),
         lists.fill(context),
     )
+
+
+def _by_content(context: RequestContext) -> Iterator[ScoredItem]:
+    users = np.exp2(context.state.popularity.logs(context.recent.rows)[0, -1])
+    if context.ranking.text and users < _FEW_USERS - 0.5:
+        yield from context.attempt("text", text.alone, context, _POPULARITY) or ()
 
 
 def _neighbours(context: RequestContext) -> list[ScoredItem]:

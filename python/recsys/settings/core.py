@@ -11,6 +11,7 @@ from recsys.settings.analytics import Analytics, Dimension
 from recsys.settings.api import Api
 from recsys.settings.operations import Arm, Schedule, check_experiments
 from recsys.settings.ranking import Ranking
+from recsys.settings.text import Text
 from recsys.settings.training import Training
 
 EventField: Any = Literal[Event.__struct_fields__]
@@ -57,6 +58,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     stream: Streaming = Streaming()
     training: Training = Training()
     ranking: Ranking = Ranking()
+    text: Text = Text()
     api: Api = Api()
     analytics: Analytics = Analytics()
     dimensions: dict[str, Dimension] = {}

@@ -22,6 +22,7 @@ class _Sources(Struct, frozen=True):
     rules: _Factor = 1.0
     embedding: _Factor = 1.0
     tags: _Factor = 1.0
+    text: _Factor = 1.0
 
 
 SOURCES = _Sources.__struct_fields__

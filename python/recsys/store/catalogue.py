@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import msgspec
 from msgspec import Struct
 
+from recsys.content.terms import EncodedItem, encode
 from recsys.events.items import Item
 from recsys.store import full
 from recsys.store.connection import Store, translate_errors
@@ -22,7 +23,7 @@ _KEYS = (keys.CATALOGUE_HEAD, keys.CATALOGUE_ITEMS, keys.CATALOGUE_CHANGES)
 _PAGE, _BATCH_BYTES = 2000, 16 << 20
 
 
-class _StoredItem(Item, frozen=True, gc=False):
+class _StoredItem(EncodedItem, frozen=True, gc=False):
     """A merged item, under the field names that Redis has."""
 
     time: float = msgspec.field(name="added")
@@ -40,7 +41,7 @@ _decode = msgspec.msgpack.Decoder(list[_HashValue]).decode
 def writes(edits: Iterable[Item]) -> list[Write]:
     args: list[object] = []
     for edit in edits:
-        values = edit.stated
+        values = edit.stated | encode(edit)
         properties = values.pop("properties", {})
         # The latest time wins, so negating it keeps the earliest `added`.
         times = dict.fromkeys(values, edit.time) | {"added": -edit.time}

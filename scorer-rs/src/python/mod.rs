@@ -2,6 +2,7 @@
 
 mod convert;
 mod fork;
+mod terms;
 
 use crate::{Error, Ids, Metric, Request, cores, kernel};
 use convert::{Limits, ids_array, ids_from, matrix};
@@ -175,5 +176,6 @@ fn _scorer(module: &Bound<PyModule>) -> PyResult<()> {
     fork::register()?;
     module.add_class::<Filter>()?;
     module.add_class::<Index>()?;
+    module.add_class::<terms::TermIndex>()?;
     module.add_function(wrap_pyfunction!(kernels, module)?)
 }

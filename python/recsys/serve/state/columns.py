@@ -15,6 +15,7 @@ import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
+from recsys.content.terms import terms
 from recsys.events.items import Item
 from recsys.events.properties import Properties, Value
 from recsys.serve.state.item_rows import ItemRows, Mask, Rows, grown
@@ -47,6 +48,8 @@ class PackedItem(Item, frozen=True, gc=False):
     """A merged item as a server keeps it: no text or vector, and the properties as msgpack."""
 
     packed: bytes = _NO_PROPERTIES
+    #: Of its title, text and tags.
+    terms: bytes = b""
 
     @classmethod
     def of(cls, item: Item) -> "PackedItem":
@@ -54,17 +57,17 @@ class PackedItem(Item, frozen=True, gc=False):
             return item
         packed = msgspec.msgpack.encode(item.properties) if item.properties else _NO_PROPERTIES
         fields = item.title, item.channels, item.tags, item.published, item.expires, item.hidden
-        return cls(item.id, item.time, *fields, packed=packed)
+        return cls(item.id, item.time, *fields, packed=packed, terms=terms(item))
 
     def same_fields(self, other: "PackedItem | None") -> bool:
-        """Whether they differ in nothing but their properties."""
-        return other is not None and structs.astuple(self)[:-1] == structs.astuple(other)[:-1]
+        """Whether they differ in nothing but their properties and text."""
+        return other is not None and structs.astuple(self)[:-2] == structs.astuple(other)[:-2]
 
     def unpacked_properties(self) -> Properties:
         return _unpack(self.packed)
 
     def unpacked(self) -> Item:
-        item = Item(*structs.astuple(self)[:-1])
+        item = Item(*structs.astuple(self)[:-2])
         return structs.replace(item, properties=self.unpacked_properties() or None)
 
 

@@ -10,7 +10,9 @@ from recsys.events.items import Item
 from recsys.model.model import Model
 from recsys.serve.blend import Blend
 from recsys.serve.state.catalogue import Catalogue
+from recsys.serve.state.content import Content, DenseVectors
 from recsys.serve.state.embedding import Embedding
+from recsys.serve.state.first_readers import FirstReaders
 from recsys.serve.state.item_rows import ItemRows, Marks, Rows
 from recsys.serve.state.most_popular import MostPopular
 from recsys.serve.state.next_items import NextItemRules
@@ -31,12 +33,14 @@ _UNSETTLED = 2000
 class RankingState:
     """Not safe to share between threads without a lock."""
 
-    def __init__(self) -> None:
+    def __init__(self, dense: DenseVectors | None = None) -> None:
         self.items = ItemRows()
         self.catalogue = Catalogue(self.items)
         self.popularity = Popularity(self.items)
         self.most_popular = MostPopular(self.popularity)
         self.rules = NextItemRules()
+        self.content = Content(self.items, dense or DenseVectors())
+        self.first_readers = FirstReaders(self.content, self.popularity)
         self.embedding: Embedding | None = None
         self.blend = Blend()
         #: The rows that were acted on in each channel.
@@ -102,6 +106,8 @@ class RankingState:
         if latest := {item.id: item for item in items}:
             rows, version = self.add(list(latest)), self.catalogue.columns.version
             self.catalogue.edit(rows, list(latest.values()))
+            self.content.edit(rows, latest.values(), self.catalogue)
+            self.first_readers.forget(rows.tolist())
             self._brand_new = None
             self.scopes.note(rows.tolist())
             if version != self.catalogue.columns.version:

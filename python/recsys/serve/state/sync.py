@@ -17,6 +17,7 @@ from recsys.errors import RecsysError, UnavailableError
 from recsys.events.actions import vocabulary
 from recsys.events.items import Item, merge_edits
 from recsys.serve.state import takedowns
+from recsys.serve.state.encoding import Encoding
 from recsys.serve.state.ranking_state import RankingState
 from recsys.settings import Settings
 from recsys.store import catalogue, connect, trends
@@ -56,7 +57,11 @@ class StateSync:
         self._stale, self._loaded, self._rested = True, 0, 0.0
         self._reachable = False
         self._closed = threading.Event()
+        model, dense = settings.text.model, self.state.content.dense
+        self._encoding = Encoding(model, self.store, dense) if model else None
         self._refresh()
+        if self._encoding:
+            self._encoding.start()
         self._thread = threading.Thread(target=self._keep, name="recsys-mirror", daemon=True)
         self._thread.start()
 
@@ -88,6 +93,8 @@ class StateSync:
     def close(self) -> None:
         self._closed.set()
         self._thread.join()
+        if self._encoding:
+            self._encoding.close()
         self.store.close()
 
     def _sync(self, *users: str) -> list[bytes | None]:
@@ -172,7 +179,7 @@ class StateSync:
 
     def _reload(self) -> None:
         """Build a state from the whole window, in order of time, while the old one serves."""
-        started, state = time.monotonic(), RankingState()
+        started, state = time.monotonic(), RankingState(self.state.content.dense)
         actions, position = trends.window(self.store)
         state.observe(actions.plausible(state.popularity.now))
         self._loaded = len(state.rules)

@@ -66,7 +66,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
             description=method.__doc__,
             responses=documented(503),
         )
-        @takes_options("source", *without)
+        @takes_options(*without)
         async def handler(id: PathId, **options: Any) -> Page:
             recommender = await service.gatherer.recommender()
             page: Page = method(recommender, decoded(id), **options)
@@ -75,7 +75,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
 
         return handler
 
-    of_channels = [impersonal("/v1/channels", name, "channel") for name in CHANNEL_LISTS]
+    of_channels = [impersonal("/v1/channels", name, "channel", "source") for name in CHANNEL_LISTS]
     return [recommendations, together, popular, impersonal("/v1/items", "similar"), *of_channels]
 
 

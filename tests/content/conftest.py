@@ -1,0 +1,1 @@
+from tests.serve.conftest import recommender, shop  # noqa: F401
