@@ -47,7 +47,7 @@ def test_each_text_is_encoded_once_for_each_model(shop, encoded):
             wait_until(lambda: nearest(server, "dog") == "hound")  # noqa: B023
             assert nearest(server, "loan") == "bank"
         shop.put("dog", tags=("pets",))
-        shop.put("hound", title="Borrowing for a house costs more")
+        shop.put("hound", title="Home loans become costlier")
         for server in one, other:
             wait_until(lambda: nearest(server, "loan") == "hound")  # noqa: B023
         scores = one.similar("bank").items
@@ -55,7 +55,7 @@ def test_each_text_is_encoded_once_for_each_model(shop, encoded):
     with opened(shop) as restarted:
         assert restarted.similar("bank").items == scores
         time.sleep(0.1)
-    assert sorted(encoded) == sorted([*TITLES.values(), "Borrowing for a house costs more"])
+    assert sorted(encoded) == sorted([*TITLES.values(), "Home loans become costlier"])
 
     with opened(shop, Encoder(MODEL)._download()) as from_a_folder:
         wait_until(lambda: nearest(from_a_folder, "loan") == "hound")

@@ -30,7 +30,7 @@ def evaluate(
     dates
         How to read 01/02/2024, where no other row tells.
     items
-        The catalogue, for its tags.
+        The catalogue, for its tags and content.
     trials
         How many of the test's actions to predict.
     test_days
@@ -63,7 +63,9 @@ def evaluate(
             "95% of that": result.ratio_interval
             and "{:.2f} to {:.2f}".format(*result.ratio_interval),
         }
+        | ({} if result.new_items is None else {"on new items": f"{result.new_items:.4f}"})
         for result in report.results
     ]
     size = f"{report.actions:,} actions by {report.users:,} users on {report.items:,} items"
-    show(report, json, f"{size}; {report.trials:,} predicted.", rows)
+    predicted = f"{report.trials:,} predicted, of which {report.new_item_trials:,} on new items"
+    show(report, json, f"{size}; {predicted}.", rows)

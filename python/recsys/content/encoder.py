@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recsys.content.terms import plain
-from recsys.errors import InputError
+from recsys.errors import InputError, MissingExtraError
 from recsys.events.items import Item
 
 #: Where the hub's models keep their weights. Quantised ones come last, because their vectors vary
@@ -33,7 +33,7 @@ class Encoder:
 
     def __init__(self, model: str) -> None:
         if find_spec("fastembed") is None:
-            raise InputError("text.model needs the text extra: pip install '.[text]'")
+            raise MissingExtraError("text.model", "text")
         self._model, self._folder = model, Path(model).expanduser()
         self._session: Any = None
         if self._folder.is_dir():

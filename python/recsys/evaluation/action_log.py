@@ -17,6 +17,7 @@ from recsys.events.actions import BUILT_IN, Vocabulary
 from recsys.events.items import Item
 from recsys.events.records import DEFAULT_CHANNEL
 from recsys.serve.history import UserHistory, user_history
+from recsys.serve.state.content import DenseVectors
 from recsys.store.constants import PROFILE_ITEMS
 from recsys.store.profiles import Action
 from recsys.store.trends import Actions
@@ -46,6 +47,8 @@ class ActionLog:
         """`table` has `COLUMNS`, and no exposures. Actions at one time keep their order."""
         order = np.argsort(np.asarray(table["time"]), kind="stable")
         self.catalogue, self._vocabulary = catalogue, vocabulary
+        #: Content vectors, which every replay of this log shares.
+        self.dense = DenseVectors()
         self.events = from_columns(**{name: table[name] for name in COLUMNS}, vocabulary=vocabulary)
         self._names = pc.unique(table["action"]).to_pylist()
         codes = pc.index_in(table["action"], pa.array(self._names, pa.string()))

@@ -12,7 +12,7 @@ import pyarrow as pa
 from msgspec import Struct
 
 from recsys.errors import InputError
-from recsys.evaluation import baselines
+from recsys.evaluation import baselines, new_items
 from recsys.evaluation.action_log import ActionLog, Trial, are_times
 from recsys.evaluation.baselines import Lists, Nightly, Periods
 from recsys.evaluation.ndcg import Bootstrap, gain, interval
@@ -43,6 +43,8 @@ class Result(Struct, frozen=True):
     #: The blend's NDCG divided by this one's, and the interval of that. None if this one's is 0.
     ratio: float | None
     ratio_interval: tuple[float, float] | None
+    #: NDCG@10 over the trials whose item was new, if there are enough.
+    new_items: float | None
 
 
 class Evaluation(Struct, frozen=True):
@@ -56,6 +58,8 @@ class Evaluation(Struct, frozen=True):
     results: list[Result]
     #: What tuning chose, from actions before the test.
     chosen: dict[str, object]
+    #: How many of the trials' items were new.
+    new_item_trials: int
 
 
 def evaluate(
@@ -78,6 +82,8 @@ def evaluate(
     sample = log.trials(start, stop, trials, seed)
     since = float(log.events.time[start])
     periods = _periods(sample, monthly, settings.zone) if log.timed else {since: sample}
+    if settings.text.model:
+        new_items.encode_catalogue(log, settings.text.model)
     tuned = tune(log, settings.training, start)
     _log.info("Replaying %s actions, with %s refits", f"{stop - start:,}", len(periods))
     lists = _own_lists(log, periods, tuned, settings)
@@ -85,8 +91,9 @@ def evaluate(
     theirs, chosen = _baselines(log, periods, _validation(log, start, monthly, settings))
     chosen |= {"window": tuned.window, "blend": tuned.blend.stored()}
     sizes = len(log), len(log.events.users), len(log.events.items), len(sample)
-    results = _results(lists | theirs, sample, len(log.events.items))
-    return Evaluation(*sizes, since if log.timed else None, len(periods), results, chosen)
+    new = new_items.of_new_items(log, sample)
+    results = _results(lists | theirs, sample, len(log.events.items), new)
+    return Evaluation(*sizes, since if log.timed else None, len(periods), results, chosen, len(new))
 
 
 def _first_actions(events: pa.Table, passive: Collection[str], seed: int) -> pa.Table:
@@ -187,7 +194,9 @@ def _baselines(
     return lists, chosen | {"nightly_als": recipe}
 
 
-def _results(lists: dict[str, Lists], trials: Sequence[Trial], items: int) -> list[Result]:
+def _results(
+    lists: dict[str, Lists], trials: Sequence[Trial], items: int, new: list[int]
+) -> list[Result]:
     bootstrap, results = Bootstrap(trials), []
     gains = {method: np.array(list(map(gain, each, trials))) for method, each in lists.items()}
     blend = bootstrap.means(gains["blend"])
@@ -196,5 +205,6 @@ def _results(lists: dict[str, Lists], trials: Sequence[Trial], items: int) -> li
         ratio = float(gains["blend"].mean()) / ndcg if ndcg else None
         spread = interval(blend / means) if means.all() else None
         coverage = min(len({id for shown in lists[method] for id in shown}) / items, 1)
-        results.append(Result(method, ndcg, interval(means), coverage, ratio, spread))
+        on_new = float(each[new].mean()) if len(new) >= new_items.MIN_TRIALS else None
+        results.append(Result(method, ndcg, interval(means), coverage, ratio, spread, on_new))
     return results

@@ -19,14 +19,14 @@ class Replay:
     def __init__(self, log: ActionLog, model: Model | None = None) -> None:
         self._log = log
         self._actions = self._published = 0
-        self.state = RankingState()
+        self.state = RankingState(log.dense)
         self.state.use(model)
 
     def advance(self, time: float) -> None:
         """Take in everything strictly before `time`."""
         place = self._log.place(time)
         if len(self.state.rules) + place - self._actions > 2 * WINDOW and self._actions:
-            model, self.state = self.state.model, RankingState()
+            model, self.state = self.state.model, RankingState(self._log.dense)
             self.state.use(model)
             self._actions = self._published = 0
         self._actions = self._actions or max(place - WINDOW, 0)

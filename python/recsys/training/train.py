@@ -16,7 +16,9 @@ from recsys.logs.archiving import archive_now
 from recsys.logs.control import ControlLog
 from recsys.logs.inputs import EVENTS
 from recsys.model.model import Info, Model
+from recsys.serve.state.encoding import Encoding
 from recsys.settings import Settings
+from recsys.store import connect
 from recsys.training import versions
 
 _log = logging.getLogger(__name__)
@@ -30,6 +32,9 @@ def train(settings: Settings, *, force: bool = False) -> Info:
     if model:  # The whole log may not fit this machine, and tuning reads only its end.
         actions = actions.order("time DESC").limit(tune.LONGEST_FIT + tune.LONGEST_REPLAY)
     log = ActionLog(actions.to_arrow_table(), history.items(settings), vocabulary(settings))
+    if settings.text.model:  # The blend is tuned on the vectors that servers have stored.
+        with connect(settings) as store:
+            Encoding(settings.text.model, store, log.dense).follow()
     tuned = tune.tune(log, training, live=_live(settings), windows=model is None)
     if model is None:
         _log.info("Training %s on %s events", training.model, f"{tuned.window or len(log):,}")

@@ -6,18 +6,21 @@ loaded; the others are encoded, the last edited first, and stored for other serv
 
 import logging
 import threading
+from contextlib import suppress
 from itertools import islice
 
 import numpy as np
 
 from recsys.content.encoder import Encoder, passage
-from recsys.errors import UnavailableError
+from recsys.errors import RecsysError, UnavailableError
 from recsys.serve.state.content import ENCODER, DenseVectors
 from recsys.store import Store, catalogue, encodings
 
 _log = logging.getLogger(__name__)
 
 _TICK, _RETRY = 0.2, 60
+#: Seconds to wait for the thread at the end. Only the download of a model takes longer.
+_CLOSING = 10
 #: Items encoded in one go, and items looked up or added to the index in one go.
 _BATCH, _PAGE = 16, 256
 
@@ -33,21 +36,19 @@ class Encoding:
 
     def start(self) -> None:
         """Load the stored vectors, so that the first request has them, and then keep up."""
-        try:
-            self._follow()
-        except UnavailableError:
-            _log.debug("the encoder waits for Redis")
+        with suppress(RecsysError):  # The thread tries again.
+            self.follow()
         self._thread.start()
 
     def close(self) -> None:
         self._closed.set()
-        self._thread.join()
+        self._thread.join(_CLOSING)
 
     def _run(self) -> None:
         pause = 0.0
         while not self._closed.wait(pause):
             try:
-                self._follow()
+                self.follow()
                 pause = 0 if self._missing and self._encode() else _TICK
             except UnavailableError:
                 pause = _TICK
@@ -55,7 +56,8 @@ class Encoding:
                 _log.warning("the encoder failed, so new items have only their words: %s", error)
                 pause = _RETRY
 
-    def _follow(self) -> None:
+    def follow(self) -> None:
+        """Load the stored vectors of the items that have changed, and note which have none."""
         for items, after in catalogue.changes(self._store, self._after):
             for start in range(0, len(items), _PAGE):
                 texts = {item.id: passage(item) for item in items[start : start + _PAGE]}
@@ -72,6 +74,8 @@ class Encoding:
         if self._load(self._newest(_PAGE)):
             return True
         self._encoder.load()  # The first time, this may take longer than the lease.
+        if self._closed.is_set():
+            return False
         with encodings.lease(self._store) as ours:
             if not ours:
                 return False
