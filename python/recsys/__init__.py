@@ -1,17 +1,18 @@
 """A real-time recommender for news, video and shop sites."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from recsys.commands import import_events, import_items, imports, train, undo_import
     from recsys.serve.recommender import Recommender
 
-__all__ = ["Recommender"]
+__all__ = ["Recommender", "import_events", "import_items", "imports", "train", "undo_import"]
 
 
 def __getattr__(name: str) -> object:
     # Imported on demand, so that `import recsys.score` needs only NumPy.
-    if name == "Recommender":
-        from recsys.serve.recommender import Recommender
-
-        return Recommender
+    if name in __all__:
+        module = "serve.recommender" if name == "Recommender" else "commands"
+        return getattr(import_module(f"recsys.{module}"), name)
     raise AttributeError(f"module 'recsys' has no attribute {name!r}")

@@ -161,7 +161,7 @@ def test_both_forms_of_log_are_read_with_their_bad_lines_counted(tmp_path):
         (
             "InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID,Country\n"
             "536365,85123A,LANTERN,6,12/13/2010 8:26,2.55,17850.0,France",
-            Event("17850", "85123A", 1292228760.0),
+            Event("17850", "85123A", 1292228760.0, "purchase", value=15.3, order_id="536365"),
         ),
         (
             '{"reviewerID": "A2", "asin": "0013", "overall": 5.0, "unixReviewTime": 1252800000}',

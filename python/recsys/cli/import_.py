@@ -5,19 +5,29 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from recsys.cli.output import describe_unknown, printable, show
+from recsys.cli.output import printable, show
 from recsys.cli.progress import progress_bar
 from recsys.errors import InputError, RecsysError
 
 if TYPE_CHECKING:
-    from recsys.importing.report import Outcome
+    from datetime import tzinfo
+
+    from recsys.importing.report import ImportReport
+
+#: The options that only some kinds take.
+_ONLY_FOR = {"action": ["events"], "sync": ["items"], "force": ["items"]}
+_ONLY_FOR["dry-run"] = ["events", "items"]
 
 
 def import_(
-    kind: Literal["events", "items", "vectors", "hashes"],
+    kind: Literal["events", "items", "vectors", "hashes", "undo"],
     /,
     *source: str,
     map: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    dry_run: bool = False,
+    action: str | None = None,
+    sync: bool = False,
+    force: bool = False,
     table: str | None = None,
     query: str | None = None,
     encoding: str = "utf-8",
@@ -31,12 +41,20 @@ def import_(
     Parameters
     ----------
     kind
-        What the sources hold.
+        What the sources hold. `undo ID` takes back one of `recsys imports`.
     source
         A file (CSV, TSV, .dat, JSON Lines, Parquet, .npy; may be gzipped), a folder, a glob,
         or the URL of a file, a SQL database or a Redis.
     map
         Columns with unusual names, as in user=CustomerID, or by number, as in user=1.
+    dry_run
+        Show the report and a few rows as they are understood, and write nothing.
+    action
+        One action for every event, such as purchase.
+    sync
+        These items are the whole catalogue: take the others off the lists.
+    force
+        Sync even if that takes off over half of the catalogue, or if rows were rejected.
     table
         The database's table to read.
     query
@@ -52,44 +70,81 @@ def import_(
     json
         Print the report as JSON.
     """
+    given = {"action": action, "sync": sync, "force": force, "dry-run": dry_run}
+    for option, kinds in _ONLY_FOR.items():
+        if given[option] and kind not in kinds:
+            raise InputError(f"--{option} is for importing {' and '.join(kinds)}")
+    if kind == "undo":
+        _undo(source, json)
+        return
+
+    from recsys.commands import run_import
+    from recsys.importing import summary
     from recsys.settings import load
     from recsys.tables.sources import expand
     from recsys.tables.table import ReadOptions
 
     texts, mapping = sources_and_mapping(source, map)
-    hints = ReadOptions(mapping, encoding, dates)
+    hints = ReadOptions(mapping, encoding, dates, action)
     if not texts:
         raise InputError(f"name a source, as in: recsys import {kind} PATH_OR_URL")
     settings = load()
     sources = [each for text in texts for each in expand(text, table=table, query=query)]
     with progress_bar("rows") as progress:
-        if kind == "events":
-            from recsys.importing.events import import_events
-
-            report = import_events(settings, sources, hints, progress)
-        elif kind == "items":
-            from recsys.importing.items import import_items
-
-            report = import_items(settings, sources, hints, progress)
-        elif kind == "hashes":
-            from recsys.importing.hashes import import_hashes
-
-            report = import_hashes(settings, sources, progress)
-        else:
+        if kind == "vectors":
             from recsys.importing.vectors import import_vectors
 
             id_file = expand(ids)[0] if ids else None
             report = import_vectors(settings, sources, hints, side, id_file, progress)
-        if report.read and kind != "vectors":
+        elif kind == "hashes":
+            from recsys.importing.hashes import import_hashes
             from recsys.runtime.catch_up import catch_up
 
-            progress("Updating Redis", report.added, 0.0)
-            catch_up(settings)
-    lines = [line for outcome in report.sources for line in _describe(outcome, kind)]
-    show(report, json, *lines, *filter(None, [report.note]))
+            if (report := import_hashes(settings, sources, progress)).read:
+                catch_up(settings)
+        else:
+            options = {"dry_run": dry_run, "sync": sync, "force": force}
+            report = run_import(kind, settings, sources, hints, progress, **options)
+    sample = list(_sample(report, settings.zone))
+    show(report, json, *summary.describe(report, kind, settings.zone), *[sample] * bool(sample))
     if report.failed:
-        errors = [f"{each.source}: {each.error}" for each in report.sources if each.error]
-        raise RecsysError("\n".join(printable(e) for e in errors) or f"no file there holds {kind}")
+        raise RecsysError("\n".join(printable(line) for line in summary.errors(report, kind)))
+
+
+def _undo(words: Sequence[str], json: bool) -> None:
+    from recsys.commands import undo_import
+
+    if len(words) != 1 or not words[0].isdecimal():
+        raise InputError(
+            "name one import, as in: recsys import undo 3. `recsys imports` lists them"
+        )
+    report = undo_import(int(words[0]))
+    lines = [f"Import {report.id} ({report.source}) is undone."]
+    if report.kept:
+        lines.append(f"{report.kept:,} of its events stay, since other imports hold them too.")
+    if report.model:
+        lines.append(f"The live model had learned from it, and is {report.model}.")
+    show(report, json, *lines)
+
+
+def _sample(report: "ImportReport", zone: "tzinfo") -> Iterator[dict[str, object]]:
+    """The rows of a dry run, with readable times and short cells."""
+    from recsys.importing.summary import written_time
+
+    for row in report.sample:
+        cells: dict[str, object] = {}
+        for name, value in row.items():
+            if name in ("time", "published", "expires") and isinstance(value, float):
+                value = written_time(value, zone)
+            elif isinstance(value, dict):
+                value = ", ".join(f"{key}={each!r}" for key, each in value.items())
+            elif isinstance(value, list | tuple):
+                value = ", ".join(map(str, value))
+            if isinstance(value, str) and len(value) > 60:
+                value = value[:59] + "…"
+            if value is not None:
+                cells[name] = value
+        yield cells
 
 
 def sources_and_mapping(
@@ -104,25 +159,3 @@ def sources_and_mapping(
 def _is_pair(word: str) -> bool:
     field, mark, _ = word.partition("=")
     return bool(mark) and field.isidentifier()
-
-
-def _describe(outcome: "Outcome", kind: str) -> Iterator[str]:
-    if outcome.skipped:
-        yield f"{outcome.source}: skipped: {outcome.skipped.partition(';')[0]}"
-    elif outcome.rejections or not outcome.error:
-        known = outcome.read - outcome.added
-        noun = "rows" if kind == "hashes" else kind
-        counts = f"{outcome.added:,} {noun[:-1] if outcome.added == 1 else noun} added"
-        counts += f", {known:,} known already" if known else ""
-        yield f"{outcome.source}: {counts if outcome.read or outcome.error else 'it has no rows'}"
-        if columns := [
-            f"{field}={name}" for field, name in outcome.columns.items() if field != name
-        ]:
-            yield f"  columns: {', '.join(columns)}"
-        if outcome.unused:
-            yield f"  not used: {', '.join(outcome.unused)[:300]}"
-        if "user" in outcome.columns and "time" not in outcome.columns:
-            yield "  no time column, so the events have the time of this import"
-        if outcome.unknown_actions:
-            yield f"  {describe_unknown(outcome.unknown_actions)}"
-        yield from (f"  {rejected}" for rejected in outcome.rejections)

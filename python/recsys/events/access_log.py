@@ -24,6 +24,10 @@ _CRAWLER = re.compile(
 )
 
 
+def is_request(line: bytes) -> bool:
+    return _LINE.match(line) is not None
+
+
 def parse_request(line: bytes, item_url: str | None, now: float) -> list[Event] | None:
     """A click for a GET of an item's page that succeeded, and no event for any other request.
 

@@ -1,5 +1,6 @@
 """Importing events."""
 
+import hashlib
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,16 +10,20 @@ from tempfile import TemporaryDirectory
 import msgspec
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from recsys.events.actions import vocabulary
 from recsys.events.records import Event
-from recsys.importing.event_columns import SCHEMA, event_batches
+from recsys.importing import format_1
+from recsys.importing.aliases import Aliases
+from recsys.importing.event_columns import SCHEMA, event_rows
 from recsys.importing.fingerprint import Hashes
-from recsys.importing.ledger import open_ledger
-from recsys.importing.report import ImportReport, Progress, each_source, quiet
+from recsys.importing.ledger import ImportLedger, open_ledger
+from recsys.importing.report import ImportReport, Progress, each_source, quiet, source_name
 from recsys.importing.spool import Spool
-from recsys.importing.versions import known_rows
+from recsys.importing.tally import Tally
+from recsys.importing.versions import Known, known_rows
 from recsys.settings import Settings
 from recsys.tables.cells import listed
 from recsys.tables.sources import Source
@@ -28,35 +33,78 @@ _USUAL = ("action", "channel")
 
 
 def import_events(
-    settings: Settings, sources: Sequence[Source], hints: ReadOptions, progress: Progress = quiet
+    settings: Settings,
+    sources: Sequence[Source],
+    hints: ReadOptions,
+    progress: Progress = quiet,
+    *,
+    dry_run: bool = False,
 ) -> ImportReport:
     """Append to the events log the rows that are new. A source that fails adds nothing."""
-    actions = vocabulary(settings)
+    actions, total, digest = vocabulary(settings), Tally(), hashlib.blake2b(digest_size=16)
+    with open_ledger(settings.home, copy=dry_run) as ledger:
+        id, aliases = ledger.begin("events", source_name(sources)), Aliases(ledger.database)
 
-    def read(source: Source, stats: ImportStats) -> Iterator[pa.RecordBatch]:
-        for batch in event_batches(source, settings, hints, stats):
-            if not all(map(actions.knows, listed(batch["action"].unique()))):
-                actions.count_unknown(stats.unknown_actions, listed(batch["action"]))
-            yield batch
-
-    with open_ledger(settings.home) as ledger:
+        def read(source: Source, stats: ImportStats, tally: Tally) -> Iterator[pa.RecordBatch]:
+            old = np.append(format_1.known_lines(ledger, source, settings, hints), False)
+            for rows in event_rows(source, settings, hints, stats, aliases):
+                tally.add(rows)
+                yield rows.filter(~old.take(rows["line"], mode="clip")) if old.any() else rows
 
         def take(source: Source, stats: ImportStats) -> tuple[int, int]:
             with TemporaryDirectory(dir=ledger.scratch) as folder:
-                spool, added = Spool(Path(folder)), 0
-                for rows in spool.fill(read(source, stats)):
+                spool, tally, new = Spool(Path(folder)), Tally(), 0
+                for rows in spool.fill(read(source, stats, tally)):
                     progress(f"Reading {source.name}", rows, stats.done)
                 if spool.rows:
-                    ledger.settle()
                     known = known_rows(ledger, spool, source.place)
-                    chunks = _chunks(spool.in_order(without=known), time.time())
-                    new = spool.rows - int(known.sum())
-                    for count in ledger.append(source.place, spool.opening, chunks):
-                        added += count
+                    new = spool.rows - int(known.rows.sum())
+                    digest.update(f"{source.place} {spool.digest} ".encode())
+                    for added in () if dry_run else _save(ledger, id, source, spool, known):
                         progress(f"Saving {source.name}", added, added / new)
-                return spool.rows, added
+            total.merge(tally)
+            stats.unknown_actions = tally.unknown(actions)
+            return tally.rows, new
 
-        return each_source(sources, take)
+        report = each_source(sources, take)
+        items = total.items.hashes()
+        update = "UPDATE imports SET items = ? WHERE id = ?"
+        ledger.database.execute(update, [items.astype("<i8").tobytes(), id])
+        kept = ledger.finish(
+            id, report.read if digest.digest() != _EMPTY else 0, digest.hexdigest()
+        )
+        strangers = len(np.setdiff1d(items, aliases.ids())) if aliases else 0
+    note = f"{strangers:,} of the {len(items):,} items are in no catalogue that was imported"
+    return replace(
+        report,
+        id=None if dry_run else kept,
+        dry_run=dry_run,
+        users=total.users.count(),
+        items=total.items.count(),
+        period=(total.first, total.last) if total.first <= total.last else None,
+        actions=total.actions(actions),
+        sample=total.sample if dry_run else [],
+        notes=[note] if strangers else [],
+    )
+
+
+_EMPTY = hashlib.blake2b(digest_size=16).digest()
+
+
+def _save(
+    ledger: ImportLedger, id: int, source: Source, spool: Spool, known: Known
+) -> Iterator[int]:
+    """Record the source, and append its new rows. Gives the number appended so far."""
+    run, added = ledger.database.execute, 0
+    insert = "INSERT INTO sources (import, place, opening) VALUES (?, ?, ?)"
+    number = run(insert, [id, source.place, spool.opening]).lastrowid
+    for partition, offsets in known.places:
+        run("INSERT INTO shared VALUES (?, ?, ?)", [number, partition, offsets])
+    for lines, hashes, times in _chunks(spool.in_order(without=known.rows), time.time()):
+        ends = [int(hashes[0]), int(hashes[-1]), number]
+        run("UPDATE sources SET first = coalesce(first, ?), last = ? WHERE id = ?", ends)
+        ledger.append(number, lines, times, hashes)
+        yield (added := added + len(hashes))
 
 
 def _chunks(
@@ -68,6 +116,9 @@ def _chunks(
             rows = batch.slice(start, BATCH_ROWS)
             times = rows["time"].fill_null(now)
             columns = {name: rows[name] for name in SCHEMA.names} | {"time": times}
+            # Fields have defaults, so the empty columns at the end need not be passed.
+            while (last := next(reversed(columns.values()))).null_count == len(last):
+                columns.popitem()
             values = [(_interned if n in _USUAL else listed)(c) for n, c in columns.items()]
             lines = encoder.encode_lines(map(Event, *values))
             yield lines, rows["hash"].to_numpy(), times.to_numpy()

@@ -8,14 +8,12 @@ from recsys.analytics.arrays import scrambled
 
 Hashes = NDArray[np.int64]
 _Words = NDArray[np.uint64]
-#: Fields that are appended to `Event` stay out, so that a file keeps its hashes in every release.
-_HASHED_COLUMNS = 9
 
 
 def fingerprints(batch: pa.RecordBatch) -> Hashes:
-    """The columns are text or float64."""
+    """The columns are text or float64. Nulls add nothing, so `Event` may gain fields."""
     total = np.zeros(len(batch), np.uint64)
-    for number, values in enumerate(batch.columns[:_HASHED_COLUMNS], 1):
+    for number, values in enumerate(batch.columns, 1):
         if values.null_count < len(values):
             words = _texts(values) if values.type == pa.string() else _floats(values)
             words = scrambled(words + scrambled(np.array([number], np.uint64)))
@@ -23,16 +21,24 @@ def fingerprints(batch: pa.RecordBatch) -> Hashes:
     return total.view(np.int64)
 
 
+def text_hashes(values: pa.Array) -> Hashes:
+    """Of text without nulls."""
+    return scrambled(_sums(values)).view(np.int64) if len(values) else np.zeros(0, np.int64)
+
+
 def _floats(values: pa.Array) -> _Words:
     return scrambled(np.array(values.fill_null(0.0)).view(np.uint64))
 
 
 def _texts(values: pa.Array) -> _Words:
-    """The sum of a random word for each (position, byte), worked out once for each text."""
     encoded = values.dictionary_encode()
-    _, offsets, data = encoded.dictionary.buffers()
-    ends = np.frombuffer(offsets, np.int32, len(encoded.dictionary) + 1)
+    return _sums(encoded.dictionary).take(np.asarray(encoded.indices.fill_null(0)))
+
+
+def _sums(texts: pa.Array) -> _Words:
+    """The sum of a random word for each (position, byte). The array is no slice."""
+    _, offsets, data = texts.buffers()
+    ends = np.frombuffer(offsets, np.int32, len(texts) + 1)
     positions = np.arange(1, ends[-1] + 1) - np.repeat(ends[:-1], np.diff(ends))
     words = scrambled((positions << 8 | np.frombuffer(data, np.uint8, ends[-1])).view(np.uint64))
-    sums = np.concatenate([np.zeros(1, np.uint64), words.cumsum()])
-    return np.diff(sums[ends]).take(np.asarray(encoded.indices.fill_null(0)))
+    return np.diff(np.concatenate([np.zeros(1, np.uint64), words.cumsum()])[ends])

@@ -10,6 +10,8 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+import msgspec
+
 from recsys.errors import InputError
 from recsys.events.actions import INTEREST
 from recsys.events.forms import MAX_ID_LENGTH, MAX_NUMBER
@@ -17,7 +19,6 @@ from recsys.events.items import MAX_LABELS, MAX_TITLE_LENGTH, Item
 from recsys.events.records import Event
 from recsys.importing.changes import append_changes
 from recsys.importing.item_columns import split_labels
-from recsys.importing.items import append_items
 from recsys.importing.ledger import open_ledger
 from recsys.importing.report import ImportReport, Progress, each_source, quiet
 from recsys.settings import Settings
@@ -43,7 +44,9 @@ def import_hashes(
                     Item(id, 0.0, title, tags=tuple(sorted(t for t in tags if tags[t] > 0)))
                     for id, title, tags in batch
                 ]
-                read, added = read + len(items), added + append_items(ledger, items, [], "hashes")
+                rows = ((item.id, item) for item in items)
+                changes = append_changes(ledger, ledger.articles, "hashes", rows, _edit)
+                read, added = read + len(items), added + sum(changes)
                 progress(f"Reading {source.name}", read, 0.0)
             for batch in _weighted(settings, source, "user:", "activity", stats):
                 events = {
@@ -66,6 +69,12 @@ def import_hashes(
             return read, added
 
         return each_source(sources, take)
+
+
+def _edit(id: str, item: Item, last: bytes | None) -> Item:
+    """Only what has changed, so as not to undo later edits."""
+    old = msgspec.json.decode(last, type=Item).stated if last else {}
+    return Item(id, time.time(), **{n: v for n, v in item.stated.items() if old.get(n) != v})
 
 
 def _key(user: str, tag: str) -> str:

@@ -1,10 +1,12 @@
 """Items from any source."""
 
+import html
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from typing import Any, NamedTuple
 
 import msgspec
 import pyarrow as pa
@@ -12,56 +14,163 @@ import pyarrow.compute as pc
 
 from recsys.errors import InputError
 from recsys.events.forms import MAX_ID_LENGTH
-from recsys.events.items import MAX_LABELS, MAX_TITLE_LENGTH, Item
+from recsys.events.items import FIELDS, MAX_LABELS, MAX_TEXT_LENGTH, MAX_TITLE_LENGTH, Item
+from recsys.importing.property_columns import PREFIX, property_columns, property_values
 from recsys.settings import Settings
 from recsys.tables import names
-from recsys.tables.cells import Cells, listed, scan
-from recsys.tables.dates import TimeColumn
+from recsys.tables.cells import Cells, listed, parse_flag, scan
+from recsys.tables.choosing import Kind, choose
+from recsys.tables.dates import TimeColumn, check_time
+from recsys.tables.names import Format, plain, plains
 from recsys.tables.reading import open_for
 from recsys.tables.sources import Source
-from recsys.tables.table import ImportStats, ReadOptions, UnsuitableError
+from recsys.tables.table import ImportStats, ReadOptions, Table, UnsuitableError
 
 _NO_LABELS = {"(no genres listed)", ""}
 _JSON_LIST = msgspec.json.Decoder(list[str | int | None])
+_MARKUP = re.compile(r"(?is)<(script|style)\b.*?(</\1>|$)|<[a-z/!][^<>]*>|\\n")
+
+#: A row's fields by name, and its properties as `properties.NAME`. An empty cell gives None, and
+#: a key that JSON leaves out is left out. `parent` and `sku` tie the row to others.
+Row = dict[str, Any]
+
+
+class Rules(NamedTuple):
+    """How a source's rows for one item are merged."""
+
+    format: Format
+    #: The fields whose column has a singular name, such as `tag`, and a row for each value.
+    collected: list[str]
+    #: The rows are sales or other events, in which an item's title may be noted in many ways.
+    of_events: bool
 
 
 def item_batches(
     source: Source, settings: Settings, hints: ReadOptions, stats: ImportStats
 ) -> Iterator[list[Item]]:
-    """In the source's order, each with the time 0. An empty cell gives None."""
-    table = open_for(source, names.ITEMS, hints)
-    if not table.names:
+    """An edit for each row, in the source's order, with the time 0."""
+    for _, rows in item_rows(source, settings, hints, stats):
+        yield [as_edit({name: v for name, v in row.items() if v is not None}, 0) for row in rows]
+
+
+def as_edit(row: Row, time: float) -> Item:
+    properties = {n.removeprefix(PREFIX): v for n, v in row.items() if n.startswith(PREFIX)}
+    return msgspec.convert(row | {"time": time, "properties": properties or None}, Item)
+
+
+def item_rows(
+    source: Source, settings: Settings, hints: ReadOptions, stats: ImportStats
+) -> Iterator[tuple[Rules, list[Row]]]:
+    written = open_for(source, names.ITEMS, hints)
+    if not written.names:
         return
-    found = names.match(table.names, names.ITEMS, hints.mapping)
-    events = "title" not in found and "user" in names.find(table.names, names.EVENTS, {})
-    signs = events + (len(found) == 1)
-    if (
-        signs > source.named and not hints.mapping
-    ):  # A file that was named needs both to be refused.
+    table, found, form = choose(written, names.ITEMS, _KINDS, hints.mapping, stats)
+    if found.get("text", -1) == found.get("title"):
+        del found["text"], stats.columns["text"]
+    as_events = names.find(written.present, names.EVENTS, {}).keys()
+    untitled = "title" not in stats.columns and "user" in as_events
+    bare = len(written.present) == 1 or (untitled and "time" in as_events)
+    # A file that was named needs both signs to be refused.
+    if untitled + bare > source.named and not hints.mapping:
         raise UnsuitableError("it holds events or bare ids, rather than a catalogue")
-    stats.partial = table.form == "json"
-    published, expires = (
-        TimeColumn(table, field, found.get(field), settings.zone, hints)
-        for field in ("published", "expires")
-    )
+    of_events = "order_id" in as_events or bool("user" in as_events and as_events & _OF_EVENTS)
+    of_events = of_events and not form.name
+    if of_events:
+        stats.note("its rows are events, so an item takes its commonest title and no properties")
+        found = {field: i for field, i in found.items() if field not in _OF_THE_EVENT}
+        stats.columns = {field: name for field, name in stats.columns.items() if field in found}
+    elif hints.mapping.get("properties") != "":
+        found |= property_columns(written, found, stats)
+    labels = {"tags", "channels"} & stats.columns.keys()
+    singular = [field for field in labels if not plain(stats.columns[field]).endswith("s")]
+    times = {
+        field: TimeColumn(table, field, found[field], settings.zone, hints)
+        for field in found.keys() & {"published", "expires"}
+    }
     for cells in scan(table, found, stats):
-        ids, titles = cells.ids("id", required=True), cells.text("title")
-        long = pc.greater(pc.utf8_length(titles), MAX_TITLE_LENGTH)
-        cells.reject(long, "title", f"is longer than {MAX_TITLE_LENGTH:,} characters")
-        columns = {
-            "id": ids,
-            "title": titles,
-            "channels": _labels(cells, "channels"),
-            "tags": _labels(cells, "tags"),
-            "published": published.read(cells),
-            "expires": expires.read(cells),
-            "hidden": cells.flags("hidden"),
-        }
-        values = {name: listed(column.filter(cells.keep)) for name, column in columns.items()}
-        values["title"] = [title and _composed(title) for title in values["title"]]
-        rows = zip(*values.values(), strict=True)
-        fields = [dict(zip(values, row, strict=True), time=0.0) for row in rows]
-        yield msgspec.convert(fields, list[Item])
+        cells.reject_totals("id")
+        yield Rules(form, singular, of_events), _rows(cells, table, times)
+
+
+_OF_EVENTS = {"action", "quantity"}
+_OF_THE_EVENT = {"published", "status", "channels"}
+
+
+def _rows(cells: Cells, table: Table, times: dict[str, TimeColumn]) -> list[Row]:
+    ids, titles = cells.ids("id", required=True), cells.text("title")
+    long = pc.greater(pc.utf8_length(titles), MAX_TITLE_LENGTH)
+    cells.reject(long, "title", f"is longer than {MAX_TITLE_LENGTH:,} characters")
+    readers: dict[str, Callable[[], list[Any]]] = {
+        "title": lambda: [title and _composed(title) for title in listed(titles)],
+        "text": lambda: [text and _prose(text) for text in listed(cells.text("text"))],
+        "channels": lambda: _labels(cells, "channels"),
+        "vector": lambda: listed(cells.each("vector", _vector, pa.list_(pa.float64()))),
+        "parent": lambda: listed(cells.ids("parent")),
+        "sku": lambda: listed(cells.text("sku")),
+    }
+    columns = {"id": listed(ids)} | {f: read() for f, read in readers.items() if f in cells}
+    columns |= {field: listed(column.read(cells)) for field, column in times.items()}
+    if tags := [_labels(cells, field) for field in ("tags", "categories") if field in cells]:
+        columns["tags"] = tags[0] if len(tags) == 1 else list(map(_either, *tags))
+    if flags := [cells.each(f, hides, pa.bool_()) for f, hides in _HIDES.items() if f in cells]:
+        hidden = zip(*map(listed, flags), strict=True)
+        columns["hidden"] = [max((f for f in row if f is not None), default=None) for row in hidden]
+    properties = property_values(cells)
+    rows = []
+    for kept, more, *values in zip(cells.keep, properties, *columns.values(), strict=True):
+        if kept:
+            row = dict(zip(columns, values, strict=True)) | more
+            partial_row = table.form == "json"
+            rows.append({n: v for n, v in row.items() if v is not None} if partial_row else row)
+    return rows
+
+
+def _either(tags: list[str] | None, more: list[str] | None) -> list[str] | None:
+    return list(dict.fromkeys([*(tags or ()), *(more or ())]))[:MAX_LABELS] or None
+
+
+def _is_off(text: str) -> bool:
+    """WooCommerce marks a draft with -1, which it guards with an apostrophe."""
+    return text.removeprefix("'") == "-1" or not parse_flag(text)
+
+
+def _is_hiding_word(text: str) -> bool:
+    hidden, shown = (plain(text) in plains(names.ITEMS.words[w]) for w in ("hidden", "shown"))
+    if not hidden and not shown:
+        raise InputError("is neither active nor draft")
+    return hidden
+
+
+def _hides(text: str) -> bool:
+    """A status of the site's own, such as `sold out`, hides nothing."""
+    with suppress(InputError):
+        return _is_hiding_word(text)
+    return False
+
+
+def _vector(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text, type=FIELDS["vector"].accepted)
+    except msgspec.DecodeError:
+        raise InputError("is not a list of numbers, or is too long") from None
+
+
+def _object(text: str) -> None:
+    if not text.startswith("{"):
+        raise InputError("is not a JSON object")
+
+
+_HIDES = {"hidden": parse_flag, "visible": _is_off, "status": _hides, "visibility": _hides}
+_KINDS = {
+    "published": Kind("dates", check_time),
+    "expires": Kind("dates", check_time, essential=True),
+    "hidden": Kind("true or false", parse_flag, essential=True),
+    "visible": Kind("true or false", _is_off),
+    "status": Kind("statuses such as active and draft", _is_hiding_word),
+    "visibility": Kind("words such as visible and hidden", _is_hiding_word),
+    "vector": Kind("lists of numbers", _vector),
+    "properties": Kind("JSON objects", _object),
+}
 
 
 def _composed(text: str) -> str:
@@ -69,9 +178,17 @@ def _composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def _labels(cells: Cells, field: str) -> pa.Array:
-    separator = cells.infer_format(field, _separator) or ""
-    return cells.each(field, partial(split_labels, separator=separator), pa.list_(pa.string()))
+def _prose(text: str) -> str | None:
+    """Shops export descriptions as HTML."""
+    bare, tags = _MARKUP.subn(" ", text)
+    return (
+        _composed(" ".join(html.unescape(bare).split()) if tags else text)[:MAX_TEXT_LENGTH] or None
+    )
+
+
+def _labels(cells: Cells, field: str) -> list[Any]:
+    split = partial(split_labels, separator=cells.infer_format(field, _separator) or "")
+    return listed(cells.each(field, split, pa.list_(pa.string())))
 
 
 def _separator(values: pa.Array) -> str:

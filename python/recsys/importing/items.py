@@ -1,54 +1,204 @@
 """Importing items, and following a table of hidden ones."""
 
+import hashlib
 import logging
-import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from array import array
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import closing
-from functools import partial, reduce
-from itertools import groupby
-from operator import itemgetter
+from functools import cached_property
+from itertools import count
 
-import msgspec
-from msgspec.structs import asdict, replace
+import numpy as np
+from msgspec import to_builtins
+from msgspec.structs import replace
 
-from recsys.events.items import CLEARED, MAX_LABELS, Item
+from recsys.errors import InputError
+from recsys.events.items import Item, merge_edits
+from recsys.importing import item_state, ranges
+from recsys.importing.aliases import Aliases
 from recsys.importing.changes import append_changes, known_keys
-from recsys.importing.item_columns import item_batches
+from recsys.importing.item_columns import as_edit, item_batches, item_rows
+from recsys.importing.item_merging import StagedItems
 from recsys.importing.ledger import ImportLedger, open_ledger
-from recsys.importing.report import ImportReport, Progress, each_source, quiet
+from recsys.importing.report import (
+    SAMPLE_ROWS,
+    ImportReport,
+    Progress,
+    each_source,
+    quiet,
+    source_name,
+)
+from recsys.logs.control import ControlLog
+from recsys.logs.feed import replay
+from recsys.logs.import_records import Synced, is_synced
+from recsys.logs.inputs import ARTICLES
 from recsys.settings import Settings
-from recsys.tables.names import plain
+from recsys.tables import names
 from recsys.tables.reading import naming
 from recsys.tables.sources import Source, expand
 from recsys.tables.table import ImportStats, ReadOptions
 
 log = logging.getLogger(__name__)
 
-_ITEM = msgspec.json.Decoder(Item)
+#: A sync takes an item off the lists with this `expires`, which leaves `hidden` to takedowns.
+_REMOVED = 0.0
 
 
 def import_items(
-    settings: Settings, sources: Sequence[Source], hints: ReadOptions, progress: Progress = quiet
+    settings: Settings,
+    sources: Sequence[Source],
+    hints: ReadOptions,
+    progress: Progress = quiet,
+    *,
+    dry_run: bool = False,
+    sync: bool = False,
+    force: bool = False,
 ) -> ImportReport:
-    """Append to the articles log the items that are new or changed."""
-    with open_ledger(settings.home) as ledger:
+    """Append to the articles log what is new or changed.
+
+    With `sync`, the sources are the whole catalogue, and the items that they lack are taken off
+    the lists. That needs `force` if those are over half, or if a row was rejected.
+    """
+    with open_ledger(settings.home, copy=dry_run) as ledger, closing(StagedItems()) as staged:
+        numbers = count()
 
         def take(source: Source, stats: ImportStats) -> tuple[int, int]:
-            # Rows are sorted on disk, in a database that SQLite deletes however the process ends.
-            with closing(sqlite3.connect("")) as staged:
-                staged.execute("CREATE TABLE rows (id TEXT, item BLOB)")
-                read = 0
-                for batch in item_batches(source, settings, hints, stats):
-                    rows = [(item.id, msgspec.json.encode(item)) for item in batch]
-                    staged.executemany("INSERT INTO rows VALUES (?, ?)", rows)
-                    read += len(batch)
-                    progress(f"Reading {source.name}", read, stats.done)
-                items = _merged(staged.execute("SELECT * FROM rows ORDER BY id, rowid"), stats)
-                fields = [] if stats.partial else list(stats.columns)
-                return read, append_items(ledger, items, fields)
+            read, number = 0, next(numbers)
+            try:
+                for rules, rows in item_rows(source, settings, hints, stats):
+                    staged.add(number, rules, rows)
+                    progress(f"Reading {source.name}", read := read + len(rows), stats.done)
+            except InputError:
+                staged.discard(number)
+                raise
+            return read, 0
 
-        return each_source(sources, take)
+        report = each_source(sources, take)
+        if not dry_run:
+            item_state.flush(ledger)
+        faulty = report.failed or (report.rejected > 0 and not force)
+        run = _Run(settings, ledger, source_name(sources), sync and not faulty)
+        run.record(staged)
+        removed = run.remove_others(force) if run.sync else None
+        id = run.finish(report.read)
+        if not dry_run:
+            flush(settings, ledger)
+        notes = _unmet_events(ledger)
+    return replace(
+        report,
+        added=run.added.total(),
+        sources=[replace(each, added=run.added[n]) for n, each in enumerate(report.sources)],
+        id=None if dry_run else id,
+        dry_run=dry_run,
+        items=run.items,
+        removed=removed,
+        sample=run.sample if dry_run else [],
+        notes=notes,
+        error="--sync took nothing off the lists, since it could not read every row; mend them"
+        + " or add --force" * (not report.failed)
+        if sync and faulty
+        else None,
+    )
+
+
+def flush(settings: Settings, ledger: ImportLedger) -> None:
+    """Bring the logs in line with what the ledger says of items."""
+    query = "SELECT count(*) > 0 FROM imports WHERE sync AND state = 'done'"
+    [(synced,)], control = ledger.database.execute(query), ControlLog(settings)
+    if synced != is_synced(control):
+        control.append(Synced(bool(synced)))
+    item_state.flush(ledger)
+
+
+class _Run:
+    """One import of items, as one transaction of the ledger."""
+
+    def __init__(self, settings: Settings, ledger: ImportLedger, source: str, sync: bool) -> None:
+        self._settings, self._ledger, self._source, self.sync = settings, ledger, source, sync
+        self._id, self._now = ledger.begin("items", source), time.time()
+        self._rows = array("q")
+        self._held: set[str] = set()
+        #: How many items changed, by the number of their source.
+        self.added: Counter[int] = Counter()
+        self.items = self._removed = 0
+        self.sample: list[dict[str, object]] = []
+
+    @cached_property
+    def _catalogue(self) -> dict[str, Item]:
+        """Every item from every log, with only what decides whether it is listed."""
+        edits = (
+            edit for _, _, decoded in replay(ARTICLES, self._settings) for edit in decoded.rows
+        )
+        bare = (Item(e.id, e.time, expires=e.expires, hidden=e.hidden) for e in edits)
+        return merge_edits(sorted(bare, key=lambda edit: edit.time))
+
+    def record(self, staged: StagedItems) -> None:
+        for source, row in staged.merged():
+            id = row["id"]
+            old = item_state.known(self._ledger, id)
+            if self.sync:
+                self._held.add(id)
+                if old.get("expires", [None])[0] == _REMOVED:
+                    row.setdefault("expires", None)
+            since = self._now if old or id in self._catalogue else item_state.LONG_AGO
+            new = item_state.dated(row, old, since)
+            number, changed = item_state.record(self._ledger, id, new, old)
+            self._rows.append(number)
+            self.added[source] += changed
+            self.items += 1
+            if len(self.sample) < SAMPLE_ROWS:
+                edit = as_edit({name: v for name, v in row.items() if v is not None}, 0)
+                self.sample.append({"id": id} | to_builtins(edit.stated))
+
+    def remove_others(self, force: bool) -> int:
+        """Returns how many items this takes off the lists."""
+        listed = {
+            id for id, item in self._catalogue.items() if item.visible_period()[1] > self._now
+        }
+        self._removed = len(listed - self._held)
+        if 2 * self._removed > len(listed) and not force:
+            raise InputError(
+                f"--sync would take {self._removed:,} of the catalogue's {len(listed):,} items off "
+                "the lists, so nothing was imported; if that is right, add --force"
+            )
+        for id, item in self._catalogue.items():
+            if id not in self._held and not item.deleted:
+                old = item_state.known(self._ledger, id)
+                new = item_state.dated({"id": id, "expires": _REMOVED}, old, self._now)
+                if item.expires != _REMOVED:  # An edit has brought it back since the last sync.
+                    new["expires"] = (_REMOVED, self._now)
+                self._rows.append(item_state.record(self._ledger, id, new, old)[0])
+        return self._removed
+
+    def finish(self, read: int) -> int | None:
+        rows = ranges.pack(np.sort(np.array(self._rows, np.int64)))
+        update = "UPDATE imports SET items = ?, sync = ? WHERE id = ?"
+        self._ledger.database.execute(update, [rows, self.sync, self._id])
+        digest = hashlib.blake2b(f"{self._source} {self.sync} ".encode() + rows, digest_size=16)
+        changed = bool(self.added.total() or self._removed)
+        return self._ledger.finish(self._id, read, digest.hexdigest(), changed)
+
+
+def _unmet_events(ledger: ImportLedger) -> list[str]:
+    """Notes on imported events whose items the catalogue knows by other ids, or not at all."""
+    query = (
+        "SELECT id, items FROM imports WHERE kind = 'events' AND state = 'done' AND length(items)"
+    )
+    aliases, notes = Aliases(ledger.database), []
+    if imports := ledger.database.execute(f"{query} ORDER BY id DESC LIMIT 10").fetchall():
+        ids, others = aliases.ids(), aliases.other_names()
+    for id, stored in reversed(imports):
+        items = np.frombuffer(stored, "<i8")
+        unmet = np.setdiff1d(items, ids)
+        of = f"{len(unmet):,} of the {len(items):,} items in the events of import {id}"
+        again = f"run `recsys import undo {id}` and import them again, to match them to it"
+        if np.isin(unmet, others).any():
+            notes.append(f"{of} have other ids in this catalogue, or none; {again}")
+        elif 2 * len(unmet) > len(items) and aliases:
+            notes.append(f"{of} are not in the catalogue; if they are named by titles, {again}")
+    return notes
 
 
 def follow_hidden(settings: Settings, source: str) -> int:
@@ -57,7 +207,7 @@ def follow_hidden(settings: Settings, source: str) -> int:
     If it has a `hidden` column, only the rows where that is true count. Returns the number of
     edits, which running dataflows then apply.
     """
-    hints = ReadOptions(dict.fromkeys(("title", "channels", "tags", "published", "expires"), ""))
+    hints = ReadOptions(dict.fromkeys(names.ITEMS.fields.keys() - {"id", "hidden"}, ""))
     hidden: set[str] = set()
     whole = True
     for each in expand(source):
@@ -79,38 +229,3 @@ def follow_hidden(settings: Settings, source: str) -> int:
             lambda id, flag, _: Item(id, now, hidden=flag),
         )
         return sum(edits)
-
-
-def append_items(
-    ledger: ImportLedger, items: Iterable[Item], fields: list[str], scope: str = "items"
-) -> int:
-    """`fields` are the source's columns: one of them that has been emptied is cleared."""
-    rows = ((item.id, item) for item in items)
-    edit = partial(_edit, fields=fields, now=time.time())
-    return sum(append_changes(ledger, ledger.articles, " ".join([scope, *fields]), rows, edit))
-
-
-def _edit(id: str, item: Item, last: bytes | None, fields: list[str], now: float) -> Item:
-    if last is None:
-        return replace(item, time=now)
-    new, old = asdict(item), asdict(_ITEM.decode(last)) if last else {}
-    changed = {name: value for name, value in new.items() if name not in old or old[name] != value}
-    cleared = {name: CLEARED.get(name) for name in fields if changed.get(name, 0) is None}
-    return replace(Item(id, now), **(changed | cleared | {"time": now}))
-
-
-def _merged(rows: Iterable[tuple[str, bytes]], stats: ImportStats) -> Iterator[Item]:
-    """One item for each id. Later rows win, but a `tag` or `channel` column collects its rows."""
-    labels = {"tags", "channels"} & stats.columns.keys()
-    collected = [field for field in labels if not plain(stats.columns[field]).endswith("s")]
-
-    def merge(earlier: Item, later: Item) -> Item:
-        kept = asdict(earlier)
-        new = {name: v for name, v in asdict(later).items() if v is not None or not stats.partial}
-        for field in collected:
-            both = dict.fromkeys([*(kept[field] or ()), *(new.get(field) or ())])
-            new[field] = tuple(both)[:MAX_LABELS] or None
-        return replace(earlier, **new)
-
-    for _, group in groupby(rows, itemgetter(0)):
-        yield reduce(merge, (_ITEM.decode(item) for _, item in group))

@@ -8,6 +8,8 @@ from recsys.errors import RecsysError
 from recsys.tables.sources import Source
 from recsys.tables.table import ImportStats, Rejected, UnsuitableError
 
+#: How many rows a dry run shows.
+SAMPLE_ROWS = 5
 #: Is called with the current step, the rows so far, and the share that is done (0 if unknown).
 Progress = Callable[[str, int, float], None]
 
@@ -29,6 +31,20 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     error: str | None = None
     #: How many rows had each action that is neither built in nor in `[actions]`.
     unknown_actions: dict[str, int] = {}
+    #: The maker's format, if the source has one.
+    format: str = ""
+    properties: list[str] = []
+    #: Rows that were not at fault but are no events, by the reason.
+    left_out: dict[str, int] = {}
+    notes: list[str] = []
+
+
+class Action(Struct, frozen=True, omit_defaults=True):
+    action: str
+    rows: int
+    meaning: str
+    #: The sum of the values of purchases, or of refunds.
+    revenue: float | None = None
 
 
 class ImportReport(Struct, frozen=True, omit_defaults=True):
@@ -39,10 +55,35 @@ class ImportReport(Struct, frozen=True, omit_defaults=True):
     #: The version that an import of vectors published.
     model: str | None = None
     note: str | None = None
+    #: For `recsys import undo`. None if it only repeated another import, or was a dry run.
+    id: int | None = None
+    dry_run: bool = False
+    #: Distinct ids. Past a million they are estimates.
+    users: int | None = None
+    items: int | None = None
+    #: The times of the first and the last event.
+    period: tuple[float, float] | None = None
+    actions: list[Action] = []
+    #: How many items a sync took off the lists.
+    removed: int | None = None
+    #: In a dry run, the first rows as they are understood.
+    sample: list[dict[str, object]] = []
+    notes: list[str] = []
+    #: A failure that belongs to no one source.
+    error: str | None = None
 
     @property
     def failed(self) -> bool:
-        return any(each.error for each in self.sources) or all(s.skipped for s in self.sources)
+        errors = [self.error, *(each.error for each in self.sources)]
+        return any(errors) or all(each.skipped for each in self.sources)
+
+
+def source_name(sources: Sequence[Source]) -> str:
+    """What the list of imports calls these sources."""
+    names = [source.name for source in sources]
+    if len(names) <= 3:
+        return ", ".join(names)
+    return f"{names[0]} and {len(names) - 1:,} more, to {names[-1].rpartition('/')[2]}"
 
 
 def each_source(
@@ -72,8 +113,12 @@ def _outcome(source: Source, take: Callable[[Source, ImportStats], tuple[int, in
         read,
         added,
         stats.columns,
-        stats.unused,
+        stats.unused[:50],
         stats.rejected,
         error=failure,
         unknown_actions=stats.unknown_actions,
+        format=stats.format,
+        properties=stats.properties,
+        left_out=dict(stats.left_out),
+        notes=stats.notes,
     )

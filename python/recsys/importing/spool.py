@@ -12,14 +12,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from recsys.importing.event_columns import SCHEMA
-from recsys.importing.fingerprint import Hashes, fingerprints
+from recsys.importing.event_columns import ROWS
+from recsys.importing.fingerprint import Hashes
 from recsys.tables.table import gathered
 
 RUN_ROWS = 200_000
 PIECE_ROWS = 2000
 
-_SPOOLED = SCHEMA.append(pa.field("hash", pa.int64())).append(pa.field("row", pa.int64()))
+_SPOOLED = ROWS.append(pa.field("row", pa.int64()))
 
 
 class Spool:
@@ -28,6 +28,8 @@ class Spool:
         self.rows = self._timeless = 0
         #: The first row's hash.
         self.opening = 0
+        #: The sum of all rows' hashes.
+        self.digest = 0
         #: The time and the row with which each piece starts.
         self._starts: list[tuple[float, int]] = []
 
@@ -45,6 +47,7 @@ class Spool:
                 hashes = run["hash"].to_numpy()
                 file.write(hashes.tobytes())
                 self.opening = self.opening if self.rows else int(hashes[0])
+                self.digest = (self.digest + int(hashes.sum())) % 2**64
                 rows = np.arange(self.rows, self.rows + len(run))
                 run = pa.record_batch([*run.columns, rows], schema=_SPOOLED)
                 times = _times(run)
@@ -86,8 +89,8 @@ class Spool:
 
 
 def _runs(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    hashed = (b.append_column("hash", pa.array(fingerprints(b))) for b in filter(len, batches))
-    return map(pa.concat_batches, gathered(hashed, lambda batch: batch.nbytes, RUN_ROWS))
+    runs = gathered(filter(len, batches), lambda batch: batch.nbytes, RUN_ROWS)
+    return map(pa.concat_batches, runs)
 
 
 def _times(rows: pa.RecordBatch) -> NDArray[np.float64]:

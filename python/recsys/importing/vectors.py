@@ -134,8 +134,8 @@ def _last_of_each(vectors: Vectors) -> Vectors:
 def _side(source: Source, stats: ImportStats) -> Side:
     """Going by the id column's name, and then by the file's or the table's."""
     id = names.plain(stats.columns["id"])
-    if id in names.USER.split() or id in names.ITEM.split():
-        return "users" if id in names.USER.split() else "items"
+    if id in names.USER or id in names.ITEM:
+        return "users" if id in names.USER else "items"
     path = PurePosixPath(source.name if source.filesystem else source.name.partition("?")[2])
     name = path.parent.name if path.name.startswith("part") else path.name
     sides = [side for side, words in _WORDS.items() if re.search(words, name.lower())]

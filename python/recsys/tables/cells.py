@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -18,9 +18,13 @@ from recsys.events.forms import MAX_ID_LENGTH, MAX_NUMBER
 from recsys.tables.table import ImportStats, Table, column
 
 _NOTHING = pa.scalar(None, pa.string())
-_NULLS = pa.array(["", "NULL", r"\N"])  # As database dumps write it.
+_NULLS = ("", "NULL", r"\N")  # As database dumps write it.
 _FLAGS = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), True)
 _FLAGS |= dict.fromkeys(("0", "0.0", "false", "f", "no", "n"), False)
+_TOTAL = re.compile(r"(?i)(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt):?")
+_ROUNDED = r"^\d([.,]\d+)?[Ee]\+\d\d$"
+_WAS_ROUNDED = "was rounded by a spreadsheet; export it again, with that column as text"
+_CURRENCY = re.compile(r" ?[$€£¥₹] ?")
 _GROUPED = re.compile(r"([-+]?[1-9]\d{0,2}([ ,.'])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
 
 
@@ -34,9 +38,12 @@ class Cells:
         stats: ImportStats,
         formats: dict[object, Any],
     ) -> None:
-        self.columns, self.lines, self._stats = columns, lines, stats
+        self.columns, self.lines, self.stats = columns, lines, stats
         self.keep = np.ones(len(lines), bool)
         self._formats = formats
+
+    def __contains__(self, field: str) -> bool:
+        return field in self.columns
 
     def reject(self, bad: Any, field: str, reason: str) -> None:
         """`bad` is a mask, in Arrow or NumPy."""
@@ -44,12 +51,19 @@ class Cells:
             bad = bad.fill_null(False).to_numpy(zero_copy_only=False)
         if len(rows := np.flatnonzero(bad & self.keep)):
             self.keep[rows] = False
-            cell = _as_text(self.columns[field].slice(rows[0], 1))[0].as_py()
-            self._stats.reject(f"{field} {reason}", int(self.lines[rows[0]]), cell, len(rows))
+            values = self.columns.get(field)
+            cell = None if values is None else as_text(values.slice(rows[0], 1))[0].as_py()
+            self.stats.reject(f"{field} {reason}", int(self.lines[rows[0]]), cell, len(rows))
+
+    def leave_out(self, mask: pa.Array, reason: str) -> None:
+        """Drop rows that are not at fault, such as those of cancelled orders."""
+        if mask.true_count and (rows := np.asarray(mask.fill_null(False)) & self.keep).any():
+            self.keep[rows] = False
+            self.stats.left_out[reason] += int(rows.sum())
 
     def infer_format(self, field: str, infer: Callable[[pa.Array], Any]) -> Any:
-        """How a column is written, inferred once for the source from its first values."""
-        if (field, infer) not in self._formats:
+        """How a column is written, inferred from the first values for which that is not None."""
+        if self._formats.get((field, infer)) is None:
             values = self.text(field).drop_null()
             if not len(values):
                 return None
@@ -60,9 +74,7 @@ class Cells:
         """Trimmed, and null where empty or where the source has no such column."""
         if field not in self.columns:
             return pa.nulls(len(self.lines), pa.string())
-        values = pc.utf8_trim_whitespace(_as_text(self.columns[field]))
-        empty = pc.is_in(values, _NULLS)
-        return pc.if_else(empty, _NOTHING, values) if empty.true_count else values
+        return trimmed(self.columns[field])
 
     def ids(self, field: str, *, required: bool = False) -> pa.Array:
         values = self.text(field)
@@ -80,15 +92,28 @@ class Cells:
         # pandas writes whole numbers this way throughout a column that has a gap.
         elif self.infer_format(field, _end_in_point_zero):
             values = pc.replace_substring_regex(values, r"^(\d+)\.0$", r"\1")
+        if pc.match_substring(values, "+").true_count:
+            self.reject(pc.match_substring_regex(values, _ROUNDED), field, _WAS_ROUNDED)
         return values
 
-    def numbers(self, field: str) -> pa.Array:
+    def reject_totals(self, *fields: str) -> None:
+        """A report may end in sums, with a label such as `Total` in place of an id."""
+        for field in self.columns.keys() & fields:
+            last = listed(trimmed(self.columns[field][-3:]))
+            if any(labels := [bool(text and _TOTAL.fullmatch(text)) for text in last]):
+                bad = np.pad(labels, (len(self.lines) - len(labels), 0))
+                self.reject(bad, field, "is the label of a row of totals")
+
+    def numbers(self, field: str, where: pa.Array | None = None) -> pa.Array:
+        """With `where`, the other rows' cells are emptied first."""
         if field not in self.columns:
             return pa.nulls(len(self.lines), pa.float64())
-        mark = self.infer_format(field, _decimal_mark)
+        if where is not None and where.false_count:
+            self.columns[field] = pc.if_else(where, self.text(field), _NOTHING)
+        mark = self.infer_format(field, decimal_mark)
         numbers = None if mark == "," else self.plain_numbers(field)
         if numbers is None:
-            numbers = self.each(field, partial(_number, mark=mark), pa.float64())
+            numbers = self.each(field, partial(parse_number, mark=mark), pa.float64())
         self.reject(pc.invert(pc.less_equal(pc.abs(numbers), MAX_NUMBER)), field, "is not a number")
         return numbers
 
@@ -103,9 +128,6 @@ class Cells:
             values.slice(0, 20).cast(pa.float64())
             return values.cast(pa.float64())
         return None
-
-    def flags(self, field: str) -> pa.Array:
-        return self.each(field, _flag, pa.bool_())
 
     def each(self, field: str, parse: Callable[[str], object], kind: pa.DataType) -> pa.Array:
         """Parse each distinct value once. An InputError's text completes "FIELD ..."."""
@@ -126,8 +148,9 @@ class Cells:
 def scan(table: Table, found: dict[str, int], stats: ImportStats) -> Iterator[Cells]:
     """A table's batches, given the index of each field's column."""
     wanted = list(dict.fromkeys(found.values()))
-    stats.columns = {f: table.names[i] for f, i in found.items() if i < len(table.present)}
-    stats.unused = [name for i, name in enumerate(table.present[:50]) if name and i not in wanted]
+    if not stats.columns:
+        stats.columns = {f: table.names[i] for f, i in found.items() if i < len(table.present)}
+        stats.unused = [name for i, name in enumerate(table.present) if name and i not in wanted]
     formats: dict[object, Any] = {}
     for batch in table.scan(wanted, stats):
         if len(batch.lines):
@@ -144,11 +167,28 @@ def listed(values: pa.Array) -> list[Any]:
     return list(values.to_numpy(zero_copy_only=False).tolist())
 
 
+def replaced(rows: pa.RecordBatch, **columns: pa.Array) -> pa.RecordBatch:
+    return pa.record_batch([columns.get(n, rows[n]) for n in rows.schema.names], schema=rows.schema)
+
+
 def all_match(values: pa.Array, pattern: str) -> bool:
     return bool(pc.all(pc.match_substring_regex(values, pattern)).as_py())
 
 
-def _as_text(values: pa.Array) -> pa.Array:
+def trimmed(values: pa.Array, blanks: Sequence[str] = ()) -> pa.Array:
+    """As text without spaces around it, and null where that is empty or one of `blanks`."""
+    return without(pc.utf8_trim_whitespace(as_text(values)), [*_NULLS, *blanks])
+
+
+def without(values: pa.Array, blanks: Sequence[str]) -> pa.Array:
+    """Text with nulls in place of these values."""
+    if not blanks or values.null_count == len(values):
+        return values
+    empty = pc.is_in(values, pa.array(blanks, pa.string()))
+    return pc.if_else(empty, _NOTHING, values) if empty.true_count else values
+
+
+def as_text(values: pa.Array) -> pa.Array:
     if values.type == pa.float32():
         values = values.cast(pa.string()).cast(pa.float64())  # 4.1 rather than 4.099999904.
     if not pa.types.is_floating(values.type) and not isinstance(values, pa.ExtensionArray):
@@ -165,15 +205,16 @@ def _end_in_point_zero(values: pa.Array) -> bool:
     return all_match(values, r"^\d+\.0$")
 
 
-def _decimal_mark(values: pa.Array) -> str:
+def decimal_mark(values: pa.Array) -> str:
     """The mark that stands where no thousands separator could, if only one does."""
-    sure = r"^[-+]?0[{0}]\d|[{0}](\d\d?|\d{{4,}})$"
+    sure = r"^[-+]?0[{0}]\d|[{0}](\d\d?|\d{{4,}})\D*$"
     marks = [m for m in ".," if pc.any(pc.match_substring_regex(values, sure.format(m))).as_py()]
     return marks[0] if len(marks) == 1 else ""
 
 
-def _number(text: str, mark: str) -> float:
-    text = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
+def parse_number(text: str, mark: str = ".") -> float:
+    """`mark` is the decimal separator, or empty if that is unknown. A currency sign is dropped."""
+    text = _CURRENCY.sub("", unicodedata.normalize("NFKC", text).replace("\u2212", "-"))
     if grouped := _GROUPED.fullmatch(text):
         whole, separator, fraction = grouped.groups()
         either = not fraction and separator in ".," and whole.count(separator) == 1
@@ -187,7 +228,7 @@ def _number(text: str, mark: str) -> float:
         raise InputError("is not a number") from None
 
 
-def _flag(text: str) -> bool:
+def parse_flag(text: str) -> bool:
     if text.lower() not in _FLAGS:
         raise InputError("is neither true nor false")
     return _FLAGS[text.lower()]

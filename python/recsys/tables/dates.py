@@ -104,6 +104,13 @@ class TimeColumn:
         return None
 
 
+def check_time(text: str) -> None:
+    """Raise InputError unless this may be a time. A small number is a flag, a count or an hour."""
+    if re.fullmatch(r"-?\d{1,3}(\.\d+)?", text):
+        raise InputError(NOT_A_TIME)
+    parse_time(text, day_first=lambda date: int(re.findall(r"\d+", date)[0]) > 12)
+
+
 def _are_serials(values: pa.Array) -> bool:
     days = pc.extract_regex(values.slice(0, 1000), r"^(?P<days>\d{5})(?:[.,]\d+)?$")
     if days.null_count:

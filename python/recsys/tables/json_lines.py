@@ -37,8 +37,9 @@ def open_json(source: Source, opening: str, encoding: str, late: Late) -> Table:
         raise InputError(f"JSON is read as one object on each line, and line 1 is none: {fault}")
     names = [".".join(path) for path in paths]
     others = late(names)
-    keys = [*paths, *((name,) for name in others)]
-    return Table([*names, *others], partial(_scan, source, encoding, keys), "json", len(others))
+    keys = [*paths, *(tuple(name.split(".")) for name in others)]
+    scan = partial(_scan, source, encoding, keys)
+    return Table([*names, *others], scan, "json", frozenset(others))
 
 
 def _paths(record: dict[str, Any], outer: Keys = ()) -> Iterator[Keys]:

@@ -3,8 +3,9 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 
 from msgspec import Struct
 
@@ -15,7 +16,9 @@ MAX_COLUMNS = 10_000
 UNIT = "\x1f"
 
 _SEPARATORS = (UNIT, "\t", ";", ",", "|")
-_SAMPLE_LINES = 50
+_SAMPLE_ROWS = 50
+#: A quoted field may hold line breaks.
+_MOST_LINES = 2000
 _NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 
 
@@ -36,9 +39,9 @@ class Layout(Struct, frozen=True):
 
 
 def find_layout(text: str, header: Header) -> Layout:
-    lines = text.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
+    lines = text.split("\n", _MOST_LINES)[:_MOST_LINES]
     # On a tie the rarer separator wins, since commas also stand inside numbers and titles.
-    sample = "".join(lines).replace("::", UNIT) + ","
+    sample = "".join(lines[:_SAMPLE_ROWS]).replace("::", UNIT) + ","
     candidates = {each: _try(lines, each, header) for each in _SEPARATORS if each in sample}
     _, layout = max(candidates.values(), key=lambda candidate: candidate[0])
     if len(layout.names) > MAX_COLUMNS:
@@ -48,7 +51,7 @@ def find_layout(text: str, header: Header) -> Layout:
 
 def _try(lines: list[str], separator: str, header: Header) -> tuple[tuple[int, int], Layout]:
     """How well a separator fits (known names, rows of one width), and the layout under it."""
-    rows = {n: cells for n, line in enumerate(lines, 1) if any(cells := _cells(line, separator))}
+    rows = {n: cells for n, cells in islice(_rows(lines, separator), _SAMPLE_ROWS) if any(cells)}
     if not rows:
         return (0, 0), Layout(separator, [], 1)
     # Read from the end, a tie goes to the table rather than to the titles above it.
@@ -67,6 +70,19 @@ def _try(lines: list[str], separator: str, header: Header) -> tuple[tuple[int, i
         usual = _movielens(names) if separator == UNIT and not header.optional else None
         names, first_line = usual or [str(n + 1) for n in range(width)], at
     return (known, count if min(width, len(names)) > 1 else 0), Layout(separator, names, first_line)
+
+
+def _rows(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row, with the number of its first line."""
+    at = 0
+    while at < len(lines):
+        cells, count = _cells(lines[at], separator), 1
+        if separator != UNIT and lines[at].count('"') % 2:
+            reader = csv.reader(islice(lines, at, None), delimiter=separator, strict=True)
+            with suppress(csv.Error):
+                cells, count = [cell.strip() for cell in next(reader)], reader.line_num
+        yield at + 1, cells
+        at += count
 
 
 def _has_number(cells: list[str]) -> bool:

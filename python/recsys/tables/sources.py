@@ -20,13 +20,13 @@ from msgspec.structs import replace
 from recsys.errors import InputError, RecsysError
 from recsys.tables.urls import is_database, is_redis, redact, with_sqlite_as_url
 
-_DATA = re.compile(r"(|\.(csv|tsv|tab|txt|dat|data|log|(nd)?jsonl?|parquet|pq|npy|vec))")
+_DATA = re.compile(r"(|\.(csv|tsv|tab|txt|dat|data|log|(nd)?jsonl?|parquet|pq|npy|vec|inter|item))")
 _PACKED = re.compile(r"\.(gz|bz2|xz|zst)$")
 _NOT_DATA = ("readme", "license", "licence", "_", ".")
 
 
 class Source(Struct, frozen=True):
-    """One file, one table of a database, or a Redis."""
+    """One file, one table of a database or in memory, or a Redis."""
 
     #: For messages.
     name: str
@@ -39,6 +39,8 @@ class Source(Struct, frozen=True):
     named: bool = True
     #: The temporary file that `path` lies in, which lasts as long as this does.
     copy: object = None
+    #: The Arrow table, for a source in memory.
+    table: Any = None
 
     @property
     def is_redis(self) -> bool:
@@ -62,6 +64,21 @@ def expand(text: str, *, table: str | None = None, query: str | None = None) -> 
         raise
     except (ImportError, ValueError, OSError, BadZipFile, HTTPException) as error:
         raise InputError(f"{redact(text)}: {str(error).replace(text, redact(text))}") from None
+
+
+def in_memory(data: Any) -> Source:
+    """A data frame, or any other table with Arrow's C stream interface."""
+    import pyarrow as pa
+
+    kind = type(data)
+    name = f"{kind.__module__.partition('.')[0]} {kind.__name__}"
+    try:
+        table = pa.table(data)
+    except (TypeError, ValueError, pa.ArrowException) as error:
+        raise InputError(f"the {name} cannot be read as a table: {error}") from None
+    # pandas gives an index without a name as one more column.
+    table = table.select([n for n, c in enumerate(table.column_names) if "__index_level_" not in c])
+    return Source(name, f"memory: {', '.join(table.column_names)}", "", table=table)
 
 
 def _copied(text: str) -> list[Source]:

@@ -1,5 +1,6 @@
 """What every format is read as: named columns in batches, and counts of the rejected rows."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from datetime import date, datetime
 from typing import Literal, TypeVar
@@ -32,6 +33,8 @@ class ReadOptions(Struct, frozen=True):
     mapping: Mapping[str, str] = {}
     encoding: str = "utf-8"
     dates: Literal["day-first", "month-first"] | None = None
+    #: The action of every event, whatever its row says.
+    action: str | None = None
 
 
 class Rejected(Struct):
@@ -43,10 +46,14 @@ class Rejected(Struct):
     text: str
 
     def __str__(self) -> str:
+        return self.describe()
+
+    def describe(self, source: str = "") -> str:
         rows = "1 row" if self.rows == 1 else f"{self.rows:,} rows"
         example = f": {self.text!r}" if self.text else ""
+        of = f" of {source}" if source else ""
         first = "" if self.rows == 1 else "first at "
-        return f"{rows} rejected: {self.reason} ({first}line {self.line}{example})"
+        return f"{rows} rejected: {self.reason} ({first}line {self.line}{of}{example})"
 
 
 class ImportStats:
@@ -56,12 +63,21 @@ class ImportStats:
         #: For each of our fields, the column that it was read from.
         self.columns: dict[str, str] = {}
         self.unused: list[str] = []
-        #: Whether a row may leave out a field that it has nothing to say about, as JSON's do.
-        self.partial = False
+        #: The name of the maker's format, if the source has one.
+        self.format = ""
+        self.properties: list[str] = []
+        self.notes: list[str] = []
+        self.unknown_actions: dict[str, int] = {}
+        #: How many rows were left out without being at fault, by the reason.
+        self.left_out: Counter[str] = Counter()
         #: The share of the source read so far, where that is known.
         self.done = 0.0
-        self.unknown_actions: dict[str, int] = {}
         self._rejected: dict[str, Rejected] = {}
+
+    def note(self, text: str) -> None:
+        """Tell the user of a choice that was made in reading the source."""
+        if text not in self.notes and len(self.notes) < _MAX_REASONS:
+            self.notes.append(text)
 
     def reject(self, reason: str, line: int, text: object, rows: int = 1) -> None:
         if len(self._rejected) >= _MAX_REASONS and reason not in self._rejected:
@@ -87,13 +103,14 @@ class Table(Struct, frozen=True):
     names: list[str]
     #: Reads the columns at these indices, from the first row at each call.
     scan: Callable[[Sequence[int], ImportStats], Iterator[ColumnBatch]]
-    form: Literal["delimited", "json", "typed"]
-    #: How many of the last names are JSON keys that only later records may have.
-    late: int = 0
+    #: An access log has no columns to scan.
+    form: Literal["delimited", "json", "typed", "access log"]
+    #: The last names, which no header holds: computed columns, and keys of later records.
+    late: frozenset[str] = frozenset()
 
     @property
     def present(self) -> list[str]:
-        return self.names[: len(self.names) - self.late]
+        return self.names[: len(self.names) - len(self.late)]
 
 
 def gathered(

@@ -1,0 +1,122 @@
+"""An item's other columns, as typed properties."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+
+from recsys.errors import InputError
+from recsys.events.chunks import UNREADABLE
+from recsys.events.items import Item
+from recsys.events.properties import (
+    MAX_NAME_LENGTH,
+    MAX_PROPERTIES,
+    parse_properties,
+    parse_property,
+)
+from recsys.tables.cells import Cells, all_match, decimal_mark, listed, parse_flag, parse_number
+from recsys.tables.table import ImportStats, Table
+
+PREFIX = "properties."
+#: Digits under such a name are a code, and 1 or 0 under such a name is a flag.
+_CODE = re.compile(r"(.*_)?(id|sku|code|barcode|isbn|ean|upc|gtin|zip|option\d_value)")
+_FLAG = re.compile(r"(is|has)_.*|in_stock|available")
+_NUMBER = (
+    r"^(?i:n/?a|nan|-|[$€£¥₹]? ?[-+]?(0|[1-9][\d ,.']{0,17}|0?[.,]\d+)(e[-+]?\d+)? ?[$€£¥₹]?)$"
+)
+
+_Parse = Callable[[str], object]
+
+
+def snake_case(name: str) -> str:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", re.sub(r":(token|float)(_seq)?$", "", name))
+    return "_".join(re.findall(r"[^\W_]+", words.casefold()))[:MAX_NAME_LENGTH]
+
+
+def property_columns(table: Table, found: dict[str, int], stats: ImportStats) -> dict[str, int]:
+    """The index of each property's column: those that `stats` lists as unused, and the SKU."""
+    objects = {name.rpartition(".")[0] for name in table.present} if table.form != "delimited" else ()
+    columns: dict[str, int] = {}
+    for index, written in enumerate(table.present):
+        name = snake_case(written)
+        free = written in stats.unused or index == found.get("sku") != found["id"]
+        ours = name in Item.__struct_fields__ or written.startswith(PREFIX)
+        if free and name and not ours and written not in objects and len(columns) < MAX_PROPERTIES:
+            columns.setdefault(PREFIX + name, index)
+    taken = {table.names[index] for index in columns.values()}
+    stats.unused = [
+        name for name in stats.unused if name not in taken and not name.startswith(PREFIX)
+    ]
+    stats.properties = [name.removeprefix(PREFIX) for name in columns]
+    return columns
+
+
+def property_values(cells: Cells) -> list[dict[str, Any]]:
+    """Each row's properties, from their own columns and from a JSON object under `properties`."""
+    columns = {field: _typed(cells, field) for field in cells.columns if field.startswith(PREFIX)}
+    objects = listed(cells.each("properties", _checked, pa.string()))
+    rows = []
+    for text, *values in zip(objects, *columns.values(), strict=True):
+        stated = msgspec.json.decode(text) if text else {}
+        rows.append(
+            dict(zip(columns, values, strict=True)) | {PREFIX + n: stated[n] for n in stated}
+        )
+    return rows
+
+
+def _checked(text: str) -> str:
+    try:
+        parse_properties(msgspec.json.decode(text, type=dict[str, Any]))
+    except (InputError, *UNREADABLE):
+        raise InputError("is not an object of numbers, flags, text and lists of text") from None
+    return text
+
+
+def _typed(cells: Cells, field: str) -> list[Any]:
+    """The column's first values settle its type. A later one that does not fit stays text."""
+    name = field.removeprefix(PREFIX)
+    infer = _as_code if _CODE.fullmatch(name) else _as_flag if _FLAG.fullmatch(name) else _as_any
+    parse, texts = cells.infer_format(field, infer), listed(cells.text(field))
+    values: dict[str | None, Any] = dict.fromkeys(texts)
+    for text in filter(None, values):
+        value: object = text
+        with suppress(InputError, *UNREADABLE):
+            value = parse(text)
+        try:
+            values[text] = parse_property(name, value)
+        except InputError as error:
+            cells.stats.note(f"some values are left out: {error}")
+    return [values[text] for text in texts]
+
+
+def _as_code(values: pa.Array) -> _Parse:
+    return str
+
+
+def _as_flag(values: pa.Array) -> _Parse:
+    # WooCommerce writes `backorder` for what is out of stock but can be bought.
+    return _flag if all_match(values, r"^([01](\.0)?|backorder)$") else _as_any(values)
+
+
+def _as_any(values: pa.Array) -> _Parse:
+    if all_match(values, r"^(?i:true|false|yes|no)$"):
+        return parse_flag
+    if all_match(values, _NUMBER):
+        return partial(_number, mark=decimal_mark(values) or ".")
+    return _list if all_match(values, r"(?s)^\[.*\]$") else str
+
+
+def _flag(text: str) -> bool:
+    return text == "backorder" or parse_flag(text)
+
+
+def _number(text: str, mark: str) -> float | None:
+    return parse_number(text, mark) if any(map(str.isdigit, text)) else None
+
+
+def _list(text: str) -> list[str]:
+    return [str(each) for each in msgspec.json.decode(text, type=list[str | int | float])]
