@@ -5,6 +5,7 @@ Arrow table, or anything else with Arrow's C stream interface. Keywords are the 
 """
 
 import os
+import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -14,6 +15,7 @@ from recsys.errors import InputError
 from recsys.importing.ledger import Import, list_imports
 from recsys.importing.report import ImportReport, Progress, quiet
 from recsys.importing.summary import errors
+from recsys.logs.import_records import SERVERS_SECONDS
 from recsys.settings import Settings, load
 from recsys.settings.training import Training
 from recsys.tables.sources import Source, expand, in_memory
@@ -110,6 +112,7 @@ def run_import(
     if (report.read or report.removed) and not dry_run:
         progress("Updating Redis", report.added, 0.0)
         catch_up(settings)
+        time.sleep(SERVERS_SECONDS if report.removed is not None else 0)
     return report
 
 

@@ -39,22 +39,14 @@ def train(
 
     import msgspec
 
+    from recsys import commands
     from recsys.cli.output import show
-    from recsys.errors import InputError
     from recsys.settings import load
-    from recsys.settings.training import Training
     from recsys.training import versions
-    from recsys.training.train import train as fit
 
-    settings = load()
-    try:
-        training = msgspec.convert(msgspec.structs.asdict(settings.training) | flags, Training)
-    except msgspec.ValidationError as error:
-        raise InputError(str(error).replace("$.", "--")) from None
-    version, stored = versions.versions(settings)
-    switch = model and any(m.info.version == version and m.info.kind != model for m in stored)
-    info = fit(msgspec.structs.replace(settings, training=training), force=force or bool(switch))
-    live = versions.versions(settings)[0] == info.version
+    info = commands.train(force=force, **flags)
+    version, _ = versions.versions(load())
+    live = version == info.version
     outcome = f"Published {info.kind} model {info.version}."
     if not live:
         outcome = (

@@ -109,14 +109,15 @@ class ImportLedger:
                 log = self.articles if source is None else self.events
                 count = _landed(log, position, np.frombuffer(times, "<f8").tolist())
                 offsets = ranges.pack(np.arange(position, position + count))
-                cut = "UPDATE chunks SET hashes = substr(hashes, 1, ?), offsets = ? WHERE id = ?"
-                run(cut, [8 * count, offsets, chunk])
+                # A kill may have made the log begin a new partition there.
+                cut = "SET hashes = substr(hashes, 1, ?), offsets = ?, partition = ? WHERE id = ?"
+                run(f"UPDATE chunks {cut}", [8 * count, offsets, log.partition_at(position), chunk])
                 run("DELETE FROM chunks WHERE id = ? AND NOT ?", [chunk, count])
             run("DELETE FROM unsettled")
 
 
 def _landed(log: OwnLog, position: int, times: list[float]) -> int:
-    reader, count = log.open(log.partition or "", position), 0
+    reader, count = log.open("", position), 0
     while count < len(times) and (chunk := reader.read(position + len(times))):
         for line in chunk.lines:
             if msgspec.json.decode(line).get("time") != times[count]:

@@ -2,6 +2,10 @@
 
 from recsys.logs.control import ControlLog, Record
 
+#: Servers read the control log five times a second, so a command that returns this long after its
+#: record finds them changed, or with a large catalogue changing.
+SERVERS_SECONDS = 0.5
+
 
 class Synced(Record, frozen=True, tag="synced"):
     """Whether the catalogue is known to be whole, so that ids outside it are never listed."""

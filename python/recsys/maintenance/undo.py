@@ -10,15 +10,12 @@ from recsys.errors import InputError
 from recsys.importing.ledger import Import, open_ledger
 from recsys.importing.undo import mark_undone, retract
 from recsys.logs.control import ControlLog
-from recsys.logs.import_records import Undone
+from recsys.logs.import_records import SERVERS_SECONDS, Undone
 from recsys.maintenance.rebuild import rebuild
 from recsys.settings import Settings
 from recsys.settings.training import Algorithm, Training
 from recsys.training import versions
 from recsys.training.train import train
-
-#: Servers read the control log five times a second.
-_SERVERS_SECONDS = 0.5
 
 
 class UndoReport(Struct, frozen=True):
@@ -42,7 +39,7 @@ def undo_import(settings: Settings, id: int) -> UndoReport:
     ControlLog(settings).append(Undone(id))
     with open_ledger(settings.home) as ledger:
         mark_undone(ledger, id)
-    time.sleep(_SERVERS_SECONDS)
+    time.sleep(SERVERS_SECONDS)
     return UndoReport(id, undone.source, kept, model)
 
 

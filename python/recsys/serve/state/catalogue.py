@@ -19,8 +19,10 @@ _NEWEST = 200
 
 
 class Catalogue:
-    def __init__(self, items: ItemRows) -> None:
+    def __init__(self, items: ItemRows, synced: bool = False) -> None:
         self._items = items
+        #: Whether the catalogue is known to be whole, so that no id outside it may be shown.
+        self.synced = synced
         #: Each merged item by its row, in the order of their last edits.
         self.by_row: dict[int, PackedItem] = {}
         self.columns = Columns(items, self.by_row)
@@ -47,10 +49,10 @@ class Catalogue:
         self.tag_table = grown(self.tag_table, size, 0)
         self.tag_norms = grown(self.tag_norms, size, 0)
         self.visible_from = grown(self.visible_from, size, -inf)
-        self.visible_until = grown(self.visible_until, size, inf)
+        self.visible_until = grown(self.visible_until, size, -inf if self.synced else inf)
         self.published = grown(self.published, size, -inf)
         self.in_a_channel = grown(self.in_a_channel, size, False)
-        self.visible = grown(self.visible, size, True)
+        self.visible = grown(self.visible, size, not self.synced)
         self.columns.grow()
 
     def edit(self, rows: Rows, items: Sequence[Item]) -> None:

@@ -33,9 +33,9 @@ _UNSETTLED = 2000
 class RankingState:
     """Not safe to share between threads without a lock."""
 
-    def __init__(self, dense: DenseVectors | None = None) -> None:
+    def __init__(self, dense: DenseVectors | None = None, synced: bool = False) -> None:
         self.items = ItemRows()
-        self.catalogue = Catalogue(self.items)
+        self.catalogue = Catalogue(self.items, synced)
         self.popularity = Popularity(self.items)
         self.most_popular = MostPopular(self.popularity)
         self.rules = NextItemRules()

@@ -16,6 +16,8 @@ from collections.abc import Sequence
 from recsys.errors import RecsysError, UnavailableError
 from recsys.events.actions import vocabulary
 from recsys.events.items import Item, merge_edits
+from recsys.logs.control import ControlLog
+from recsys.logs.import_records import Undone, is_synced
 from recsys.serve.state import takedowns
 from recsys.serve.state.encoding import Encoding
 from recsys.serve.state.ranking_state import RankingState
@@ -47,6 +49,8 @@ class StateSync:
         #: Why Redis cannot be read. Requests leave it alone until the thread gets through.
         self.problem: RecsysError | None = None
         self._live = LiveModel(self.store, settings.home)
+        self._control = ControlLog(settings)
+        self._undos = len(self._control.records(Undone))
         self._heads: Heads | None = None
         self._edited = 0
         #: The epoch in which Redis is known to have every takedown.
@@ -163,8 +167,16 @@ class StateSync:
                 self._restore_takedowns()
             held = len(self.state.rules)
             worn = held > self._loaded + trends.WINDOW or self.state.late * 100 > held
-            if (self._stale or worn) and time.monotonic() >= self._rested:
-                self._reload()
+            undos, synced = len(self._control.records(Undone)), is_synced(self._control)
+            if undos != self._undos:
+                self._live = LiveModel(self.store, self._settings.home)
+                self._live.refresh()
+                self._reload(synced, from_memory=False)
+                self._undos = undos
+            elif synced != self.state.catalogue.synced or (
+                (self._stale or worn) and time.monotonic() >= self._rested
+            ):
+                self._reload(synced)
             self._sync()
             if (model := self._live.refresh()) is not self.state.model:
                 found = self.state.items.find(model.items.ids if model else ())
@@ -177,21 +189,23 @@ class StateSync:
                 _log.warning("Redis is back")
             self.problem = None
 
-    def _reload(self) -> None:
+    def _reload(self, synced: bool, from_memory: bool = True) -> None:
         """Build a state from the whole window, in order of time, while the old one serves."""
-        started, state = time.monotonic(), RankingState(self.state.content.dense)
+        started, state = time.monotonic(), RankingState(self.state.content.dense, synced)
         actions, position = trends.window(self.store)
         state.observe(actions.plausible(state.popularity.now))
         self._loaded = len(state.rules)
         state.use(self._live.model)
         # From memory: if Redis has lost the catalogue, takedowns hold until it is rebuilt.
+        # After an undo, memory holds items that are gone.
         with self.lock:
-            items, edited = list(self.state.catalogue.by_row.values()), self._edited
+            items = list(self.state.catalogue.by_row.values()) if from_memory else []
+            edited = self._edited if from_memory else 0
         state.edit(items)
         edited = self._edit(state, edited)
         with self.lock:
             self._edited = self._edit(state, edited)
-            if self._position is None and self._epoch is None:
+            if (self._position is None or not from_memory) and self._epoch is None:
                 raise UnavailableError("the catalogue is being filled anew; try again")
             self.state, self._position, self._stale, self._heads = state, position, False, None
         self._rested = time.monotonic() + _REST * (time.monotonic() - started)
