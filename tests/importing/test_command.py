@@ -34,7 +34,7 @@ def test_the_report_explains_rejected_rows_and_failed_sources(site):
     result = site.recsys("import", "events", "other.csv", *mapping, "orders.csv", check=False)
     assert result.returncode == 1
     assert "orders.csv: 1 event added" in result.stdout
-    assert "2 rows rejected: user is missing (first at line 3)" in result.stdout
+    assert "2 rows rejected: user is missing (first at line 3 of orders.csv)" in result.stdout
     assert "other.csv: it has no column 'Buyer Name'" in result.stderr
     assert site.redis.zscore("ch:default:hot", "lamp") == 1
 

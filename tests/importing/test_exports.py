@@ -148,7 +148,8 @@ def test_orders_that_came_before_their_products_are_said_not_to_meet_them(folder
 
 
 WOO_PRODUCTS = """\
-ID,Type,SKU,Name,Published,Visibility in catalog,Description,In stock?,Regular price,Categories,Tags,Parent
+ID,Type,SKU,Name,Published,Visibility in catalog,Description,In stock?,\
+Regular price,Categories,Tags,Parent
 31,variation,tee-s,Tee - S,1,visible,,1,12,,,tee
 30,variable,tee,Tee,1,visible,Soft\\ncotton,1,,"Tops, Sale",cotton,
 32,variation,,Tee - L,0,visible,,0,11,,,id:30
@@ -166,7 +167,8 @@ Order Number,Order Status,Order Date,Email (Billing),SKU,Item Name,Quantity (- R
     "lines in one cell": """\
 order_id,order_date,status,customer_id,billing_email,line_items
 70,2024-06-01 10:00,wc-completed,0,cy@example.com,\
-id:1|name:Tee; small|product_id:31|quantity:2|total:24.00;id:2|name:Flask|product_id:40|quantity:1|total:20
+id:1|name:Tee; small|product_id:31|quantity:2|total:24.00;\
+id:2|name:Flask|product_id:40|quantity:1|total:20
 71,2024-06-01 11:00,wc-cancelled,0,cy@example.com,id:3|name:Flask|product_id:40|quantity:1|total:20
 """,
     "a column for each line": """\
@@ -297,7 +299,8 @@ def test_a_column_is_taken_only_if_its_values_fit(folder):
 
 
 def test_other_columns_become_typed_properties(folder):
-    text = 'id;Unit Price;inStock;Zip;Rank;Sizes;Note\n1;1.234,50 €;1;10115;007;"[""S""]";4\n2;2,5;0;;1;;new'
+    text = "id;Unit Price;inStock;Zip;Rank;Sizes;Note\n"
+    text += '1;1.234,50 €;1;10115;007;"[""S""]";4\n2;2,5;0;;1;;new'
     folder.import_items(text)
     assert folder.items()["1"].properties == {
         "unit_price": 1234.5,

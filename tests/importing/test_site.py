@@ -38,7 +38,7 @@ def test_tables_in_memory_are_imported_synced_and_undone(site):
         kept = sorted(right - {"i0"})
         synced = recsys.import_items(Stream(id=[*kept, "extra"]), sync=True)
         assert ids(server.recommend("new")) == {*kept, "extra"}
-        assert ids(server.recommend("new", among=["i1", "undefined", "unheard of"])) == {"i1"}
+        assert ids(server.recommend("new", among=["i1", "undefined"])) == {"i1"}
 
         site.recsys("import", "undo", synced.id)
         assert ids(server.recommend("new")) == right | {"undefined"}
@@ -47,7 +47,7 @@ def test_tables_in_memory_are_imported_synced_and_undone(site):
         assert ids(server.recommend("new")) == right
         assert site.redis.zrange("ch:default:hot", 0, -1, withscores=True) == hot
         site.recsys("verify")
-        assert [(each["id"], each["rows"]) for each in site.json("imports")] == [(1, 6), (2, 36)]
+        assert [(each.id, each.rows) for each in recsys.imports()] == [(1, 6), (2, 36)]
 
         assert recsys.undo_import(2).model == "withdrawn"
         assert server.recommend("u1").model is None

@@ -163,7 +163,9 @@ def listed(folder):
 
 def test_a_sync_takes_off_what_it_lacks_and_leaves_takedowns_alone(folder):
     def sync(ids, **options):
-        return folder.import_items("\n".join(["id,title", *(f"{id},T" for id in ids)]), sync=True, **options)
+        return folder.import_items(
+            "\n".join(["id,title", *(f"{id},T" for id in ids)]), sync=True, **options
+        )
 
     sync("12345")
     edit(folder, b'"time":1700000000,"hidden":true')

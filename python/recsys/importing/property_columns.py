@@ -39,7 +39,9 @@ def snake_case(name: str) -> str:
 
 def property_columns(table: Table, found: dict[str, int], stats: ImportStats) -> dict[str, int]:
     """The index of each property's column: those that `stats` lists as unused, and the SKU."""
-    objects = {name.rpartition(".")[0] for name in table.present} if table.form != "delimited" else ()
+    objects = (
+        {name.rpartition(".")[0] for name in table.present} if table.form != "delimited" else ()
+    )
     columns: dict[str, int] = {}
     for index, written in enumerate(table.present):
         name = snake_case(written)

@@ -12,8 +12,11 @@ from recsys.importing.undo import mark_undone, retract
 from recsys.logs.control import ControlLog
 from recsys.logs.import_records import SERVERS_SECONDS, Undone
 from recsys.maintenance.rebuild import rebuild
+from recsys.model.registry import ModelRegistry
 from recsys.settings import Settings
 from recsys.settings.training import Algorithm, Training
+from recsys.store import connect
+from recsys.store.keys.models import LIVE
 from recsys.training import versions
 from recsys.training.train import train
 
@@ -55,6 +58,13 @@ def _unlearn(settings: Settings, undone: Import) -> str | None:
     try:
         train(replace(settings, training=training), force=True)
     except InputError:  # Nothing is left to learn from.
-        versions.withdraw(settings)
+        _withdraw(settings)
         return "withdrawn"
     return "retrained"
+
+
+def _withdraw(settings: Settings) -> None:
+    registry = ModelRegistry(settings.home)
+    with registry.locked(), connect(settings) as store:
+        (registry.folder / "live.json").unlink(missing_ok=True)
+        store.client.unlink(store.name(LIVE))

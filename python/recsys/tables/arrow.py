@@ -12,7 +12,6 @@ from recsys.errors import InputError
 from recsys.tables.sources import Source, open_bytes
 from recsys.tables.table import PIECE_ROWS, ColumnBatch, ImportStats, Table, gathered
 
-
 _Path = tuple[str, ...]
 
 
