@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from enum import StrEnum
 from typing import Any
 
 from recsys.errors import InputError
@@ -14,6 +15,28 @@ MAX_PROPERTIES, MAX_NAME_LENGTH, MAX_TEXT_LENGTH, MAX_LIST_LENGTH = 200, 100, 10
 #: Numbers are doubles, which hold every whole number up to this.
 MAX_NUMBER = 2**53
 _NAME = re.compile(rf'[^\x00-\x1f"\\]{{1,{MAX_NAME_LENGTH}}}')
+
+
+class Type(StrEnum):
+    """A column's type. Of two that equally many items give a property, the earlier wins."""
+
+    NUMBER = "a number"
+    BOOLEAN = "a boolean"
+    LIST = "a list"
+    TEXT = "text"
+    TIME = "a time"
+
+
+TYPES = {int: Type.NUMBER, float: Type.NUMBER, bool: Type.BOOLEAN, str: Type.TEXT, tuple: Type.LIST}
+
+
+def commonest_type(counts: Mapping[type, int]) -> Type | None:
+    """A property's type in filters and views, from how many items give it each Python type.
+
+    A value of any other type reads as null.
+    """
+    totals = {each: sum(n for kind, n in counts.items() if TYPES[kind] is each) for each in Type}
+    return max(totals, key=totals.__getitem__) if any(totals.values()) else None
 
 
 def parse_properties(written: Mapping[str, Any]) -> Properties:

@@ -73,7 +73,9 @@ class Allowed:
             rows = np.flatnonzero(mask)
         else:
             rows = scope.rows()
-            rows = rows[self.take(rows)]
+            if test:
+                rows = rows[np.broadcast_to(test(rows), len(rows))]
+            rows = rows[~self._state.marks.of(self.blocked).take(rows)]
         if test:
             self._list(rows)
         return rows

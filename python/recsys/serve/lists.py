@@ -1,7 +1,7 @@
 """Lists that are the same for everyone: trending, hot and new. They also fill short lists."""
 
 from collections.abc import Callable, Iterator
-from itertools import compress
+from itertools import compress, repeat
 
 import numpy as np
 
@@ -72,9 +72,8 @@ def _read(context: RequestContext, name: ListName, part: ListPart) -> list[Score
 def fill(context: RequestContext) -> Iterator[ScoredItem]:
     """Everything that is left, with a score of 0: what is popular, then what is newest."""
     if not context.request.fill:
-        return
-    for row, _, source, _ in _leftovers(context):
-        yield row, 0.0, source, None
+        return iter(())
+    return ((row, 0.0, source, None) for row, _, source, _ in _leftovers(context))
 
 
 def _leftovers(context: RequestContext) -> Iterator[ScoredItem]:
@@ -91,8 +90,7 @@ def _leftovers(context: RequestContext) -> Iterator[ScoredItem]:
 
 
 def scored(rows: Rows, scores: Numbers, source: str) -> Iterator[ScoredItem]:
-    for row, score in zip(rows.tolist(), scores.tolist(), strict=True):
-        yield row, score, source, None
+    return zip(rows.tolist(), scores.tolist(), repeat(source), repeat(None))
 
 
 def _most_counted(

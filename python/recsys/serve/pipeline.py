@@ -58,11 +58,9 @@ def select(context: RequestContext, ranked: Iterable[ScoredItem]) -> Selection:
     selected: list[ScoredItem] = []
     capped: list[Removal] = []
     repeats: list[Removal] = []
-    considered, distinct = set(), context.distinct
-    for entry in with_among(context, ranked):
-        if (row := entry[0]) in considered or not context.allowed[row]:
-            continue
-        considered.add(row)
+    distinct = context.distinct
+    for entry in _allowed_once(context, with_among(context, ranked)):
+        row = entry[0]
         if distinct and distinct.repeats(row):
             repeats.append(Removal(context.state.items.ids[row], "distinct"))
             continue
@@ -80,6 +78,24 @@ def select(context: RequestContext, ranked: Iterable[ScoredItem]) -> Selection:
     unknown, room = _unknown(context), context.page_size - len(selected)
     more = bool(capped) or len(unknown) > room
     return Selection(selected, more, capped + repeats, unknown[:room])
+
+
+def _allowed_once(context: RequestContext, ranked: Iterable[ScoredItem]) -> Iterator[ScoredItem]:
+    if context.request.among is not None:
+        # They are all known beforehand, so this can stop at the last, before any further source.
+        left = set(context.allowed_rows().tolist())
+        for entry in ranked if left else ():
+            if entry[0] in left:
+                left.remove(entry[0])
+                yield entry
+                if not left:
+                    return
+        return
+    considered = set()
+    for entry in ranked:
+        if (row := entry[0]) not in considered and context.allowed[row]:
+            considered.add(row)
+            yield entry
 
 
 def recommendations(context: RequestContext, page: Selection) -> list[Recommendation]:

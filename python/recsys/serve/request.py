@@ -54,8 +54,9 @@ class Request(Struct):
         if self.seen not in (None, "hide", "allow", "only"):
             raise InputError("seen must be hide, allow or only")
         self.exclude = _texts("exclude", self.exclude, MAX_EXCLUDED, "ids")
-        self.among = _texts("among", self.among, MAX_N, "ids", as_id)
-        self.fields = _texts("fields", self.fields, MAX_PROPERTIES, "names", as_id)
+        self.among = _texts("among", self.among, MAX_N, "ids")
+        self.fields = _texts("fields", self.fields, MAX_PROPERTIES, "names")
+        as_id(",".join([*(self.among or ()), *(self.fields or ())]))  # They are sent back.
         self.filter = as_id(self.filter) if self.filter else None
         self.var = _variables(self.var) if self.var else None
         self.channel = None if self.channel is None else as_id(self.channel)
@@ -70,14 +71,12 @@ class Request(Struct):
         return self.seen or ("hide" if self.among is None else "allow")
 
 
-def _texts(
-    name: str, values: Collection[Any] | None, most: int, what: str, text: Callable[..., str] = str
-) -> list[str] | None:
+def _texts(name: str, values: Collection[Any] | None, most: int, what: str) -> list[str] | None:
     if values is None:
         return None
     if isinstance(values, str) or len(values) > most:
         raise InputError(f"{name} must be a list of at most {most} {what}")
-    return list(dict.fromkeys(map(text, values)))
+    return list(dict.fromkeys(map(str, values)))
 
 
 def _variables(values: Mapping[str, Any]) -> dict[str, str]:
@@ -94,7 +93,7 @@ def as_id(value: str | int) -> str:
     """Ids are text, and a number is its digits."""
     text = str(value)
     if not text.isascii() and text != text.encode(errors="replace").decode():
-        raise InputError(f"{text!a} is not valid text")
+        raise InputError(f"{text!a:.100} is not valid text")
     return text
 
 

@@ -20,6 +20,7 @@ from msgspec import Struct
 
 from recsys.analytics.arrays import Indices, coded, firsts
 from recsys.analytics.dimensions import sources
+from recsys.analytics.dimensions.items import ItemsDimension
 from recsys.analytics.dimensions.sources import Row
 from recsys.errors import InputError, RecsysError, SettingsError, UnavailableError
 from recsys.events import clock
@@ -57,6 +58,11 @@ class Lookup:
     ) -> None:
         self._settings, self._name, self._keys, self._wanted = settings, name, keys, wanted
         self._dimension = sources.declared(name, settings)
+        self._catalogue = None
+        if self._dimension is sources.CATALOGUE:
+            if list(keys) != ["id"]:
+                raise SettingsError(f"the dimension {name} can be joined only on its id")
+            self._catalogue = ItemsDimension(settings)
         self._log = OwnLog(settings.home, f"{_FOLDER}/{history}")
         self._reader = self._log.open("", 0)
         self._versions: dict[Row, list[_Version]] = {}
@@ -176,12 +182,17 @@ class Lookup:
         self._read_at = self._tried_at
 
     def _fetch(self, keys: list[Row]) -> None:
-        if keys:
+        if not keys:
+            return
+        if self._catalogue:
+            table = self._catalogue.fetched([key[0] or "" for key in keys], self._wanted)
+        else:
             name, column = self._name, self._keys[0]
             kind = sources.schema(name, self._settings, fresh=False).field(column).type
             values = sources.key_values(list({key[0] or "" for key in keys}), kind)
-            found = self._index(sources.fetched(name, self._settings, column, values))
-            self._current |= {key: found.get(key) for key in keys}
+            table = sources.fetched(name, self._settings, column, values)
+        found = self._index(table)
+        self._current |= {key: found.get(key) for key in keys}
 
     def _index(self, table: Any) -> dict[Row, Row | None]:
         keys, rows = sources.as_rows(table, self._keys), sources.as_rows(table, self._wanted.names)

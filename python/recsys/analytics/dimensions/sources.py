@@ -1,8 +1,8 @@
-"""The current rows of a dimension, from a file or a database."""
+"""The current rows of a dimension, from a file, a database or the catalogue."""
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -10,6 +10,7 @@ from urllib.parse import quote
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recsys.analytics.dimensions import items
 from recsys.errors import InputError, RecsysError, SettingsError
 from recsys.files import private_folder, write_atomically
 from recsys.settings import Settings
@@ -31,9 +32,18 @@ _GUESSES = (
 )
 
 
+#: The built-in dimension. A change to an item that was looked up is seen within a second.
+CATALOGUE = Dimension("the catalogue", on_demand=True, refresh_seconds=1)
+
+
+def available(settings: Settings) -> dict[str, Dimension]:
+    """By name in lower case. One that the settings call `items` replaces the built-in one."""
+    own = {name.lower(): dimension for name, dimension in settings.dimensions.items()}
+    return {items.NAME: CATALOGUE} | own
+
+
 def declared(name: str, settings: Settings) -> Dimension:
-    found = {each.lower(): dimension for each, dimension in settings.dimensions.items()}
-    if name.lower() not in found:
+    if name.lower() not in (found := available(settings)):
         raise SettingsError(f"there is no [dimensions.{name}] in recsys.toml")
     return found[name.lower()]
 
@@ -41,6 +51,9 @@ def declared(name: str, settings: Settings) -> Dimension:
 def whole(name: str, settings: Settings) -> Any:
     """Read every row of the dimension."""
     dimension = declared(name, settings)
+    if dimension is CATALOGUE:
+        with closing(items.ItemsDimension(settings)) as catalogue:
+            return catalogue.whole()
     source = dimension.source
     if is_database(source) and not re.search(r"[?&](table|query)=", source):
         source += f"{'&' if '?' in source else '?'}table={quote(dimension.table or name)}"
@@ -61,6 +74,8 @@ def _tidied(table: Any) -> Any:
 
 def typed(name: str, settings: Settings, table: Any) -> Any:
     """Infer the type of each text column. A database sends only its decimals as text."""
+    if declared(name, settings) is CATALOGUE:
+        return table
     from_database = is_database(declared(name, settings).source)
 
     def guessed(values: Any) -> Any:
@@ -119,7 +134,9 @@ def schema(name: str, settings: Settings, fresh: bool) -> Any:
     path = _schema_file(name, settings)
     if fresh or not path.exists():
         try:
-            found = (fetched if declared(name, settings).on_demand else whole)(name, settings)
+            dimension = declared(name, settings)
+            sampled = dimension.on_demand and dimension is not CATALOGUE
+            found = (fetched if sampled else whole)(name, settings)
         except RecsysError as error:
             if isinstance(error, SettingsError) or not path.exists():
                 raise SettingsError(f"the dimension {name}: {error}") from None

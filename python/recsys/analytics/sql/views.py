@@ -52,8 +52,8 @@ def load(settings: Settings, fresh: bool = False) -> dict[str, View]:
     reads = {name: _tables(query) for name, (_, query) in written.items()}
     dimensions = {
         name: sources.schema(name, settings, fresh)
-        for name in map(str.lower, settings.dimensions)
-        if any(name in each for each in reads.values())
+        for name in sources.available(settings)
+        if name not in written and any(name in each for each in reads.values())
     }
     for name, schema in dimensions.items():
         connection.register(name, schema.empty_table())

@@ -17,7 +17,8 @@ def recall(context: RequestContext, _: Numbers) -> Candidates | None:
     if embedding is None or (vector := _vector(context, embedding)) is None:
         return None
     count = max(context.min_candidates, _RECALLED)
-    rows, _ = context.search(vector, count, cosine=False)
+    # With `among`, every allowed item is a candidate anyway.
+    rows = NO_ROWS if context.request.among else context.search(vector, count, cosine=False)[0]
 
     def signals(each: Rows) -> Numbers:
         # As a share of the best, so that one weight suits every user and every version.
