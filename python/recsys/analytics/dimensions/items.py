@@ -53,7 +53,8 @@ class ItemsDimension:
     def _catch_up(self) -> None:
         if all(end <= self._cursor.get(name, 0) for name, end in self._feed.scan_whole().items()):
             return
-        edits, cursor = [], dict(self._cursor)
+        edits: list[Item] = []
+        cursor = dict(self._cursor)
         for partition, chunk, decoded in replay(ARTICLES, self._settings, self._cursor):
             edits += map(_needed, decoded.rows)
             cursor[partition] = chunk.end

@@ -8,10 +8,11 @@ import numpy as np
 from sqlglot import exp
 
 from recsys.errors import InputError
+from recsys.events.properties import Type
 from recsys.serve.expressions.compiler import Compiler
 from recsys.serve.expressions.syntax import parse, sql
 from recsys.serve.expressions.terms import Term, Test
-from recsys.serve.state.columns import Columns, Type
+from recsys.serve.state.columns import Columns
 from recsys.serve.state.item_rows import Mask, Numbers, Rows
 from recsys.serve.state.scope import Scope
 

@@ -11,11 +11,12 @@ import numpy as np
 from sqlglot import exp
 
 from recsys.errors import InputError
+from recsys.events.properties import Type
 from recsys.events.times import parse_time
 from recsys.serve.expressions import terms
 from recsys.serve.expressions.syntax import NOW, Expression, error_at, parameter_name
 from recsys.serve.expressions.terms import Term, Test, all_of, any_of, constant, negated
-from recsys.serve.state.columns import Columns, Type
+from recsys.serve.state.columns import Columns
 
 #: Conditions, operators and columns in one expression. The constants of an IN list are free.
 MAX_TERMS = 200

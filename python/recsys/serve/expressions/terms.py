@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from recsys.serve.state.columns import CodedColumn, Column, Selector, Type
+from recsys.events.properties import Type
+from recsys.serve.state.columns import CodedColumn, Column, Selector
 
 #: Gives a mask, or one boolean that holds for all the rows.
 Test = Callable[[Selector], Any]

@@ -6,7 +6,6 @@ is only displayed, such as a URL, never takes one.
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from enum import StrEnum
 from functools import lru_cache
 from typing import Any
 
@@ -17,7 +16,7 @@ from numpy.typing import NDArray
 
 from recsys.content.terms import terms
 from recsys.events.items import Item
-from recsys.events.properties import Properties, Value
+from recsys.events.properties import TYPES, Properties, Type, Value, commonest_type
 from recsys.serve.state.item_rows import ItemRows, Mask, Rows, grown
 
 #: Some rows, or all of them.
@@ -27,18 +26,6 @@ _unpack = msgspec.msgpack.Decoder(Properties).decode
 _NO_PROPERTIES = msgspec.msgpack.encode({})
 
 
-class Type(StrEnum):
-    """Of two types that equally many items give a property, the earlier wins."""
-
-    NUMBER = "a number"
-    BOOLEAN = "a boolean"
-    LIST = "a list"
-    TEXT = "text"
-    TIME = "a time"
-
-
-_TYPES = {int: Type.NUMBER, float: Type.NUMBER, bool: Type.BOOLEAN}
-_TYPES |= {str: Type.TEXT, tuple: Type.LIST}
 #: A property of one of these names is hidden from filters by the item's own field.
 _FIELDS = {"id": Type.TEXT, "title": Type.TEXT, "tags": Type.LIST, "channels": Type.LIST}
 _FIELDS |= {"published": Type.TIME}
@@ -202,15 +189,10 @@ class Columns:
                 self._drop(name)
 
     def _retype(self, name: str) -> None:
-        counts = dict.fromkeys(Type, 0)
-        for kind, type in _TYPES.items():
-            counts[type] += self._counts[name, kind]
-        commonest = max(counts, key=counts.__getitem__)
-        if (earlier := self.types.pop(name, None)) and (
-            earlier is not commonest or not counts[commonest]
-        ):
+        commonest = commonest_type({kind: self._counts[name, kind] for kind in TYPES})
+        if self.types.pop(name, None) is not commonest:
             self._drop(name)
-        if counts[commonest]:
+        if commonest:
             self.types[name] = commonest
 
     def _drop(self, name: str) -> None:
@@ -249,7 +231,7 @@ def _values(name: str, wanted: Type, items: Iterable[PackedItem]) -> list[Any]:
         empty = () if wanted is Type.LIST else None
         return [getattr(item, name) or empty for item in items]
     values = map(_property_reader(name), items)
-    return [value if _TYPES.get(type(value)) is wanted else None for value in values]
+    return [value if TYPES.get(type(value)) is wanted else None for value in values]
 
 
 @lru_cache(256)
