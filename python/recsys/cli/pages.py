@@ -11,12 +11,12 @@ from recsys.serve.replies import Page
 
 def option(name: str, meta: Meta) -> Parameter:
     if name in ("fields", "among"):
-        return Parameter(help=f"{meta.description} Write a,b.", converter=_split, negative=())
+        return Parameter(help=f"{meta.description} Write a,b.", converter=split, negative=())
     hint = " Write --var.NAME VALUE." if name == "var" else ""
     return Parameter(name=["-n", "--n"] if name == "n" else None, help=f"{meta.description}{hint}")
 
 
-def _split(_: object, tokens: Sequence[Token]) -> list[str]:
+def split(_: object, tokens: Sequence[Token]) -> list[str]:
     return [each for token in tokens for each in token.value.split(",") if each]
 
 

@@ -14,8 +14,10 @@ def up(*, host: str = HOST, port: int = PORT) -> None:
         The port of the API and the dashboard; 0 picks a free one.
     """
     from recsys.runtime.up import up as run
+    from recsys.serve.placements import check_requests
     from recsys.settings import load
 
     settings = load()
+    check_requests(settings)
     host, port = check_address(settings, host, port)
     run(settings, host, port, lambda at: print(f"recsys is up: {url(at, port)}", flush=True))

@@ -7,7 +7,7 @@ log's own `C2`, is an arm of the experiment called `variant`.
 import hashlib
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from recsys.settings.operations import Arm, Experiments
 
@@ -21,14 +21,29 @@ class Assignment(NamedTuple):
     ranking: dict[str, str | int | float]
 
 
-def assign(experiments: Experiments, user: str) -> Assignment:
-    """The user's arm in every experiment. It depends on the names and the shares alone."""
+def assign(experiments: Experiments, user: str, placement: str | None = None) -> Assignment:
+    """The user's arm in every experiment. It depends on the names and the shares alone.
+
+    An experiment that changes only other placements is left out, so that this list's clicks do not
+    dilute its figures.
+    """
     labels, ranking = [], {}
     for experiment, arms in experiments.items():
+        changed = {name for each in arms.values() for name in each.placements}
+        if changed and placement not in changed and not any(a.ranking for a in arms.values()):
+            continue
         arm = _arm(experiment, arms, user)
         labels.append(arm if experiment == UNNAMED else f"{experiment}:{arm}")
         ranking.update(arms[arm].ranking)
     return Assignment(",".join(labels) or None, ranking)
+
+
+def placement_changes(experiments: Experiments, variant: str, placement: str) -> dict[str, Any]:
+    """What the arms of a variant from `assign` change in a placement."""
+    arms = (experiments[experiment][arm] for experiment, arm in arms_of(variant).items())
+    return {
+        name: value for arm in arms for name, value in arm.placements.get(placement, {}).items()
+    }
 
 
 def arms_of(variant: str) -> dict[str, str]:

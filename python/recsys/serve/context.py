@@ -41,13 +41,19 @@ class RequestContext:
         read_list: ReadList | None = None,
         by_activity: bool = False,
         zone: tzinfo = UTC,
+        given: tuple[str, ...] = (),
+        disliked: set[str] | None = None,
     ) -> None:
         """`ranking` has the request's overrides applied. `read_list` is None without Redis."""
         self.state, self.user, self.request, self.ranking = state, user, request, ranking
         self.now, self.read_list, self.zone = now, read_list, zone
         #: The items that the list is about, and so never holds: a cart, or the one of `similar`,
         #: which is the history of a user with no id.
-        self.given = user.cart or (() if user.id else tuple(user.seen))
+        self.given = given or user.cart or (() if user.id else tuple(user.seen))
+        if disliked is not None:  # `user.actions` are not those of the user that the list is for.
+            self.disliked = disliked
+        #: The ids that a placement's `max_shows` keeps out. Call `apply_filters` after a change.
+        self.set_aside: frozenset[str] = frozenset()
         self.filters = Filters(request.channel, request.tag, by_activity)
         #: The hashes of the items on earlier pages.
         self.served = cursor.decode(request.cursor)
@@ -69,11 +75,11 @@ class RequestContext:
         """Call again after adding items to the state, or to leave out what `distinct` has used."""
         state, request, user = self.state, self.request, self.user
         used = len(self.distinct.used) if self.distinct else 0
-        if self._applied == (state.scopes.changes, used):
+        if self._applied == (state.scopes.changes, used, self.set_aside):
             return
         items, rule = state.items, request.seen_rule
         unwanted = user.seen if rule == "hide" else self.disliked
-        blocked = items.find([*unwanted, *self.given, *(request.exclude or ())])
+        blocked = items.find([*unwanted, *self.given, *self.set_aside, *(request.exclude or ())])
         if self.served:
             served = [items.by_hash.get(item_hash, 0) for item_hash in self.served]
             blocked = np.concatenate([blocked, served])
@@ -88,7 +94,7 @@ class RequestContext:
             test = terms.all_of([self.distinct.unused(), *([test] if test else [])])
         rows = None if only is None else items.find(only)
         self.allowed = Allowed(state, scope, blocked, test, rows)
-        self._applied = state.scopes.changes, used
+        self._applied = state.scopes.changes, used, self.set_aside
 
     def allowed_rows(self) -> Rows:
         """This can take time in proportion to the catalogue. Prefer `allowed.take`."""

@@ -35,6 +35,7 @@ def removed(context: RequestContext, ranker: Ranker) -> list[Removal]:
         context.now,
         context.read_list,
         zone=context.zone,
+        given=context.given,
     )
     rows = dict.fromkeys(
         item[0] for item in islice(with_among(unfiltered, ranker(unfiltered)), size)
@@ -44,13 +45,14 @@ def removed(context: RequestContext, ranker: Ranker) -> list[Removal]:
     found, passed = [], 0
     for row in rows:
         if not context.allowed[row]:
-            found.append(_removal(context, row))
+            found.append(removal(context, row))
         elif (passed := passed + 1) == context.page_size:
             break
     return found
 
 
-def _removal(context: RequestContext, row: int) -> Removal:
+def removal(context: RequestContext, row: int) -> Removal:
+    """Why a row is not allowed."""
     state, request = context.state, context.request
     id, item = state.items.ids[row], state.catalogue.by_row.get(row)
     if item and (reason := item.why_not_visible(context.now)):
@@ -65,6 +67,7 @@ def _removal(context: RequestContext, row: int) -> Removal:
         "earlier_page": state.items.hashes[row] in context.served,
         "filter": term is not None,
         "tag": request.tag is not None and request.tag not in ((item and item.tags) or ()),
+        "max_shows": id in context.set_aside,
     }
     reason = next((reason for reason, holds in reasons.items() if holds), "channel")
     return Removal(id, reason, term if reason == "filter" else None)

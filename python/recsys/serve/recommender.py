@@ -6,7 +6,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any, Self
 
@@ -16,11 +16,13 @@ from recsys.errors import InputError, RecsysError, UnavailableError
 from recsys.events.items import Item, merge_edits
 from recsys.experiments import assign
 from recsys.serve import cursor as cursors
-from recsys.serve import explain, history_pages, lists, pipeline, popular
+from recsys.serve import explain, history, history_pages, lists, pipeline, placements, popular
 from recsys.serve.context import RequestContext
 from recsys.serve.history import UserHistory, user_history
+from recsys.serve.pins import Pin, Pins
 from recsys.serve.replies import History, HistoryItem, Page
 from recsys.serve.request import MAX_N, Request, as_id
+from recsys.serve.rules import Rules
 from recsys.serve.similar import similar
 from recsys.serve.snapshot import RedisSnapshot
 from recsys.serve.sources import tags
@@ -29,13 +31,21 @@ from recsys.serve.state.item_rows import item_hash
 from recsys.serve.state.sync import StateSync
 from recsys.serve.together import as_cart, together
 from recsys.settings import Settings, load
-from recsys.store import catalogue, trends
+from recsys.store import catalogue, shows, trends
 from recsys.store.popular import day_of
 from recsys.store.profiles import Action
 
 _log = logging.getLogger(__name__)
 
 _NOBODY = user_history("", ())
+_RANKERS: dict[str, pipeline.Ranker] = {
+    "recommendations": pipeline.personal,
+    "together": together,
+    "similar": similar,
+    "hot": lists.hot,
+    "trending": lists.trending,
+    "new": lists.new,
+}
 
 
 class Recommender:
@@ -52,6 +62,8 @@ class Recommender:
     def __init__(self, settings: Settings | None = None) -> None:
         settings = settings or load()
         self._ranking, self._experiments = settings.ranking, settings.experiments
+        placements.check_requests(settings)
+        self._settings, self._pins = settings, Pins(settings)
         self._sync = StateSync(settings)
         self._zone = settings.zone
         self._daily_counts = DailyCounts(self._sync.store, self._sync.vocabulary.not_hot)
@@ -91,15 +103,11 @@ class Recommender:
         """What is bought or used with these items. With a user, `seen` applies to their history."""
         cart, request = as_cart(items), Request(n, **options)
         request.exclude = [*cart, *(request.exclude or ())]
-        return self._answer(together, request, _NOBODY if user is None else as_id(user), cart=cart)
+        return self._answer(together, request, _NOBODY if user is None else as_id(user), given=cart)
 
     def similar(self, item: str | int, n: int | None = None, **options: Any) -> Page:
         """The items most like this one. If nothing is known of it, popular ones."""
-        request = Request(n, **options)
-        if request.source not in (None, "text"):
-            raise InputError("similar items take only the source text")
-        request.ranking = {**(request.ranking or {}), "trending": 0, "source": None}
-        return self._answer(similar, request, user_history("", [Action(as_id(item), time.time())]))
+        return self._answer(similar, Request(n, **options), given=(as_id(item),))
 
     def hot(self, channel: str | int, n: int | None = None, **options: Any) -> Page:
         """The channel's items by their count of actions, over all time."""
@@ -123,6 +131,47 @@ class Recommender:
         request = Request(n, **options)
         with self._popular(days, action) as ranker:
             return self._answer(ranker, request)
+
+    def placement(
+        self,
+        name: str,
+        n: int | None = None,
+        *,
+        user: str | int | None = None,
+        items: Sequence[str | int] = (),
+        **options: Any,
+    ) -> Page:
+        """The list of `[placements.NAME]`, as the user's experiment arms change it.
+
+        `items` are the cart, or the item on view. `filter` and `exclude` add to the placement's
+        own, and other options replace its own.
+        """
+        user = None if user is None else as_id(user)
+        chosen, variant = placements.for_user(self._settings, name, user)
+        request = placements.as_request(chosen, {"n": n, **options})
+        given = as_cart(items) if items or chosen.list in ("together", "similar") else ()
+        rules = Rules(chosen, self._pins.of(name))
+        if user is not None and chosen.max_shows and not self.degraded:
+            with suppress(UnavailableError):
+                rules.shows = shows.read(self._sync.store, user, name)
+        with (
+            self._popular(chosen.days or 7, chosen.action)
+            if chosen.list == "popular"
+            else nullcontext(_RANKERS[chosen.list])
+        ) as ranker:
+            by_activity = chosen.list in ("hot", "trending")
+            who = _NOBODY if user is None else user
+            return self._answer(ranker, request, who, variant, by_activity, given, rules)
+
+    def pins(self, placement: str) -> list[Pin]:
+        """The placement's pins that have not ended, by position."""
+        placements.named(self._settings, placement)
+        return self._pins.of(placement)
+
+    def set_pins(self, placement: str, pins: Sequence[Pin]) -> None:
+        """Replace all of its pins, for every process that shares the control log."""
+        placements.named(self._settings, placement)
+        self._pins.replace(placement, pins)
 
     def item(self, id: str | int) -> Item | None:
         """The catalogue's entry, even if it is hidden or has expired.
@@ -208,9 +257,14 @@ class Recommender:
         user: str | UserHistory = _NOBODY,
         variant: str | None = None,
         by_activity: bool = False,
-        cart: tuple[str, ...] = (),
+        given: tuple[str, ...] = (),
+        rules: Rules | None = None,
     ) -> Page:
         changes = request.ranking
+        if ranker is similar:
+            if request.source not in (None, "text"):
+                raise InputError("similar items take only the source text")
+            changes = {**(changes or {}), "trending": 0, "source": None}
         if request.source is not None:
             if ranker not in (pipeline.personal, similar):
                 raise InputError("only recommendations and similar items take a source")
@@ -218,7 +272,16 @@ class Recommender:
         ranking = self._ranking.overridden(changes) if changes else self._ranking
         snapshot = self._snapshot(user) if isinstance(user, str) else self._snapshot()
         user = snapshot.user_history(user) if isinstance(user, str) else user
-        user = structs.replace(user, cart=cart) if cart else user
+        if rules:
+            rules.wear_out(user)
+        disliked = None
+        if ranker is together:
+            user = structs.replace(user, cart=given)
+        elif ranker is similar:
+            # The item stands in for the user's actions. What they have seen still counts.
+            disliked = history.disliked(user, self._sync.state.model)
+            viewing = user_history(user.id, [Action(given[0], time.time())])
+            user = structs.replace(viewing, seen=user.seen)
         with self._sync.lock:
             state = self._sync.state
             context = RequestContext(
@@ -230,9 +293,17 @@ class Recommender:
                 snapshot.read_list,
                 by_activity,
                 self._zone,
+                given,
+                disliked,
             )
-            page = pipeline.select(context, ranker(context))
-            removed = explain.removed(context, ranker) + page.capped if request.explain else None
+            if rules:
+                page = rules.select(context, ranker)
+                removed = rules.removed(context, ranker, page) if request.explain else None
+            else:
+                page = pipeline.select(context, ranker(context))
+                removed = (
+                    explain.removed(context, ranker) + page.capped if request.explain else None
+                )
             items, model = pipeline.recommendations(context, page), self.model
             served = [*context.served, *[state.items.hashes[item[0]] for item in page.items]]
             served += map(item_hash, page.unknown)

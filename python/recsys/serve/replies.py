@@ -10,7 +10,7 @@ from recsys.events.properties import Properties
 class Recommendation(Struct, frozen=True, omit_defaults=True, gc=False):
     id: str
     score: float
-    #: What did most to put the item here: embedding, rules, trending, tags, hot, new or popular.
+    #: What did most to put the item here: a source of the blend, or hot, new, popular or pin.
     source: str
     title: str | None = None
     #: With `explain`: each signal's part of the score.
@@ -22,7 +22,8 @@ class Recommendation(Struct, frozen=True, omit_defaults=True, gc=False):
 class Removal(Struct, frozen=True, omit_defaults=True):
     id: str
     #: seen, not_seen, disliked, hidden, expired, unpublished, channel, tag, filter, excluded,
-    #: earlier_page, distinct, max_per_tag or max_per_channel.
+    #: earlier_page, distinct, max_per_tag, max_per_channel, max_shows, boost, pin, or for a pin
+    #: unknown.
     reason: str
     #: For `filter`: the first of its terms that the item fails.
     term: str | None = None

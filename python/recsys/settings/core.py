@@ -10,6 +10,7 @@ from recsys.events.records import Event
 from recsys.settings.analytics import Analytics, Dimension
 from recsys.settings.api import Api
 from recsys.settings.operations import Arm, Schedule, check_experiments
+from recsys.settings.placements import Placement, check_placements
 from recsys.settings.ranking import Ranking
 from recsys.settings.text import Text
 from recsys.settings.training import Training
@@ -63,10 +64,12 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     analytics: Analytics = Analytics()
     dimensions: dict[str, Dimension] = {}
     schedule: Schedule = Schedule()
+    placements: dict[str, Placement] = {}
     experiments: dict[str, dict[str, Arm]] = {}
 
     def __post_init__(self) -> None:
-        check_experiments(self.experiments, self.ranking)
+        check_placements(self.placements, self.ranking)
+        check_experiments(self.experiments, self.ranking, self.placements)
         for name, weight in self.actions.items():
             if weight and name.strip().lower() in ("exposure", "tag_interest"):
                 raise ValueError(f"actions.{name} must be 0: recsys itself logs these events")

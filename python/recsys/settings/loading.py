@@ -11,6 +11,7 @@ import msgspec
 
 from recsys.errors import SettingsError, plain_message
 from recsys.settings.core import Settings
+from recsys.settings.placements import Placement
 
 FILE = "recsys.toml"
 _PREFIX = "RECSYS_"
@@ -32,13 +33,25 @@ def load(environment: Mapping[str, str] = os.environ, folder: Path = Path()) -> 
     try:
         settings = msgspec.convert(values, Settings, strict=False, dec_hook=lambda _, p: Path(p))
     except msgspec.ValidationError as error:
-        raise SettingsError(f"bad setting: {plain_message(error)}") from None
+        message = plain_message(error)
+        if "`placements[...]" in message:  # msgspec leaves out the keys of a dict.
+            message = message.replace("[...]", f".{_bad_placement(values['placements'])}", 1)
+        raise SettingsError(f"bad setting: {message}") from None
     return msgspec.structs.replace(settings, home=(folder / settings.home.expanduser()).absolute())
 
 
 def environment(settings: Settings) -> dict[str, str]:
     """The environment in which a child process's `load` gives exactly `settings`."""
     return {**os.environ, _INHERITED: msgspec.json.encode(settings, enc_hook=os.fspath).decode()}
+
+
+def _bad_placement(written: dict[str, Any]) -> str:
+    for name, table in written.items():
+        try:
+            msgspec.convert(table, Placement, strict=False)
+        except msgspec.ValidationError:
+            return name
+    return "NAME"
 
 
 def _from_file(path: Path) -> dict[str, Any]:

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 from cronsim import CronSim, CronSimError
 from msgspec import Meta, Struct
 
 from recsys.errors import InputError
+from recsys.settings.placements import Placement
 from recsys.settings.ranking import Ranking
 
 OFF = "off"
@@ -59,13 +60,17 @@ class Arm(Struct, frozen=True, forbid_unknown_fields=True):
     share: Annotated[float, Meta(gt=0, le=1e9)] = 1
     #: What it changes in `[ranking]`.
     ranking: dict[str, str | int | float] = {}
+    #: What it changes in `[placements.NAME]`, by name.
+    placements: dict[str, dict[str, Any]] = {}
 
 
 #: Experiment -> arm -> its settings.
 Experiments = Mapping[str, Mapping[str, Arm]]
 
 
-def check_experiments(experiments: Experiments, ranking: Ranking) -> None:
+def check_experiments(
+    experiments: Experiments, ranking: Ranking, placements: Mapping[str, Placement]
+) -> None:
     if len(experiments) > _MOST_EXPERIMENTS:
         raise ValueError(f"at most {_MOST_EXPERIMENTS} experiments can run at once")
     owners: dict[str, str] = {}
@@ -81,9 +86,16 @@ def check_experiments(experiments: Experiments, ranking: Ranking) -> None:
         for name, arm in arms.items():
             try:
                 ranking.overridden(arm.ranking)
+                for placement, changes in arm.placements.items():
+                    if placement not in placements:
+                        raise InputError(f"there is no placement {placement!r}")
+                    placements[placement].overridden(changes).check(ranking)
             except InputError as error:
                 raise ValueError(f"experiments.{experiment}.{name}: {error}") from None
-            for field in arm.ranking:
+            saved = [
+                f"placements.{p}.{field}" for p, each in arm.placements.items() for field in each
+            ]
+            for field in (*arm.ranking, *saved):
                 if (owner := owners.setdefault(field, experiment)) != experiment:
                     raise ValueError(
                         f"the experiments {owner} and {experiment} both change {field},"

@@ -13,10 +13,20 @@ from litestar.types import ASGIApp
 from recsys.web import problems
 from recsys.web.gate import gate
 from recsys.web.reading import MAX_BODY_BYTES, AnyRequest
-from recsys.web.routes import dashboard, events, health, history, items, lists, users, views
+from recsys.web.routes import (
+    dashboard,
+    events,
+    health,
+    history,
+    items,
+    lists,
+    placements,
+    users,
+    views,
+)
 from recsys.web.service import Service
 
-_GROUPS = (events, items, lists, users, history, views, health, dashboard)
+_GROUPS = (events, items, lists, placements, users, history, views, health, dashboard)
 
 
 def create_app(service: Service, more: Iterable[HTTPRouteHandler] = ()) -> ASGIApp:

@@ -42,7 +42,9 @@ class Exposures:
     def dropped(self) -> int:
         return self._refused + self._lost
 
-    def note(self, user: str, channel: str | None, page: Page) -> None:
+    def note(
+        self, user: str, channel: str | None, page: Page, placement: str | None = None
+    ) -> None:
         if len(self._waiting) > _MOST_WAITING:
             self._refused += len(page.items)
         elif self._enabled:
@@ -54,6 +56,7 @@ class Exposures:
                 channel=channel or DEFAULT_CHANNEL,
                 request_id=page.request_id,
                 variant=page.variant,
+                placement=placement,
             )
             self._waiting.extend([event(item=item.id) for item in page.items])
 
