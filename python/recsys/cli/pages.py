@@ -12,6 +12,8 @@ from recsys.serve.replies import Page
 def option(name: str, meta: Meta) -> Parameter:
     if name in ("fields", "among"):
         return Parameter(help=f"{meta.description} Write a,b.", converter=split, negative=())
+    if name == "fill":
+        return Parameter(help=meta.description, negative="--no-fill")
     hint = " Write --var.NAME VALUE." if name == "var" else ""
     return Parameter(name=["-n", "--n"] if name == "n" else None, help=f"{meta.description}{hint}")
 

@@ -305,8 +305,10 @@ class Recommender:
                     explain.removed(context, ranker) + page.capped if request.explain else None
                 )
             items, model = pipeline.recommendations(context, page), self.model
-            served = [*context.served, *[state.items.hashes[item[0]] for item in page.items]]
-            served += map(item_hash, page.unknown)
+            served = list(context.served)
+            if page.more:
+                served += [state.items.hashes[item[0]] for item in page.items]
+                served += map(item_hash, page.unknown)
             for source, error in context.errors.items():
                 if source not in self.failures:
                     _log.warning("the source %s failed", source, exc_info=error)

@@ -202,6 +202,8 @@ class StateSync:
             items = list(self.state.catalogue.by_row.values()) if from_memory else []
             edited = self._edited if from_memory else 0
         state.edit(items)
+        for name in list(self.state.catalogue.columns.built):
+            state.catalogue.columns.find(name)  # Here, and not while a request waits.
         edited = self._edit(state, edited)
         with self.lock:
             self._edited = self._edit(state, edited)
