@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 from recsys.errors import LogError, SettingsError
 from recsys.files import locked, private_folder, write_atomically
-from recsys.logs.log import Extent
+from recsys.logs.log import NO_STOP, Extent
 from recsys.settings import Settings
 
 LAYOUT = "v1"
@@ -99,15 +99,16 @@ class Archive:
             chain.extend(part for part in parts if part.start >= chain[-1].end)
         return chains
 
-    def locked_parts(self, partition: str) -> Iterator[Part]:
-        """A partition's files in order, each with the lock held. Others may write between two."""
-        parts, offset = self.parts(partition).get(partition, []), 0
-        while parts:
+    def locked_parts(self, partition: str, start: int = 0, end: int = NO_STOP) -> Iterator[Part]:
+        """The files with offsets in a range, each with the lock held. Others write between two."""
+        parts: list[Part] = []
+        while start < end:
             with self.exclusive():
-                if not self.files.exists(parts[0].path):  # It has been merged.
-                    parts = [p for p in self.parts(partition).get(partition, ()) if p.end > offset]
-                    continue
-                offset = parts[0].end
+                if not parts or not self.files.exists(parts[0].path):  # It may have been merged.
+                    parts = [p for p in self.parts(partition).get(partition, ()) if p.end > start]
+                if not parts or parts[0].start >= end:
+                    return
+                start = parts[0].end
                 yield parts.pop(0)
 
     def scan(self, partition: str = "") -> dict[str, Extent]:

@@ -13,6 +13,7 @@ from recsys.settings.operations import Arm, Schedule, check_experiments
 from recsys.settings.placements import Placement, check_placements
 from recsys.settings.ranking import Ranking
 from recsys.settings.text import Text
+from recsys.settings.retention import Retention
 from recsys.settings.training import Training
 
 EventField: Any = Literal[Event.__struct_fields__]
@@ -57,6 +58,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     #: Weights that add to the built-in actions or change them: 0 is an exposure, below 0 a dislike.
     actions: dict[str, Annotated[float, Meta(ge=-1000, le=1000)]] = {}
     stream: Streaming = Streaming()
+    retention: Retention = Retention()
     training: Training = Training()
     ranking: Ranking = Ranking()
     text: Text = Text()

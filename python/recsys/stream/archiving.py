@@ -1,11 +1,13 @@
 """The end of the job that keeps an input's history."""
 
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import bytewax.operators as op
 from bytewax.dataflow import Dataflow, Stream, operator
 
+from recsys.errors import RecsysError
 from recsys.events.chunks import Decoded, RowsT
 from recsys.logs.archive_tables import raw_table, to_table
 from recsys.logs.archiving import FLUSH_SECONDS, ArchiveWriter
@@ -13,12 +15,17 @@ from recsys.logs.inputs import Input
 from recsys.settings import Settings
 from recsys.stream.batches import Batch, Span
 from recsys.stream.operators import fold, read_decoded, rows
-from recsys.stream.process import exit_on_error, retry_archive_write
+from recsys.stream.process import exit_on_error, retry_archive_write, warn_throttled
 from recsys.stream.targets import JobSink, Target
+
+#: Given an input and the settings, makes the call that applies retention to that input.
+RetentionFactory = Callable[[Input[Any], Settings], Callable[[], None]]
 
 
 @operator
-def archived(step_id: str, flow: Dataflow, source: Input[RowsT]) -> Stream[Batch[RowsT]]:
+def archived(
+    step_id: str, flow: Dataflow, source: Input[RowsT], retention: RetentionFactory
+) -> Stream[Batch[RowsT]]:
     """Like `read`, and adds each record to the archive exactly once."""
 
     def add(tables: list[Any], decoded: Decoded[RowsT]) -> None:
@@ -26,23 +33,40 @@ def archived(step_id: str, flow: Dataflow, source: Input[RowsT]) -> Stream[Batch
             tables.append((to_table(source.record, decoded), raw_table(decoded)))
 
     up = read_decoded("read", flow, source)
-    op.output("files", fold("tables", up, list[Any], add, lambda t: t), _ArchiveSink(source))
+    tables = fold("tables", up, list[Any], add, lambda t: t)
+    op.output("files", tables, _ArchiveSink(source, retention))
     return rows("rows", up)
 
 
 class _ArchiveSink(JobSink[list[Any]]):
-    def __init__(self, source: Input[Any]) -> None:
+    def __init__(self, source: Input[Any], retention: RetentionFactory) -> None:
         super().__init__(f"{source.name}-archive")
-        self._source = source
+        self._source, self._retention = source, retention
 
     def create(self, settings: Settings, flow: str, inputs: tuple[str, ...]) -> Target[list[Any]]:
-        return _ArchiveTarget(self._source, settings)
+        return _ArchiveTarget(self._source, settings, self._retention(self._source, settings))
 
 
 class _ArchiveTarget(Target[list[Any]]):
-    def __init__(self, source: Input[Any], settings: Settings) -> None:
+    def __init__(self, source: Input[Any], settings: Settings, retain: Callable[[], None]) -> None:
         self._writer = ArchiveWriter(source, settings)
         self._follow = settings.follow
+        self._retain = retain
+        self._closed = threading.Event()
+        if self._follow:
+            # A pass may rewrite many files, which must not hold up the other jobs.
+            pause = min(max(settings.retention.log_minutes * 15, 2), 60)
+            threading.Thread(target=self._keep_retaining, args=[pause], daemon=True).start()
+
+    def _keep_retaining(self, pause: float) -> None:
+        while not self._closed.wait(pause):
+            self._try_retaining()
+
+    def _try_retaining(self) -> None:
+        try:
+            self._retain()
+        except (RecsysError, OSError) as error:
+            warn_throttled("retention", f"old records are kept for now: {error}")
 
     def cursors(self) -> Sequence[Mapping[str, int]]:
         return [self._writer.cursor]
@@ -60,3 +84,6 @@ class _ArchiveTarget(Target[list[Any]]):
     def close(self) -> None:
         with exit_on_error():
             self._flush(0)
+        self._closed.set()
+        if not self._follow:
+            self._try_retaining()
