@@ -9,7 +9,7 @@ from recsys.analytics import history
 from recsys.errors import LogError
 from recsys.events.items import Item
 from recsys.logs import archiving
-from recsys.logs.archive_check import decode_again
+from recsys.logs.archive_check import mend
 from recsys.logs.archive_tables import to_table
 from recsys.logs.archiving import ArchiveWriter, archive_now
 from recsys.logs.feed import replay
@@ -114,7 +114,7 @@ def test_new_settings_apply_to_old_records_unless_they_reject_them(site):
 
     def archived(**settings):
         site.set(**settings)
-        decode_again(EVENTS, load())
+        mend(EVENTS, load())
         found = [decoded for *_, decoded in replay(EVENTS, load())]
         assert [each.text for decoded in found for each in decoded.rejects] == ["bad"]
         return {item: time - 1706702400 for _, item, time, *_ in history.events(load()).fetchall()}

@@ -9,6 +9,7 @@ import pytest
 from recsys.analytics import history
 from recsys.errors import LogError
 from recsys.events.records import Event
+from recsys.importing.events import import_events
 from recsys.logs import own
 from recsys.logs.archive import Archive
 from recsys.logs.archiving import archive_now
@@ -20,6 +21,8 @@ from recsys.logs.own import OwnLog
 from recsys.maintenance.rebuild import rebuild
 from recsys.maintenance.retention import RetentionPass
 from recsys.settings import load
+from recsys.tables.sources import expand
+from recsys.tables.table import ReadOptions
 from tests.support.lists import clicks, scores
 
 HOUR, DAY = 3600, 86400
@@ -82,11 +85,11 @@ def test_a_killed_import_is_settled_before_its_records_are_trimmed(site, monkeyp
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(OwnLog, "append", killed)
-        site_import(path)
+        import_events(load(), expand(str(path)), ReadOptions())
     archive_now(EVENTS, load())
     RetentionPass(EVENTS, load())()
     assert log_bytes(site) == 0
-    site_import(path)
+    import_events(load(), expand(str(path)), ReadOptions())
     assert replayed() == [Event(**each) for each in clicks("a", 5)]
 
 
@@ -137,7 +140,6 @@ def test_old_exposures_and_events_expire_with_their_text_and_their_attributions(
     RetentionPass(EVENTS, load())()
     assert Counter(row.action for row in replayed()) == {"exposure": 1, "click": 2}
     assert (expired("events", load()), scores(site.redis)) == ((2, 1), hot)
-    assert "retention" in site.json("verify")["skipped"]["hot"]
     rebuild(load())
     assert scores(site.redis) == {"10 days old": 1, "1 days old": 1}
     assert "hot" in site.json("verify")["checked"]

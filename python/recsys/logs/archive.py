@@ -78,6 +78,12 @@ class Archive:
         """The files of text. They share this archive's lock."""
         return Archive(self._name + _RAW, self._settings)
 
+    def names(self) -> set[str]:
+        """The inputs and the joined logs that have an archive beside this one."""
+        root = self._place[1].rpartition("/")[0]
+        found = self.files.ls(root, detail=False) if self.files.exists(root) else ()
+        return {path.rstrip("/").rpartition("/")[2].removesuffix(_RAW) for path in found}
+
     def listing(self, partition: str = "") -> dict[str, list[Part]]:
         """Every file, by partition, in order; of two with one start, the longer comes first."""
         found: dict[str, list[Part]] = {}
@@ -152,11 +158,11 @@ class Archive:
     def damage(self, part: Part) -> str | None:
         """What is wrong with a file or with the text beside it, if anything."""
         try:
-            notes = self.notes(part)
+            if _CHECKSUM not in (notes := self.notes(part)):
+                self.load(part)
+                return None
         except LogError as error:
             return str(error)
-        if _CHECKSUM not in notes:
-            return None
         checksum = notes[_CHECKSUM].encode()
         before, _, after = self.files.cat_file(part.path).rpartition(checksum)
         if _checksum(part.path, before + _BLANK + after) != checksum:
@@ -168,10 +174,12 @@ class Archive:
 
     def store(self, partition: str, start: int, end: int, table: Any) -> None:
         """Write a file, which appears whole or not at all. The schema's metadata is its notes."""
-        folder = f"{self._place[1]}/{partition}"
-        path = f"{folder}/{start:016d}-{end:016d}.parquet"
+        path = self._path(partition, start, end)
         before, _, after = (content := _parquet(table)).rpartition(_BLANK)
         self.write(path, b"".join([before, _checksum(path, content), after]))
+
+    def _path(self, partition: str, start: int, end: int) -> str:
+        return f"{self._place[1]}/{partition}/{start:016d}-{end:016d}.parquet"
 
     def write(self, path: str, content: bytes) -> None:
         folder = path.rpartition("/")[0]
@@ -186,7 +194,7 @@ class Archive:
         self, partition: str, start: int, end: int, rows: Any, raw: Any, notes: Mapping[str, str]
     ) -> None:
         """Store rows and their text, and delete the other files that start in this range."""
-        if len(raw) or _HAS_RAW in notes:
+        if len(raw) or self.files.exists(self.raw._path(partition, start, end)):
             self.raw.store(partition, start, end, raw.replace_schema_metadata(None))
             notes = {**notes, _HAS_RAW: "true"}
         self.store(partition, start, end, rows.replace_schema_metadata(notes))

@@ -3,6 +3,7 @@
 A record that the present settings reject keeps its rows, since it may be in an older schema.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,13 +31,15 @@ def current_rows(
     return rows, raw.filter(raw["reason"].is_valid()).combine_chunks()
 
 
-def decoded_again(rows: Any, raw: Any, source: Input[Any], settings: Settings) -> tuple[Any, Any]:
+def decoded_again(
+    rows: Any, raw: Any, source: Input[Any], settings: Settings, canonical: bool = False
+) -> tuple[Any, Any]:
     """The rows with those of `raw` decoded anew, and `raw` with its new reasons."""
     fresh, texts = [], [RAW_SCHEMA.empty_table()]
     for batch in raw.to_batches(CHUNK_RECORDS):
         offsets, received, lines = (batch[name].to_pylist for name in RAW_SCHEMA.names[:3])
         chunk = Chunk(0, 0, lines(), offsets, received)
-        decoded = source.decode(chunk, settings)
+        decoded = source.decode(replace(chunk, canonical=canonical), settings)
         decoded.chunk = chunk
         fresh.append(to_table(source.record, decoded))
         texts.append(raw_table(decoded))

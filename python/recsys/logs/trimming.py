@@ -11,10 +11,16 @@ from recsys.logs.archive import Archive, has_checksum
 from recsys.logs.log import reach
 from recsys.logs.own import OwnLog
 
+_MARKS = "archived.json"
+
+
+def has_run(log: OwnLog) -> bool:
+    return (log.folder / _MARKS).exists()
+
 
 def due(log: OwnLog, archive: Archive, cutoff: float, now: float) -> int:
     """Record how far the archive has come, and return how far it had come at `cutoff`."""
-    path, archived = log.folder / "archived.json", _archived(log, archive)
+    path, archived = log.folder / _MARKS, _archived(log, archive)
     marks = msgspec.json.decode(path.read_bytes()) if path.exists() else []
     if not marks or marks[-1][1] != archived:
         older = [mark for mark in marks if mark[0] <= cutoff]

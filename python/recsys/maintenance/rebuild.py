@@ -3,7 +3,7 @@
 from recsys.declarations.refill import lost_message, lost_partitions
 from recsys.declarations.registry import all_jobs
 from recsys.errors import LogError
-from recsys.logs.archive_check import decode_again
+from recsys.logs.archive_check import mend
 from recsys.logs.archiving import archive_now
 from recsys.logs.inputs import INPUTS
 from recsys.runtime.catch_up import catch_up
@@ -24,8 +24,8 @@ def rebuild(settings: Settings, force: bool = False) -> None:
         jobs = all_jobs(settings, store)
         cleared = [job for job in jobs if job.keys]
         for source in INPUTS:
+            mend(source, settings)
             archive_now(source, settings)
-            decode_again(source, settings)
         if (lost := lost_partitions(cleared, settings, store)) and not force:
             raise LogError(lost_message(lost))
         # A job that keeps its results needs the rows of a joined log retracted, not deleted.

@@ -4,11 +4,13 @@ import time
 from contextlib import AbstractContextManager, suppress
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from recsys.analytics.joins import joined_logs
 from recsys.analytics.joins.built_in import CLICK_JOIN
+from recsys.analytics.joins.purchases import PURCHASE_JOIN
 from recsys.events.actions import vocabulary
 from recsys.files import locked, private_folder
 from recsys.logs import trimming
@@ -64,5 +66,11 @@ def _expiries(settings: Settings) -> list[Expiry]:
     def attributions(rows: Any) -> Any:
         return rows["matched"].to_numpy()  # The others are clicks without an exposure.
 
-    joined = joined_logs.archive_name(CLICK_JOIN.name)
-    return [Expiry(EVENTS.name, settings, exposures), Expiry(joined, settings, attributions)]
+    def none(rows: Any) -> Any:
+        return np.zeros(len(rows), bool)
+
+    return [
+        Expiry(EVENTS.name, settings, exposures),
+        Expiry(joined_logs.archive_name(CLICK_JOIN.name), settings, attributions),
+        Expiry(joined_logs.archive_name(PURCHASE_JOIN.name), settings, none),
+    ]

@@ -12,8 +12,8 @@ from recsys.settings.api import Api
 from recsys.settings.operations import Arm, Schedule, check_experiments
 from recsys.settings.placements import Placement, check_placements
 from recsys.settings.ranking import Ranking
-from recsys.settings.text import Text
 from recsys.settings.retention import Retention
+from recsys.settings.text import Text
 from recsys.settings.training import Training
 
 EventField: Any = Literal[Event.__struct_fields__]
