@@ -54,8 +54,8 @@ class RetentionPass:
         if (folder := ledger.folder(self._settings.home)).exists():
             with locked(folder / "lock", wait=False):
                 pass
-            with ledger.open_ledger(self._settings.home):
-                pass
+            with ledger.open_ledger(self._settings.home) as opened:
+                opened.settle()
 
 
 def _expiries(settings: Settings) -> list[Expiry]:
