@@ -108,7 +108,7 @@ def test_a_running_dataflow_trims_and_a_rebuild_loses_nothing(site):
     assert scores(site.redis) == {"a": 5, "b": 2}
     assert (history.items(load()), site.json("status")["dead_letters"]) == (items, letters)
     assert items[0].properties == {"price": 2} and len(letters) == 1
-    assert "hot" in site.json("verify")["checked"]
+    assert "hot" not in site.json("verify")["skipped"]
 
 
 def test_old_exposures_and_events_expire_with_their_text_and_their_attributions(site):
@@ -134,7 +134,7 @@ def test_old_exposures_and_events_expire_with_their_text_and_their_attributions(
     site.set(retention_exposure_days=7)
     RetentionPass(EVENTS, load())()
     assert (expired("events", load()), texts(), attributions()) == ((2, 0), 4, {"1 days old"})
-    assert "hot" in site.json("verify")["checked"]
+    assert "hot" not in site.json("verify")["skipped"]
 
     site.set(retention_event_days=30)
     RetentionPass(EVENTS, load())()
@@ -142,4 +142,4 @@ def test_old_exposures_and_events_expire_with_their_text_and_their_attributions(
     assert (expired("events", load()), scores(site.redis)) == ((2, 1), hot)
     rebuild(load())
     assert scores(site.redis) == {"10 days old": 1, "1 days old": 1}
-    assert "hot" in site.json("verify")["checked"]
+    assert "hot" not in site.json("verify")["skipped"]

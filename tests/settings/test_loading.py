@@ -55,3 +55,8 @@ def test_a_child_process_gets_the_same_settings(tmp_path):
     found = settings_of(tmp_path, 'views = "v.sql"\n[kafka]\n"a.b" = 1', API_KEY="secret")
     assert load(environment(found), tmp_path / "elsewhere") == found
     assert "secret" not in repr(found)
+
+
+def test_a_child_process_reads_the_very_same_numbers(tmp_path):
+    settings = load({}, tmp_path)
+    assert repr(load(environment(settings)).stream) == repr(settings.stream)

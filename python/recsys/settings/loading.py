@@ -31,13 +31,19 @@ def load(environment: Mapping[str, str] = os.environ, folder: Path = Path()) -> 
             if variable.startswith(_PREFIX) and not variable.startswith("RECSYS_TEST_") and text:
                 _override(values, variable, text)
     try:
-        settings = msgspec.convert(values, Settings, strict=False, dec_hook=lambda _, p: Path(p))
+        # The second pass makes a default of 24 into 24.0, as a child process reads it. Jobs'
+        # fingerprints would tell the two apart.
+        settings = _convert(msgspec.to_builtins(_convert(values), enc_hook=os.fspath))
     except msgspec.ValidationError as error:
         message = plain_message(error)
         if "`placements[...]" in message:  # msgspec leaves out the keys of a dict.
             message = message.replace("[...]", f".{_bad_placement(values['placements'])}", 1)
         raise SettingsError(f"bad setting: {message}") from None
     return msgspec.structs.replace(settings, home=(folder / settings.home.expanduser()).absolute())
+
+
+def _convert(values: dict[str, Any]) -> Settings:
+    return msgspec.convert(values, Settings, strict=False, dec_hook=lambda _, path: Path(path))
 
 
 def environment(settings: Settings) -> dict[str, str]:
