@@ -176,12 +176,15 @@ class Archive:
         """Write a file, which appears whole or not at all. The schema's metadata is its notes."""
         path = self._path(partition, start, end)
         before, _, after = (content := _parquet(table)).rpartition(_BLANK)
-        self.write(path, b"".join([before, _checksum(path, content), after]))
+        self._write(path, b"".join([before, _checksum(path, content), after]))
 
     def _path(self, partition: str, start: int, end: int) -> str:
         return f"{self._place[1]}/{partition}/{start:016d}-{end:016d}.parquet"
 
-    def write(self, path: str, content: bytes) -> None:
+    def copy(self, partition: str, part: Part, other: "Archive") -> None:
+        other._write(other._path(partition, part.start, part.end), self.files.cat_file(part.path))
+
+    def _write(self, path: str, content: bytes) -> None:
         folder = path.rpartition("/")[0]
         self.files.makedirs(folder, exist_ok=True)
         if self.local:
