@@ -7,10 +7,10 @@ from recsys.maintenance.rebuild import rebuild
 from recsys.maintenance.verify import verify
 from recsys.runtime.catch_up import catch_up
 from recsys.settings import load
-from recsys.store import Write, connect, jobs, key, lists
+from recsys.store import Write, connect, jobs, key
 from recsys.store.fence import Commit, Fence, cursors
 from recsys.store.keys import streams
-from tests.support.lists import clicks, scores
+from tests.support.lists import all_scores, clicks, scores
 
 
 @pytest.mark.parametrize("clustered", [False, True])
@@ -23,8 +23,8 @@ def test_verify_finds_damage_and_rebuild_mends_it_from_the_archive(site, request
     site.append("e.log", clicks("unread", 1))
     with connect(load()) as store:
         report = verify(load(), store)
-        assert (report.ok, report.checked["hot"], report.checked["new"]) == (True, 2, 1)
-        new = lists.scores(store, streams.new)
+        assert (report.differences, report.failed, report.checked["hot"]) == ([], {}, 2)
+        new = all_scores(store, streams.new)
 
         store.client.zincrby(store.name(streams.hot("1")), 1, "a")
         damaged = site.recsys("verify", "--json", check=False)
@@ -36,8 +36,8 @@ def test_verify_finds_damage_and_rebuild_mends_it_from_the_archive(site, request
         (site.folder / "e.log").unlink()
         (site.folder / "a.log").unlink()
         site.recsys("rebuild")
-        assert lists.scores(store, streams.hot) == {("1", "a"): 3, ("2", "b"): 1}
-        assert lists.scores(store, streams.new) == new
+        assert all_scores(store, streams.hot) == {("1", "a"): 3, ("2", "b"): 1}
+        assert all_scores(store, streams.new) == new
 
 
 def test_rebuild_refuses_to_drop_records_that_it_cannot_read_again(site):

@@ -65,7 +65,7 @@ def test_a_redis_that_lost_its_last_writes_is_followed_again(shop, recommender, 
 
 
 def test_a_history_that_arrives_backwards_ends_up_paired_in_order(shop, recommender):
-    shop.send([Event("u", "B", LONG_AGO + 9000)])
+    shop.send([Event(user, "B", LONG_AGO + 9000) for user in "uv"])
     for at, item in reversed(list(enumerate("ABC"))):
         shop.send([Event("fan", item, LONG_AGO + at)])
         recommender.recommend("u")

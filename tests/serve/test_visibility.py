@@ -8,8 +8,9 @@ import pytest
 from recsys.events.items import Item
 from recsys.events.records import Event
 from recsys.settings import load
-from recsys.store import Write, lists
+from recsys.store import Write
 from recsys.store.keys import streams
+from tests.support.lists import all_scores
 from tests.support.shop import LONG_AGO, Shop, ids, soon
 
 
@@ -83,7 +84,7 @@ def test_the_new_lists_follow_an_item_s_channels_in_any_order(site, request, clu
         shop.edit([Item("plain", 5, "No channel"), Item("plain", 6, "Still none")])
         items = [f"{kind}{number}" for kind in ("batched", "single") for number in range(24)]
         expected = {(channel, item): 77 for channel in ("sport", "local") for item in items}
-        assert lists.scores(shop.store, streams.new) == expected | {("default", "plain"): 5}
+        assert all_scores(shop.store, streams.new) == expected | {("default", "plain"): 5}
 
 
 def test_an_item_imported_again_with_a_new_title_stays_in_its_channel(site):

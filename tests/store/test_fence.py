@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from recsys.errors import SettingsError, StoreError
 from recsys.events.clock import QUORUM
 from recsys.settings import load
-from recsys.store import Write, connect, jobs, lists
+from recsys.store import Write, connect, jobs
 from recsys.store.fence import Commit, Fence
 from recsys.store.keys import escape, streams
-from tests.support.lists import scores
+from tests.support.lists import all_scores, scores
 
 DAY = 86400.0
 
@@ -115,7 +115,7 @@ def test_odd_channels_keep_their_own_lists_on_cluster(site, cluster, rows):
     with connect(load()) as store:
         writes = [Write("zincr", [streams.hot(channel)], [1, item]) for channel, item in rows]
         assert Fence(store, "job", DAY).apply(Commit("p", 0, 9, 9, 0, writes)) == [9] * 16
-        assert lists.scores(store, streams.hot) == Counter(rows)
+        assert all_scores(store, streams.hot) == Counter(rows)
         assert len({store.server_of(tag + "key") for tag in store.tags}) == 3
 
 

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from confluent_kafka import Consumer, TopicPartition
 
+from recsys.events.clock import QUORUM
 from recsys.model.model import Info, Model
 from recsys.model.vectors import Vectors
 from recsys.settings import load
@@ -99,10 +100,10 @@ def test_posts_go_to_the_events_topic_with_their_arm(site, start, kafka, cluster
     assert api.logged() == []
 
 
-def test_a_retry_of_an_old_event_counts_once_though_a_list_has_moved_the_clock(site, start):
+def test_a_retry_of_an_old_event_counts_once_though_lists_have_moved_the_clock(site, start):
     api, event = start(), {"user": 2, "item": "a", "time": "2019-04-10T21:04:39Z", "id": "e-1"}
     api.apply(event)
-    api.recommended("ann")
+    api.apply(*[{"user": "ann", "item": "a", "action": "exposure"}] * QUORUM)
     wait_until(lambda: float(site.redis.hget("recsys:job:hot:state", "watermark") or 0) > 1.7e9)
     api.apply(event)
     assert site.redis.zscore("ch:default:hot", "a") == 1

@@ -4,7 +4,10 @@ import sys
 
 
 def verify(*, json: bool = False) -> None:
-    """Recount the exact results from the logs, and list the differences. Exits 1 if any."""
+    """Recount the exact results from the logs, and list the differences.
+
+    Exits 1 if there are any, or if something that is exact could not be checked.
+    """
     from msgspec.structs import asdict
 
     from recsys.cli.output import show
@@ -17,9 +20,10 @@ def verify(*, json: bool = False) -> None:
         report = job.verify(settings, store)
     lines = [f"{name}: compared {count:,} values" for name, count in report.checked.items()]
     lines += [f"{name}: skipped, as {why}" for name, why in report.skipped.items()]
+    lines += [f"{name}: NOT CHECKED, as {why}" for name, why in report.failed.items()]
     if report.ok:
         show(report, json, *lines, "No differences.")
     else:
-        fix = "`recsys rebuild` restores Redis from the logs."
-        show(report, json, *lines, map(asdict, report.differences), fix)
+        differences = [map(asdict, report.differences)] if report.differences else []
+        show(report, json, *lines, *differences, "`recsys rebuild` restores Redis from the logs.")
         sys.exit(1)

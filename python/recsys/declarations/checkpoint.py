@@ -1,46 +1,153 @@
 """Replaying exactly the records that a job has applied, for a recount."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+import duckdb
+import pyarrow as pa
 
 from recsys.errors import LogError
-from recsys.events.chunks import RowsT
+from recsys.events.chunks import Chunk, RowsT
+from recsys.events.columns import Events
+from recsys.events.records import ERASED
 from recsys.logs import partitions
+from recsys.logs.control import ControlLog
 from recsys.logs.feed import replay
-from recsys.logs.inputs import Input
+from recsys.logs.inputs import EVENTS, Input
 from recsys.settings import Settings
 from recsys.store import Store
+from recsys.store.inspection import Progress
+
+_BATCH_ROWS = 100_000
 
 
 class NotCheckedError(Exception):
-    """A job's results cannot be recounted, for this reason."""
+    """Results that should have been checked could not be, for this reason. `verify` fails."""
 
 
-@dataclass(frozen=True)
+class NoRecountError(Exception):
+    """The job has no exact results to check, for this reason. `verify` does not fail."""
+
+
+class Rows(NamedTuple):
+    """A table that need not fit in memory."""
+
+    #: As in CREATE TABLE.
+    columns: str
+    rows: Iterable[Sequence[Any]]
+
+
 class Checkpoint:
-    """Where a job stood when its results were read."""
+    """Where a job stood in every shard when its results were read, and a database to recount in."""
 
-    settings: Settings
-    store: Store
-    #: For each shard: its cursor, and how many records that is.
-    cursors: Sequence[Mapping[str, int]]
-    records: Sequence[int]
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        progress: Progress,
+        database: duckdb.DuckDBPyConnection,
+    ) -> None:
+        self.settings, self.store = settings, store
+        self.progress, self.database = progress, database
+        self.control = ControlLog(settings)
+        #: Why this recount may differ from a correct result. Differences then do not count.
+        self.excuses: list[str] = []
+        self._found: Counter[str] = Counter()
+        self._countable = not self.control.revision()
 
-    def applied(self, source: Input[RowsT]) -> Iterator[tuple[RowsT, set[int]]]:
-        """The rows of a job with this one input, each with the shards that have applied it."""
-        stops = {
-            partition: [cursor.get(partition, 0) for cursor in self.cursors]
-            for partition in set().union(*self.cursors)
-        }
-        found, reached, archived = Counter[int](), Counter[str](), False
+    def applied(self, source: Input[RowsT]) -> Iterator[RowsT]:
+        """The rows of one of the job's inputs, up to its cursors."""
+        cursor = self.progress.cursor
+        stops = {p: [at] for p, at in cursor.items() if partitions.input_of(p) == source.name}
+        reached, found = Counter[str](), 0
         for partition, chunk, decoded in replay(source, self.settings, stops=stops):
-            shards = {shard for shard, stop in enumerate(stops[partition]) if chunk.end <= stop}
-            found.update(dict.fromkeys(shards, chunk.count - decoded.blanks))
+            found += chunk.count - decoded.blanks
             reached[partition] = chunk.end
-            archived |= chunk.canonical and not partitions.is_of("own", partition)
-            yield decoded.rows, shards
-        missing = max(count - found[shard] for shard, count in enumerate(self.records))
-        # The archive holds rows, not records, so counts tell nothing once it has stood in.
-        if (missing > 0 and not archived) or any(reached[p] < max(stops[p]) for p in stops):
+            # An archive file without the records' text holds rows, which cannot be counted so.
+            self._countable &= not (chunk.canonical and partitions.is_external(partition))
+            yield decoded.rows
+        if any(reached[partition] < cursor[partition] for partition in stops):
             raise LogError("some of its records are in no log and no archive")
+        self._found[source.name] = found
+
+    def empty(self, source: Input[RowsT]) -> RowsT:
+        return source.decode(Chunk(0, 0, [], list), self.settings).rows
+
+    def load_applied(self, name: str, source: Input[Any]) -> None:
+        """Create a table of an input whose rows are Arrow tables."""
+        self.load(name, chain([self.empty(source)], self.applied(source)))
+
+    def later(self, source: Input[RowsT]) -> Iterator[RowsT]:
+        """The rows past the cursors."""
+        return (each.rows for _, _, each in replay(source, self.settings, self.progress.cursor))
+
+    def records(self) -> int | None:
+        """How many records lie before the cursors, if the replays so far can tell."""
+        replayed = all(partitions.input_of(each) in self._found for each in self.progress.cursor)
+        return self._found.total() if replayed and self._countable else None
+
+    def load(self, name: str, tables: Iterable[Any]) -> None:
+        """Create a table from Arrow tables, of which there must be one at least."""
+        statement, size = f"CREATE TABLE {name} AS", 0
+        held: list[Any] = []
+
+        def insert() -> None:
+            self.database.register("batch", pa.concat_tables(held).combine_chunks())
+            self.database.execute(f"{statement} FROM batch")
+
+        for table in tables:
+            held.append(table)
+            if (size := size + len(table)) >= _BATCH_ROWS:
+                insert()
+                statement, held, size = f"INSERT INTO {name}", [], 0
+        if held:
+            insert()
+
+    def load_rows(self, name: str, table: Rows) -> None:
+        self.database.execute(f"CREATE TABLE {name} ({table.columns})")
+        rows = iter(table.rows)
+        while some := list(islice(rows, _BATCH_ROWS)):
+            columns = {f"c{n}": pa.array(each) for n, each in enumerate(zip(*some, strict=True))}
+            self.database.register("batch", pa.table(columns))
+            self.database.execute(f"INSERT INTO {name} FROM batch")
+
+    def load_events(
+        self, columns: Sequence[str], chosen: Callable[[Events], Events], later: bool = False
+    ) -> None:
+        """Create the table `events`. With `later`, it has a column `applied`, and all events.
+
+        Beside a column `user` stands `erased`, which is true for a token and for an id that was
+        erased and has acted again. What a job kept of those around the erasure is not exact.
+        """
+
+        def table(rows: Events, applied: bool) -> Any:
+            events = chosen(rows)
+            found = events.table(columns)
+            if "user" in columns:
+                gone = self.erased(events.user)
+                flags = [user in gone for user in events.user] if gone else [False] * len(found)
+                found = found.append_column("erased", pa.array(flags, pa.bool_()))
+            return (
+                found.append_column("applied", pa.repeat(applied, len(found))) if later else found
+            )
+
+        def tables() -> Iterator[Any]:
+            yield table(Events(), True)
+            yield from (table(rows, True) for rows in self.applied(EVENTS))
+            yield from (table(rows, False) for rows in (self.later(EVENTS) if later else ()))
+
+        self.load("events", tables())
+
+    def erased(self, users: Sequence[str]) -> set[str]:
+        """Those that are tokens, or have ever been erased."""
+        if not self.control.revision():
+            return set()
+        return self.control.erased(users) | {user for user in users if user.startswith(ERASED)}
+
+    def stream(self, query: str) -> Iterator[tuple[Any, ...]]:
+        """A query's rows. Other statements may run meanwhile."""
+        result = self.database.cursor().execute(query)
+        while some := result.fetchmany(10_000):
+            yield from some

@@ -1,12 +1,20 @@
 """The job `experiments`: the sums of each arm of each experiment."""
 
+from recsys.declarations.checkpoint import Checkpoint, Rows
 from recsys.declarations.job import Erasure, Job
+from recsys.declarations.recounts import experiments
 from recsys.settings import Settings
-from recsys.store import arms
+from recsys.store import Store, arms
 from recsys.store.keys import operations
 
 
 class ExperimentsJob(Job, frozen=True):
+    def stored(self, settings: Settings, store: Store) -> Rows:
+        return experiments.stored(store)
+
+    def recount(self, checkpoint: Checkpoint) -> str:
+        return experiments.recount(checkpoint)
+
     def forget(self, erasure: Erasure) -> None:
         arms.forget(erasure.store, erasure.user)
 

@@ -2,11 +2,11 @@
 
 import hashlib
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import msgspec
 
-from recsys.declarations.checkpoint import Checkpoint, NotCheckedError
+from recsys.declarations.checkpoint import Checkpoint, NoRecountError, Rows
 from recsys.settings import Settings
 from recsys.store import Store, clearing
 from recsys.store.jobs import JobRecord
@@ -38,12 +38,19 @@ class Job(JobRecord, frozen=True):
     def discard_files(self, settings: Settings) -> None:
         """Before a rebuild, delete the files that the job will write again."""
 
-    def stored(self, settings: Settings, store: Store) -> Values:
-        """The results in Redis. Writes are paused during this call."""
-        raise NotCheckedError("it declares no recount")
+    #: Whether writes must be paused while `stored` is read. If not, `recount` allows for them.
+    read_at_rest: ClassVar[bool] = True
 
-    def recount(self, checkpoint: Checkpoint) -> Values:
-        """What `stored` should be, worked out from the logs without the job's operators."""
+    def stored(self, settings: Settings, store: Store) -> Values | Rows:
+        """The results in Redis. The last column of Rows is `value`, and the others are its key."""
+        raise NoRecountError("it declares no recount")
+
+    def recount(self, checkpoint: Checkpoint) -> Values | str:
+        """What `stored` should be, worked out from the logs without the job's operators.
+
+        For Rows, which are in the checkpoint's table `stored`, this is a query of the key, `least`
+        and `most`. A missing value counts as 0; a bound that is null does not apply.
+        """
         raise NotImplementedError
 
 

@@ -3,11 +3,13 @@
 from recsys.analytics.joins import joined_logs
 from recsys.analytics.joins.built_in import CLICK_JOIN
 from recsys.analytics.joins.definition import Join
+from recsys.declarations.checkpoint import Checkpoint, NoRecountError, Rows
 from recsys.declarations.job import Erasure, Job, fingerprint
+from recsys.declarations.recounts.joins import RECOUNTS, stored
 from recsys.events import actions
 from recsys.logs.scrubbing import scrub_archive
 from recsys.settings import Settings
-from recsys.store import joins
+from recsys.store import Store, joins
 
 
 class JoinJob(Job, frozen=True):
@@ -23,6 +25,14 @@ class JoinJob(Job, frozen=True):
 
     def discard_files(self, settings: Settings) -> None:
         joined_logs.discard(self.name, settings)
+
+    def stored(self, settings: Settings, store: Store) -> Rows:
+        if self.name not in RECOUNTS:
+            raise NoRecountError("it declares no recount")
+        return stored(RECOUNTS[self.name][0], settings, store)
+
+    def recount(self, checkpoint: Checkpoint) -> str:
+        return RECOUNTS[self.name][1](checkpoint)
 
 
 def declare(join: Join, settings: Settings) -> JoinJob:

@@ -1,53 +1,31 @@
 """The jobs `hot` and `new`, which keep the public sorted sets of each channel."""
 
-from collections import Counter, defaultdict
-
-from recsys.declarations.checkpoint import Checkpoint
-from recsys.declarations.job import Job, Values, fingerprint
+from recsys.declarations.checkpoint import Checkpoint, Rows
+from recsys.declarations.job import Job, fingerprint
+from recsys.declarations.recounts import items
+from recsys.declarations.recounts.counts import event_counts
 from recsys.events.actions import vocabulary
-from recsys.events.items import Item, merge_edits
-from recsys.events.repeats import Repeats, keys
-from recsys.logs.inputs import ARTICLES, EVENTS
 from recsys.settings import Settings
 from recsys.store import Store, lists
 from recsys.store.keys import streams
 
 
 class HotJob(Job, frozen=True):
-    def stored(self, settings: Settings, store: Store) -> Values:
-        return lists.scores(store, streams.hot)
+    def stored(self, settings: Settings, store: Store) -> Rows:
+        return Rows("channel TEXT, item TEXT, value DOUBLE", lists.scores(store, streams.hot))
 
-    def recount(self, checkpoint: Checkpoint) -> Values:
-        counts: Counter[tuple[str, str]] = Counter()
-        repeats, shard = Repeats(checkpoint.settings.stream.dedup_seconds), checkpoint.store.shard
+    def recount(self, checkpoint: Checkpoint) -> str:
         not_hot = vocabulary(checkpoint.settings).not_hot
-        for rows, shards in checkpoint.applied(EVENTS):
-            events = rows.without(not_hot)
-            if len(shards) < len(checkpoint.cursors):
-                events = events.where(shard(channel) in shards for channel in events.channel)
-            if events.has_ids:
-                copies = keys(events.id, events.item)
-                events = events.where(map(repeats.counts, copies, events.time.tolist()))
-            counts.update(zip(events.channel, events.item, strict=True))
-        return counts
+        checkpoint.load_events(["channel", "id", "time"], lambda events: events.without(not_hot))
+        return event_counts(checkpoint, "events", "channel")
 
 
 class NewJob(Job, frozen=True):
-    def stored(self, settings: Settings, store: Store) -> Values:
-        return lists.scores(store, streams.new)
+    def stored(self, settings: Settings, store: Store) -> Rows:
+        return items.stored_new(store)
 
-    def recount(self, checkpoint: Checkpoint) -> Values:
-        edits: defaultdict[int, list[Item]] = defaultdict(list)
-        for items, shards in checkpoint.applied(ARTICLES):
-            for shard in shards:
-                edits[shard] += (item for item in items if not item.only_visibility)
-        return {
-            (channel, item.id): item.time if item.published is None else item.published
-            for shard, applied in edits.items()
-            for item in merge_edits(sorted(applied, key=lambda edit: edit.time)).values()
-            for channel in item.listed_in
-            if checkpoint.store.shard(channel) == shard
-        }
+    def recount(self, checkpoint: Checkpoint) -> str:
+        return items.recount_new(checkpoint)
 
 
 def hot_job(settings: Settings) -> Job:

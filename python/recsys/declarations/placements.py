@@ -2,18 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from recsys.analytics import summaries
 from recsys.analytics.joins.joined_logs import ATTRIBUTIONS, CREDITED_PURCHASES
 from recsys.analytics.placements import PLACEMENTS, PURCHASES
 from recsys.analytics.summaries import DAY
-from recsys.declarations.checkpoint import Checkpoint, NotCheckedError
+from recsys.declarations.checkpoint import Checkpoint
 from recsys.declarations.job import Erasure, Job, Values, fingerprint
 from recsys.declarations.summaries import declare
 from recsys.experiments.assignment import arms_of
-from recsys.logs import partitions
 from recsys.logs.inputs import Input
 from recsys.settings import Settings
 from recsys.store import Store, conversions
@@ -84,12 +82,8 @@ class ConversionsJob(Job, frozen=True):
 
 def _rows(checkpoint: Checkpoint, source: Input[Any], columns: str) -> Iterator[tuple[Any, ...]]:
     """These columns of the rows that the job has applied, with `weight` before the last one."""
-    first, *others = checkpoint.cursors
-    if any(cursor != first for cursor in others):
-        raise NotCheckedError("its shards were at different places; try again")
-    cursor = {p: offset for p, offset in first.items() if partitions.input_of(p) == source.name}
     *names, last = columns.split()
-    for table, _ in replace(checkpoint, cursors=[cursor], records=[0]).applied(source):
+    for table in checkpoint.applied(source):
         yield from zip(*table.select([*names, "weight", last]).to_pydict().values(), strict=True)
 
 

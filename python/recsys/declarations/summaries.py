@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from urllib.parse import unquote
 
-from msgspec.structs import replace
-
 from recsys.analytics.summaries import Summary, built_in
+from recsys.declarations.checkpoint import Checkpoint, NoRecountError, Rows
 from recsys.declarations.job import Erasure, Job, fingerprint
+from recsys.declarations.recounts import summaries as recounts
 from recsys.events import actions
 from recsys.settings import Settings
-from recsys.store import clearing, summaries
+from recsys.store import Store, clearing, summaries
 from recsys.store.keys import analytics
 
 
@@ -23,6 +23,24 @@ class SummaryJob(Job, frozen=True):
         # If the id is a minimum or a maximum, only the log tells which value comes next.
         if any(summaries.has_least(store, name, erasure.user) for name in names):
             clearing.clear(store, [self], preempt=True)
+
+
+class VisitorsJob(SummaryJob, frozen=True):
+    def stored(self, settings: Settings, store: Store) -> Rows:
+        if self.name != "visitors" or settings.analytics.visitors != "exact":
+            raise NoRecountError("it is approximate, or no longer in use")
+        return recounts.stored(built_in.visitors(settings), settings, store)
+
+    def recount(self, checkpoint: Checkpoint) -> str:
+        return recounts.recount_visitors(checkpoint)
+
+
+class SalesJob(SummaryJob, frozen=True):
+    def stored(self, settings: Settings, store: Store) -> Rows:
+        return recounts.stored([built_in.SALES], settings, store)
+
+    def recount(self, checkpoint: Checkpoint) -> str:
+        return recounts.recount_sales(checkpoint)
 
 
 def declare(name: str, kept: Sequence[Summary], settings: Settings, *facts: object) -> SummaryJob:
@@ -42,11 +60,12 @@ def declare(name: str, kept: Sequence[Summary], settings: Settings, *facts: obje
 def visitors_job(settings: Settings) -> SummaryJob:
     name, kept = "visitors" + built_in.way_suffix(settings), built_in.visitors(settings)
     job = declare(name, kept, settings, actions.vocabulary(settings).passive)
-    return replace(job, built_in=True, holds_users=False)
+    return VisitorsJob(name, job.keys, job.fingerprint, built_in=True, holds_users=False)
 
 
 def sales_job(settings: Settings) -> SummaryJob:
-    return replace(declare("sales", [built_in.SALES], settings), built_in=True, holds_users=False)
+    job = declare("sales", [built_in.SALES], settings)
+    return SalesJob(job.name, job.keys, job.fingerprint, built_in=True, holds_users=False)
 
 
 def jobs(settings: Settings) -> list[Job]:

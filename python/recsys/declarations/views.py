@@ -1,6 +1,7 @@
 """The job of each SQL view over a log. Its name ends in a digest of its SQL."""
 
 from collections import Counter
+from itertools import chain
 from typing import Any
 
 import duckdb
@@ -11,9 +12,10 @@ from recsys.analytics.figures import loaded_views
 from recsys.analytics.history import without_repeats
 from recsys.analytics.sql import reading, rows
 from recsys.analytics.sql.plans import Plan
-from recsys.analytics.sql.tables import LOGS, database
-from recsys.declarations.checkpoint import Checkpoint, NotCheckedError
+from recsys.analytics.sql.tables import LOGS
+from recsys.declarations.checkpoint import Checkpoint, NoRecountError
 from recsys.declarations.job import Values
+from recsys.declarations.recounts.counts import forgotten
 from recsys.declarations.registry import all_jobs
 from recsys.declarations.summaries import SummaryJob, declare
 from recsys.settings import Settings
@@ -37,9 +39,9 @@ class ViewJob(SummaryJob, frozen=True):
         for name, view in loaded_views(settings).items():
             if view.plan and view.plan.summary.name == self.name:
                 if not view.plan.exact:
-                    raise NotCheckedError("it is approximate")
+                    raise NoRecountError("it is approximate")
                 return name, view.plan
-        raise NotCheckedError("VIEWS does not define it")
+        raise NoRecountError("VIEWS does not define it")
 
 
 def declare_view(plan: Plan, settings: Settings) -> ViewJob:
@@ -65,29 +67,36 @@ def _file(settings: Settings) -> str:
 
 
 def _recount(plan: Plan, checkpoint: Checkpoint) -> Values:
-    settings = checkpoint.settings
-    if any(cursor != checkpoint.cursors[0] for cursor in checkpoint.cursors):
-        raise NotCheckedError("its shards were at different places; try again")
+    settings, database = checkpoint.settings, checkpoint.database
     if summaries.late_members(checkpoint.store, plan.summary.name):
-        raise NotCheckedError("some rows came after their period's working state had expired")
-    source, schema, *_ = LOGS[plan.log]
-    applied = (each for each, _ in checkpoint.applied(source))
+        checkpoint.excuses.append("some rows came after their period's working state had expired")
     if plan.log == "events":
-        tables = [each.table(rows.event_columns(plan)) for each in applied]
-        once = without_repeats("log", settings)
+        checkpoint.load_events(rows.event_columns(plan), lambda events: events)
+        once = without_repeats("events", settings)
+        if _repeats_are_uncertain(plan, checkpoint):
+            checkpoint.excuses.append("which copies of some events count depends on their arrival")
     else:
-        tables = list(applied)
+        checkpoint.load_applied("log", LOGS[plan.log].source)
         once = """SELECT * EXCLUDE (n, range) FROM (
             SELECT * EXCLUDE weight, sum(weight)::BIGINT AS n FROM log GROUP BY ALL), range(n)"""
-    records = schema.empty_table()
-    if tables:
-        connection = database(settings).register("log", pa.concat_tables(tables))
-        records = connection.sql(once).to_arrow_table()
-    projector = rows.Projector(plan, settings)
+    projector, records = rows.Projector(plan, settings), database.cursor().sql(once)
+    batches = records.to_arrow_reader(100_000)
+    tables = chain([batches.schema.empty_table()], (pa.table(batch) for batch in batches))
+    checkpoint.load("rows", (projector.flattened(table, record=False) for table in tables))
     try:
-        return _counted(projector.run(plan.direct, projector.flattened(records, record=False)))
-    except duckdb.Error as error:
-        raise NotCheckedError(f"its SQL fails for some row: {str(error).splitlines()[0]}") from None
+        return _counted(database.sql(plan.direct).to_arrow_table())
+    except duckdb.DataError as error:
+        # The job takes such a value for null, and plain SQL has no answer.
+        raise NoRecountError(f"its SQL fails for some row: {str(error).splitlines()[0]}") from None
+
+
+def _repeats_are_uncertain(plan: Plan, checkpoint: Checkpoint) -> bool:
+    """Whether copies differ in what the view reads, or one came after its id was dropped."""
+    read = ", ".join(f'"{name}"' for name in sorted(plan.flat.columns | {"id"}))
+    query = f"""SELECT id FROM events WHERE id IS NOT NULL GROUP BY id, item
+        HAVING count(*) > 1
+        AND (min(hash({read})) <> max(hash({read})) OR {forgotten(checkpoint)})"""
+    return bool(checkpoint.database.sql(query).limit(1).fetchall())
 
 
 def _counted(table: Any) -> Values:

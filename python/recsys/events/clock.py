@@ -6,6 +6,7 @@ producer that writes every other record. This needs no wall clock, so it also ho
 
 While a reader is behind its log, each batch counts as one record, so that the rule
 outlasts a run of 24 whole batches. `store/lua/watermark.lua` applies the rule to the watermark.
+It also follows records that keep a log's steady pace, so that a quiet log does not lag for days.
 """
 
 import math

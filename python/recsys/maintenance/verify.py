@@ -1,59 +1,194 @@
 """Recounting the exact results from the logs, and comparing them with Redis."""
 
-from msgspec import Struct
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from typing import Any
 
-from recsys.declarations.checkpoint import Checkpoint, NotCheckedError
+import duckdb
+from msgspec import Struct, field
+
+from recsys.declarations.checkpoint import Checkpoint, NoRecountError, NotCheckedError, Rows
+from recsys.declarations.job import Job, Values
 from recsys.declarations.registry import all_jobs
-from recsys.errors import LogError
+from recsys.errors import RecsysError, UnavailableError
+from recsys.logs import partitions
+from recsys.runtime.catch_up import log_ends
 from recsys.settings import Settings
-from recsys.store import Store, clearing, fence, jobs
+from recsys.store import Store, clearing, fence, inspection
 
 MOST_LISTED = 100
+#: DuckDB keeps what does not fit in this on the disk.
+MEMORY = "500MB"
+#: A rebuild, an erasure or a merge can fall between reading a job's results and recounting them.
+_ATTEMPTS = 4
+#: How long to wait for another pause to end, and for a job's shards to stand level.
+_PATIENCE_SECONDS = 10
+#: What reading a damaged value can raise. msgspec's errors are ValueErrors.
+_UNREADABLE = (RecsysError, ValueError, LookupError, TypeError, OSError, duckdb.ConversionException)
 
 
 class Difference(Struct, frozen=True):
     job: str
     key: str
     stored: object
+    #: A value, or the least and the most where late or erased records leave a choice.
     recounted: object
 
 
-class Verification(Struct, frozen=True):
-    ok: bool
+class Verification(Struct):
+    ok: bool = True
     #: How many values were compared, by job.
-    checked: dict[str, int]
+    checked: dict[str, int] = {}
     #: The first MOST_LISTED of each job.
-    differences: list[Difference]
-    #: Why each other job was left out.
-    skipped: dict[str, str]
+    differences: list[Difference] = []
+    #: Why a job has no exact results to check.
+    skipped: dict[str, str] = {}
+    #: Why a job that should have been checked was not.
+    failed: dict[str, str] = {}
+
+
+class _Outcome(Struct, frozen=True):
+    checked: int = 0
+    differences: list[Difference] = field(default_factory=list)
+    skipped: str = ""
+    failed: str = ""
 
 
 def verify(settings: Settings, store: Store) -> Verification:
     """Compare up to the stored cursors, so the jobs may be running or behind."""
-    checked: dict[str, int] = {}
-    differences: list[Difference] = []
-    skipped = {}
-    for job in all_jobs(settings, store):
+    report, jobs = Verification(), all_jobs(settings, store)
+    for job in jobs:
+        outcome = _confirmed(job, settings, store)
+        report.differences += outcome.differences
+        if outcome.failed:
+            report.failed[job.name] = outcome.failed
+        elif outcome.skipped:
+            report.skipped[job.name] = outcome.skipped
+        else:
+            report.checked[job.name] = outcome.checked
+    if not (report.checked or report.failed) and any(log_ends(settings).values()):
+        report.failed["all jobs"] = "the logs hold records, and no job has run on this Redis"
+    report.ok = not (report.differences or report.failed)
+    return report
+
+
+def _confirmed(job: Job, settings: Settings, store: Store) -> _Outcome:
+    """Check a job, and again until it is found sound, or wrong in the same way twice."""
+    last = None
+    for _ in range(_ATTEMPTS):
         try:
-            with clearing.paused(store, "`recsys verify` is reading the results"):
-                if (found := fence.fingerprints(store, job.name)) - {job.fingerprint, ""}:
-                    raise NotCheckedError("it has changed, and fills itself anew at its next start")
-                if not found:
-                    raise NotCheckedError("it has not run")
-                cursors, records = (
-                    fence.cursors(store, job.name),
-                    jobs.records_by_shard(store, job.name),
-                )
-                stored = job.stored(settings, store)
-            recounted = job.recount(Checkpoint(settings, store, cursors, records))
-        except (NotCheckedError, LogError) as error:
-            skipped[job.name] = str(error)
-            continue
-        keys = stored.keys() | recounted.keys()
-        checked[job.name] = len(keys)
-        wrong = sorted((key for key in keys if stored.get(key) != recounted.get(key)), key=str)
-        differences += [
-            Difference(job.name, " ".join(map(str, key)), stored.get(key), recounted.get(key))
-            for key in wrong[:MOST_LISTED]
-        ]
-    return Verification(not differences, checked, differences, skipped)
+            outcome = _check(job, settings, store)
+        except NoRecountError as error:
+            return _Outcome(skipped=str(error))
+        except NotCheckedError as error:
+            outcome = _Outcome(failed=str(error))
+        except _UNREADABLE as error:
+            outcome = _Outcome(failed=f"it cannot be read: {error}")
+        if outcome == last or not (outcome.differences or outcome.failed):
+            break
+        last = outcome
+    return outcome
+
+
+def _check(job: Job, settings: Settings, store: Store) -> _Outcome:
+    with closing(_database(settings)) as database:
+        with _at_rest(job, store) as progress:
+            checkpoint = Checkpoint(settings, store, progress, database)
+            has_run = _check_bookkeeping(job, store, progress)
+            stored = job.stored(settings, store)
+            if isinstance(stored, Rows):
+                checkpoint.load_rows("stored", stored)
+        recounted = job.recount(checkpoint)
+        if isinstance(stored, Rows) or isinstance(recounted, str):
+            count, wrong = _compare_tables(database, str(recounted))
+        else:
+            count, wrong = _compare_values(stored, recounted)
+    if wrong and checkpoint.excuses:
+        return _Outcome(skipped=checkpoint.excuses[0])
+    if (records := checkpoint.records()) is not None and {records} != progress.records:
+        wrong.append((("records read",), max(progress.records), records))
+    if not (has_run or wrong):
+        return _Outcome(skipped="it has not run")
+    names = (" ".join(str(part) for part in key if part is not None)[:200] for key, *_ in wrong)
+    return _Outcome(
+        count, [Difference(job.name, n, *w[1:]) for n, w in zip(names, wrong, strict=True)]
+    )
+
+
+def _database(settings: Settings) -> duckdb.DuckDBPyConnection:
+    spill = str(settings.home / f"spill-{time.time_ns()}")
+    database = duckdb.connect(
+        config={"threads": 2, "memory_limit": MEMORY, "temp_directory": spill}
+    )
+    database.execute("SET preserve_insertion_order = false")
+    database.execute("SET GLOBAL TimeZone = ?", [settings.timezone])
+    return database.execute("SET enable_external_access = false")
+
+
+@contextmanager
+def _at_rest(job: Job, store: Store) -> Iterator[inspection.Progress]:
+    """Pause the writes at a moment when all of the job's shards have one cursor."""
+    deadline, reason = time.monotonic() + _PATIENCE_SECONDS, "`recsys verify` is reading results"
+    while True:
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(clearing.paused(store, reason))
+                progress = inspection.progress(store, job.name)
+                if not progress.level:
+                    raise UnavailableError("its shards are at different places; run the dataflows")
+            except UnavailableError:
+                if time.monotonic() > deadline:
+                    raise
+            else:
+                if not job.read_at_rest:
+                    stack.close()
+                yield progress
+                return
+        time.sleep(0.05)
+
+
+def _check_bookkeeping(job: Job, store: Store, progress: inspection.Progress) -> bool:
+    """Whether the job has run."""
+    if not job.built_in:
+        raise NoRecountError("it is a job of your own")
+    found = fence.fingerprints(store, job.name)
+    if found - {job.fingerprint, ""}:
+        raise NotCheckedError("it has changed, and fills itself anew at its next start")
+    if progress.dirty:
+        raise NotCheckedError("Redis holds part of a batch")
+    if progress.watermark > time.time() + 86400:
+        raise NotCheckedError("its watermark is in the future")
+    if job.inputs and any(partitions.input_of(p) not in job.inputs for p in progress.cursor):
+        raise NotCheckedError("it has a cursor in a log that it does not read")
+    return bool(found)
+
+
+_Wrong = list[tuple[tuple[Any, ...], object, object]]
+
+
+def _compare_values(stored: Values, recounted: Mapping[Any, object]) -> tuple[int, _Wrong]:
+    keys = stored.keys() | recounted.keys()
+    wrong = sorted((key for key in keys if stored.get(key) != recounted.get(key)), key=str)
+    return len(keys), [(key, stored.get(key), recounted.get(key)) for key in wrong[:MOST_LISTED]]
+
+
+def _compare_tables(database: duckdb.DuckDBPyConnection, query: str) -> tuple[int, _Wrong]:
+    """`Job.recount` describes the query."""
+    keys = ", ".join(f'"{name}"' for name in database.table("stored").columns[:-1])
+    database.execute(
+        f"""CREATE TABLE compared AS
+        SELECT {keys}, max(value) AS value, max(least) AS least, max(most) AS most,
+            count(expected) > 0 AS expected
+        FROM (FROM stored UNION ALL BY NAME SELECT *, true AS expected FROM ({query}))
+        GROUP BY {keys}"""
+    )
+    rows = database.execute(
+        f"""SELECT * EXCLUDE expected FROM compared WHERE NOT expected OR coalesce(value, 0) < least
+        OR if(least IS NULL, value, coalesce(value, 0)) > most ORDER BY ALL LIMIT {MOST_LISTED}"""
+    ).fetchall()
+    wrong: _Wrong = [
+        (tuple(key), value, least if least == most else [least, most])
+        for *key, value, least, most in rows
+    ]
+    return database.table("compared").shape[0], wrong

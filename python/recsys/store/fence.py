@@ -121,6 +121,7 @@ class Fence:
             "tag": tag,
             "time": commit.time,
             "times": commit.times,
+            "earliest": min((min(w.times) for w in writes if w.times), default=math.inf),
             "records": commit.records,
             "live": commit.live,
             "retention": self._id_retention,

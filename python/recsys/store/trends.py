@@ -25,6 +25,7 @@ from recsys.store.writes import Write
 
 WINDOW = 500_000
 _SEGMENT = 2000
+SEGMENTS = WINDOW // _SEGMENT
 _KEYS = (keys.TRENDS_HEAD, keys.TRENDS_OPEN, keys.TRENDS_SEALED, keys.TRENDS_AGES)
 
 

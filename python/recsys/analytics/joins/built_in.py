@@ -14,7 +14,7 @@ from recsys.events.repeats import Repeats
 from recsys.events.sales import DIGITS, PLACES
 
 #: A click may be dated this many microseconds before its exposure, as clocks differ.
-_CLOCK_SKEW = 300_000_000
+CLOCK_SKEW = 300_000_000
 CLICK_JOIN_COLUMNS = ("user", "item", "action", "request_id", "variant", "id", "placement")
 
 
@@ -67,8 +67,8 @@ def with_clicks(records: Records, window: int) -> Indices:
         by_request = coded(records.key * (count + 1) + request)[0]
         _pair(partner, records, by_request, named, shown, window, window)
         named, anonymous = named[partner[named] == ALONE], shown[request[shown] == 0]
-        _pair(partner, records, records.key, named, anonymous, window, _CLOCK_SKEW)
-    _pair(partner, records, records.key, plain, shown, window, _CLOCK_SKEW)
+        _pair(partner, records, records.key, named, anonymous, window, CLOCK_SKEW)
+    _pair(partner, records, records.key, plain, shown, window, CLOCK_SKEW)
     return partner
 
 

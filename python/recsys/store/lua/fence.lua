@@ -30,14 +30,15 @@ for _, write in ipairs(batch.writes) do
 end
 
 redis.call('HINCRBY', state, 'dirty', 1)
-if not fingerprint then redis.call('HSET', state, 'fingerprint', ARGV[5]) end
 batch.now = tonumber(redis.call('TIME')[1])
+if not fingerprint then redis.call('HSET', state, 'fingerprint', ARGV[5], 'started', batch.now) end
 batch.watermark = tonumber(redis.call('HGET', state, 'watermark') or -math.huge)
 local added = 0
 if to > from then
   local clock = math.max(advance_clocks(clocks, partition, batch), batch.time, batch.watermark)
   local held = batch.live and batch.now + batch.retention or 0
   added = drop_repeats(batch.writes, seen, expiry, batch.retention, clock, held)
+  note_lateness(state, batch)
   redis.call('HSET', cursors, partition, ARGV[3])
   redis.call('HINCRBY', state, 'records', batch.records)
 end

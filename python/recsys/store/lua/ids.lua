@@ -92,6 +92,15 @@ local function drop_repeats(writes, seen, expiry, retention, clock, held)
   return n
 end
 
+-- Keep how far an event with an id has been behind the watermark. From that `recsys verify` knows
+-- whether a repeat can have come after its id was forgotten.
+local function note_lateness(state, batch)
+  local lateness = batch.watermark - batch.earliest
+  if lateness > 0 and lateness > tonumber(redis.call('HGET', state, 'lateness') or 0) then
+    redis.call('HSET', state, 'lateness', lateness)
+  end
+end
+
 -- Forget about `budget` of the ids that arrived a retention before the watermark.
 local function forget_ids(seen, expiry, batch, budget)
   local horizon = batch.watermark - batch.retention - 1

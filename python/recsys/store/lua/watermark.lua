@@ -5,15 +5,34 @@ local WHOLE_JOB = '*'
 -- A partition that is caught up stops holding the watermark back after this long without records.
 local IDLE_SECONDS = 10
 
--- Add the batch's times to a clock. Its event time is their lower quartile, given `needed` of them.
+-- A record that is at most this many usual gaps past event time is keeping the log's pace.
+local STEADY_GAPS = 3
+
+local function quantile(values, share)
+  local sorted = { unpack(values) }
+  table.sort(sorted)
+  return sorted[math.ceil(#sorted * share)]
+end
+
+-- The lower quartile of these times, and from there on as far as they go steadily and in order.
+local function event_time(times)
+  local reached, gaps = quantile(times, 1 / 4), {}
+  for i = 2, #times do gaps[i - 1] = times[i] - times[i - 1] end
+  if #times < QUORUM or quantile(gaps, 1 / 4) < 0 then return reached end
+  local step = STEADY_GAPS * quantile(gaps, 1 / 2)
+  for _, time in ipairs(times) do
+    if reached < time and time <= reached + step then reached = time end
+  end
+  return reached
+end
+
+-- Add the batch's times to a clock, which has no event time until it has `needed` of them.
 local function advance_clock(clocks, name, needed, batch)
   local stored, times = redis.call('HGET', clocks, name), {}
   if stored then times = select(3, cmsgpack.unpack(stored)) or times end
   for _, time in ipairs(batch.times) do times[#times + 1] = math.min(time, batch.now) end
   times = { unpack(times, math.max(#times - QUORUM, 0) + 1) }
-  local sorted = { unpack(times) }
-  table.sort(sorted)
-  local reached = #times >= needed and sorted[math.ceil(#times / 4)] or -math.huge
+  local reached = #times >= needed and event_time(times) or -math.huge
   redis.call('HSET', clocks, name, cmsgpack.pack(reached, batch.now, times))
   return reached
 end

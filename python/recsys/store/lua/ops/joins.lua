@@ -97,6 +97,9 @@ ops.join = {
         if value and (old or not full or times[i] >= now - minutes) then
           fields[n + 1], fields[n + 2], n = names[i], value, n + 2
         else
+          if value and value:find(RIGHT, 1, true) then
+            gone[#gone + 1], records[#gone + 1] = names[i], value
+          end
           names[i] = ''
         end
       end
