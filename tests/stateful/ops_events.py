@@ -87,7 +87,8 @@ def settle(world):
 
 @settled
 def hot_counts_are_the_models(world):
-    acts = Counter(e["item"] for e in world.model.events if e["action"] != "exposure")
+    events = (e for e in world.model.events if e["action"] not in ("exposure", "refund"))
+    acts = Counter(event["item"] for event in events)
     with connect(load()) as store:
         assert scores(store.client) == acts
 

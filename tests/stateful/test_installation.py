@@ -24,6 +24,8 @@ SETTINGS = """
 [experiments.trial]
 A = {}
 B = {}
+[placements.home]
+max_shows = 2
 [schedule]
 train = "off"
 """

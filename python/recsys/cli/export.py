@@ -9,7 +9,10 @@ def export(
     destination: str,
     /,
     *,
-    n: Annotated[int, Parameter(name="-n")] = 10,
+    n: Annotated[int | None, Parameter(name="-n")] = None,
+    placement: str | None = None,
+    users: str | None = None,
+    var: dict[str, str] | None = None,
     vectors: bool = False,
     json: bool = False,
 ) -> None:
@@ -21,22 +24,41 @@ def export(
         A .csv, .tsv, .parquet, .jsonl or .json file; a postgresql://, mysql:// or sqlite:/// URL,
         for the table `recommendations`; or a redis:// URL, for the sorted sets `user:ID:recs`.
     n
-        Items for each user.
+        Items for each user: 10, or as many as the placement says.
+    placement
+        Write this placement as the API would give it, with titles and fields.
+    users
+        With --placement: a file of user ids, in place of everyone who has acted.
+    var
+        With --placement: the values of `$NAME`. Write --var.NAME VALUE.
     vectors
         Write the model's vectors instead: to Redis as `i2vEmb:ID` and `uEmb:ID`, or to a folder.
     """
     from recsys.cli.output import show
     from recsys.cli.progress import progress_bar
+    from recsys.errors import InputError
     from recsys.export import exporting
     from recsys.settings import load
 
+    if (vectors and placement) or ((users or var) and not placement):
+        raise InputError("--users and --var go with --placement, and --vectors does not")
     if vectors:
         done = exporting.export_vectors(load(), destination)
         what = f"the vectors of {done.items:,} items and {done.users:,} users"
     else:
         with progress_bar("users") as progress:
-            done = exporting.export_lists(
-                load(), destination, n, lambda at, total: progress("Exporting", at, at / total)
-            )
+
+            def advance(at: int, total: int) -> None:
+                progress("Exporting", at, at / total)
+
+            if placement:
+                from recsys.export.placement_lists import export_placement
+
+                done = export_placement(
+                    load(), destination, placement, users, advance, n=n, var=var
+                )
+            else:
+                done = exporting.export_lists(load(), destination, 10 if n is None else n, advance)
         what = f"{done.rows:,} recommendations for {done.users:,} users"
-    show(done, json, f"Wrote {what} to {done.destination}, from model {done.model}.")
+    origin = f"the placement {placement}" if placement else f"model {done.model}"
+    show(done, json, f"Wrote {what} to {done.destination}, from {origin}.")

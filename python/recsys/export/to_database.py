@@ -4,6 +4,7 @@ The table itself stays, with its grants, indexes and the views on it. Readers se
 the commit, and a killed export leaves them all.
 """
 
+import json
 import logging
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, urlencode
@@ -28,13 +29,14 @@ def check_database(url: str) -> None:
 
 
 def write_database(url: str, lists: pa.Table) -> None:
-    """`lists` is (user_id, item_id, rank, score). `?table=[SCHEMA.]NAME` names another table."""
+    """`lists` starts with (user_id, item_id, rank, score). `?table=[SCHEMA.]NAME` names a table."""
     url, name = _split(url)
     with connect(url) as connection:
         dialect = connection.dialect.name
-        table = _table(name, dialect)
+        table = _table(name, dialect, list(lists.schema)[4:])
         quoted = connection.dialect.identifier_preparer.format_table(table)
         table.create(connection, checkfirst=True)
+        _require_columns(connection, table)
         if dialect == "postgresql":  # Holds off another export, but no reader.
             _allow_published_deletes(connection, quoted)
             connection.exec_driver_sql(f"LOCK TABLE {quoted} IN EXCLUSIVE MODE")
@@ -46,7 +48,7 @@ def write_database(url: str, lists: pa.Table) -> None:
         for batch in lists.to_batches(_ROWS_AT_ONCE):
             rows = list(zip(*map(_values, batch.columns), strict=True))
             if connection.dialect.driver == "psycopg":
-                _copy(connection, quoted, rows)
+                _copy(connection, table, rows)
             else:
                 _insert(connection, table, rows)
         connection.commit()
@@ -59,8 +61,10 @@ def _split(url: str) -> tuple[str, str]:
     return f"{base}?{urlencode(options)}" if options else base, name
 
 
-def _table(name: str, dialect: str) -> "Table":
+def _table(name: str, dialect: str, more: list[pa.Field]) -> "Table":
     from sqlalchemy import (
+        BigInteger,
+        Boolean,
         Column,
         Double,
         Index,
@@ -75,6 +79,7 @@ def _table(name: str, dialect: str) -> "Table":
     # MySQL's default collation would take "a" and "A" for one id.
     text = Text().with_variant(String(MAX_ID_LENGTH, "utf8mb4_bin"), "mysql", "mariadb")
     schema, _, name = name.rpartition(".")
+    types: dict[Any, Any] = {pa.int64(): BigInteger, pa.float64(): Double, pa.bool_(): Boolean}
     return Table(
         name,
         MetaData(schema or None),
@@ -82,6 +87,10 @@ def _table(name: str, dialect: str) -> "Table":
         Column("item_id", text, nullable=False),
         Column("rank", Integer, nullable=False, quote=True),
         Column("score", Double, nullable=False),
+        *(
+            Column(f.name, types.get(f.type, Text), key=f"f{n}", quote=True)
+            for n, f in enumerate(more)
+        ),
         # Replication in PostgreSQL needs a key. MySQL would take "a" and "a " for the same one.
         PrimaryKeyConstraint("user_id", "rank")
         if dialect == "postgresql"
@@ -89,6 +98,19 @@ def _table(name: str, dialect: str) -> "Table":
         mysql_engine="InnoDB",
         mariadb_engine="InnoDB",
     )
+
+
+def _require_columns(connection: "Connection", table: "Table") -> None:
+    from sqlalchemy import inspect
+
+    found = {
+        each["name"].lower() for each in inspect(connection).get_columns(table.name, table.schema)
+    }
+    if missing := [each.name for each in table.columns if each.name.lower() not in found]:
+        raise InputError(
+            f"the table {table.name} lacks the columns {', '.join(missing)}: add them, or name"
+            " another table with ?table=NAME"
+        )
 
 
 def _allow_published_deletes(connection: "Connection", table: str) -> None:
@@ -115,14 +137,24 @@ def _require_transactions(connection: "Connection", table: "Table") -> None:
 
 def _values(column: pa.Array) -> list[Any]:
     plain = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+    if pa.types.is_list(plain.type):
+        return [None if each is None else json.dumps(each) for each in plain.to_pylist()]
+    if plain.null_count:
+        return list(plain.to_pylist())
     return list(plain.to_numpy(zero_copy_only=False).tolist())
 
 
-def _copy(connection: "Connection", table: str, rows: list[tuple[Any, ...]]) -> None:
+def _copy(connection: "Connection", table: "Table", rows: list[tuple[Any, ...]]) -> None:
     storable = [row for row in rows if "\0" not in row[0] and "\0" not in row[1]]
     if left_out := len(rows) - len(storable):
         _log.warning("left out %d rows: PostgreSQL cannot store an id that holds NUL", left_out)
-    statement = f"COPY {table} (user_id, item_id, rank, score) FROM STDIN"
+    if len(table.columns) > 4:  # Titles and fields only lose the character.
+        storable = [
+            tuple(v.replace("\0", "") if isinstance(v, str) else v for v in r) for r in storable
+        ]
+    names = connection.dialect.identifier_preparer
+    columns = ", ".join(map(names.format_column, table.columns))
+    statement = f"COPY {names.format_table(table)} ({columns}) FROM STDIN"
     with connection.connection.cursor().copy(statement) as copy:
         for row in storable:
             copy.write_row(row)

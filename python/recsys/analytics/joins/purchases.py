@@ -105,10 +105,14 @@ def credited(records: Sequence[Record], settings: Settings) -> Iterator[tuple[An
 def _take_back(
     purchases: list[list[Any]], time: float, order: str, amount: Decimal, within: float
 ) -> None:
-    """Take a refund off the latest purchases before it. One with no amount takes the last whole."""
+    """Take a refund off the latest purchases before it. One with no amount takes the last whole.
+
+    With an order id, it is for that order's purchases, or failing those, for any that name none.
+    """
+    wanted = order if any(its_order == order for _, its_order, _ in purchases) else ""
     for place in reversed(range(len(purchases))):
         bought, its_order, left = purchases[place]
-        if 0 <= time - bought <= within and (order == its_order or not (order and its_order)):
+        if 0 <= time - bought <= within and (not order or its_order == wanted):
             if 0 < amount < left:
                 purchases[place][2] -= amount
                 return

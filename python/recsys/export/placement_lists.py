@@ -1,0 +1,130 @@
+"""A placement's list for each of many users, as the API would give it now."""
+
+from array import array
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from recsys.errors import InputError, UnavailableError
+from recsys.export.exporting import Exported
+from recsys.export.to_database import check_database, write_database
+from recsys.export.to_file import file_format, write_file
+from recsys.serve import placements
+from recsys.serve.recommender import Recommender
+from recsys.serve.replies import Page, Recommendation
+from recsys.settings import Settings
+from recsys.tables.cells import as_text, trimmed
+from recsys.tables.layout import Header
+from recsys.tables.names import USER, plain
+from recsys.tables.reading import open_table
+from recsys.tables.sources import Source
+from recsys.tables.table import ImportStats
+from recsys.tables.urls import is_database, redact, with_sqlite_as_url
+from recsys.tables.whole import read_all
+from recsys.training.train import interactions
+
+#: Users whose profiles are read in one trip to Redis.
+_BATCH = 200
+
+
+def export_placement(
+    settings: Settings,
+    destination: str,
+    name: str,
+    users_file: str | None = None,
+    advance: Callable[[int, int], None] = lambda done, total: None,
+    **options: Any,
+) -> Exported:
+    """Write a placement for the users of a file, or else for all who have acted."""
+    placement, destination = placements.named(settings, name), with_sqlite_as_url(destination)
+    if placement.list in ("together", "similar"):
+        raise InputError(f"the placement {name} is a list for given items, not for a user")
+    path = None if is_database(destination) else Path(destination).expanduser()
+    if path is None:
+        check_database(destination)
+    elif "://" in destination:
+        raise InputError("a placement goes to a file or a database, which can hold its fields")
+    else:
+        file_format(path)
+    users = read_users(users_file) if users_file else sorted(interactions(settings).users)
+    with Recommender(settings) as recommender:
+        lists = _lists(recommender, name, placement.fields or (), users, advance, **options)
+        model = recommender.model or "none"
+    if path:
+        write_file(path, lists)
+    else:
+        write_database(destination, lists)
+    return Exported(redact(destination), model, len(users), rows=len(lists))
+
+
+def _lists(
+    recommender: Recommender,
+    name: str,
+    fields: Sequence[str],
+    users: Sequence[str],
+    advance: Callable[[int, int], None],
+    **options: Any,
+) -> pa.Table:
+    """user_id, item_id, rank, score, title, the placement's `fields`, and any `variant`."""
+    numbers: dict[str, int] = {}
+    # Its first item gives the table its columns, even if no list holds anything.
+    items = [Recommendation("", 0, "", properties=dict.fromkeys(fields))]
+    owners, listed, ranks, scores, variants = array("q"), array("q"), array("q"), array("d"), []
+    for start in range(0, len(users), _BATCH):
+        view = recommender.batch(some := users[start : start + _BATCH])
+        for number, user in enumerate(some, start):
+            page = view.placement(name, user=user, **options)
+            if page.degraded:
+                raise UnavailableError("Redis or a source failed, so nothing was written")
+            variants.append(page.variant)
+            for rank, item in enumerate(page.items, 1):
+                if numbers.setdefault(item.id, len(items)) == len(items):
+                    items.append(item)
+                owners.append(number)
+                listed.append(numbers[item.id])
+                ranks.append(rank)
+                scores.append(item.score)
+        advance(start + len(some), len(users))
+
+    rows, of_user = pa.array(listed, pa.int64()), pa.array(owners, pa.int64())
+    facts = _facts(items).take(rows)
+    columns = {
+        "user_id": pa.array(users, pa.string()).take(of_user),
+        "item_id": facts["id"],
+        "rank": pa.array(ranks, pa.int32()),
+        "score": pa.array(scores, pa.float64()),
+    }
+    variant = {"variant": pa.array(variants, pa.string()).take(of_user)} if any(variants) else {}
+    for column in facts.drop_columns(["id", "score", "source"]).column_names:
+        columns[f"properties.{column}" if column in columns | variant else column] = facts[column]
+    return pa.table(columns | variant)
+
+
+def _facts(items: list[Recommendation]) -> pa.Table:
+    """A row for each item, with a column for every field that any arm of an experiment gives."""
+    names = dict.fromkeys(name for item in items for name in item.properties or ())
+    first = Recommendation("", 0, "", properties=names)
+    return Page([first, *items[1:]], None, "", None, None).to_arrow()
+
+
+def read_users(file: str) -> list[str]:
+    """The distinct ids of a file with one on each line, or of a table with a column of users."""
+    return list(dict.fromkeys(id for ids in read_all([file], _user_ids) for id in ids if id))
+
+
+def _user_ids(source: Source, stats: ImportStats) -> Iterator[list[str | None]]:
+    table = open_table(source, "utf-8", Header(lambda _: 0, optional=True))
+    batches = [batch.columns for batch in table.scan(range(len(table.present)), stats)]
+    if not batches:
+        return
+    delimited = table.form == "delimited"
+    header = [f"{column[0]}" for column in batches[0]] if delimited else table.present
+    names = list(map(plain, header))
+    place = next((names.index(name) for name in (*USER, "id") if name in names), None)
+    if place is None and len(names) > 1:
+        raise InputError("it has several columns, and none is called user or user_id")
+    skipped = int(delimited and place is not None)
+    for number, columns in enumerate(batches):
+        yield trimmed(as_text(columns[place or 0][0 if number else skipped :])).to_pylist()
