@@ -355,3 +355,26 @@ def test_many_users_are_estimated_in_bounded_memory(folder, monkeypatch):
     monkeypatch.setattr("recsys.importing.tally.MAX_EXACT", 2000)
     report = folder.import_events("user,item" + "".join(f"\n{n},i" for n in range(30_000)))
     assert (report.users, report.items) == (pytest.approx(30_000, rel=0.07), 1)
+
+
+def test_rows_without_an_order_are_no_purchases_and_share_no_user(folder):
+    folder.import_events("user,session,item,order_id,sales\nann,a,x,NA,\n,b,x,NA,\nann,a,y,5,9.5")
+    assert folder.events(*SALE) == [
+        ("ann", "x", "click", None, None),
+        ("b", "x", "click", None, None),
+        ("ann", "y", "purchase", 9.5, "5"),
+    ]
+
+
+def test_an_id_of_any_name_weighted_tags_and_guarded_codes(folder):
+    folder.import_items('recipe_id,name,tags,ean\nr1,Stew,Winter|12;One pot|3,"=""0012"""')
+    stew = folder.items()["r1"]
+    assert (stew.tags, stew.properties) == (("Winter", "One pot"), {"ean": "0012"})
+
+
+def test_magento_products_are_hidden_by_either_flag(folder):
+    text = "sku,name,product_online,visibility\n"
+    text += 'a,Bag,1,"Catalog, Search"\na,Sac,,\nb,Off,2,Catalog\nc,Part,1,Not Visible Individually'
+    folder.import_items(text)
+    found = [(item.title, item.hidden) for item in folder.items().values()]
+    assert found == [("Bag", False), ("Off", True), ("Part", True)]

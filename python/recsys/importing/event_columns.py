@@ -75,6 +75,9 @@ def event_rows(
         earlier: Columns = {}
         for cells in scan(table, with_rating(table, found), stats):
             cells.reject_totals("user", "item", "sku", "order_id")
+            if "order_id" in cells:
+                blanks = [*_NO_USER, *form.blanks, "0"]
+                cells.columns["order_id"] = without(cells.ids("order_id"), blanks)
             earlier = orders.fill_down(cells, earlier)
             columns = written(cells, table, found, times, hints)
             yield _understood(cells, columns, form, hints.action, aliases)
@@ -138,7 +141,7 @@ def _are_whole(values: pa.Array) -> bool:
     return all_match(values, r"^\d+(\.0)?$")
 
 
-def with_usual_action(columns: Columns, usual: str = CLICK) -> Columns:
+def with_usual_action(columns: Columns, usual: Any = CLICK) -> Columns:
     unnamed = pc.if_else(columns["rating"].is_valid(), RATE, usual)
     return columns | {"action": pc.coalesce(columns["action"], unnamed)}
 
@@ -156,7 +159,6 @@ def _understood(
     columns["item"] = pc.coalesce(*named.values())
     if form.mixed:
         cells.leave_out(columns["item"].is_null(), _NO_ITEM)
-    columns["order_id"] = without(columns["order_id"], form.blanks)
     columns["user"] = _users(cells, columns, form)
     for field in ("user", "item"):
         cells.reject(columns[field].is_null(), field, "is missing")
@@ -165,8 +167,10 @@ def _understood(
     elif "action" in cells:
         columns["action"] = _translated(columns["action"])
         cells.leave_out(pc.equal(columns["action"], ""), "they only list the items of a cart again")
-    sold = not {"order_id", "quantity"}.isdisjoint(cells.stats.columns)
-    unnamed = PURCHASES[0] if sold and "action" not in cells.stats.columns else CLICK
+    unnamed: Any = CLICK
+    if "action" not in cells.stats.columns and ("order_id" in cells or "quantity" in cells):
+        sold = pc.coalesce(columns["order_id"], cells.text("quantity")).is_valid()
+        unnamed = pc.if_else(sold, PURCHASES[0], CLICK)
     rows = as_rows(with_usual_action(columns, unnamed), cells.lines)
 
     if aliases:
@@ -191,7 +195,7 @@ def _users(cells: Cells, columns: Columns, form: Format) -> pa.Array:
     email, session = (without(cells.ids(field), _NO_USER) for field in ("email", "session"))
     if "user" in cells.stats.columns:  # Session 77 is not user 77.
         session = pc.replace_substring_regex(session, r"^(\d{1,18})$", r"session:\1")
-    order = pc.binary_join_element_wise("order", without(columns["order_id"], _NO_USER), ":")
+    order = pc.binary_join_element_wise("order", columns["order_id"], ":")
     return pc.coalesce(
         users, pc.utf8_lower(email), session, pc.utf8_slice_codeunits(order, 0, MAX_ID_LENGTH)
     )

@@ -13,7 +13,7 @@ import pyarrow as pa
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from recsys.events.actions import vocabulary
+from recsys.events.actions import PURCHASES, vocabulary
 from recsys.events.records import Event
 from recsys.importing import format_1
 from recsys.importing.aliases import Aliases
@@ -75,6 +75,9 @@ def import_events(
         )
         strangers = len(np.setdiff1d(items, aliases.ids())) if aliases else 0
     note = f"{strangers:,} of the {len(items):,} items are in no catalogue that was imported"
+    notes, counted = [note] * bool(strangers), total.actions(actions)
+    if any(each.action in PURCHASES and each.revenue is None for each in counted):
+        notes.append("purchases have no revenue; if a column holds it, add --map revenue=COLUMN")
     return replace(
         report,
         id=None if dry_run else kept,
@@ -82,9 +85,9 @@ def import_events(
         users=total.users.count(),
         items=total.items.count(),
         period=(total.first, total.last) if total.first <= total.last else None,
-        actions=total.actions(actions),
+        actions=counted,
         sample=total.sample if dry_run else [],
-        notes=[note] if strangers else [],
+        notes=notes,
     )
 
 

@@ -1,5 +1,9 @@
-"""Finding the rows that 0.1.0 imported. Its ledger has their hashes as it understood them."""
+"""Finding the rows that 0.1.0 imported, in a source and in the log.
 
+Its ledger has their hashes as it understood them, and nothing else.
+"""
+
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -12,11 +16,14 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from recsys.errors import InputError
-from recsys.importing import event_columns
-from recsys.importing.fingerprint import fingerprints
+from recsys.importing import event_columns, ranges
+from recsys.importing.fingerprint import Hashes, fingerprints
 from recsys.importing.ledger import ImportLedger
 from recsys.importing.spool import Spool
 from recsys.importing.versions import known_rows
+from recsys.logs import partitions
+from recsys.logs.feed import replay
+from recsys.logs.inputs import EVENTS
 from recsys.settings import Settings
 from recsys.tables import names
 from recsys.tables.cells import replaced, scan
@@ -68,6 +75,49 @@ def known_lines(
                 found = np.pad(found, (0, max(lines.max(initial=0) + 1 - len(found), 0)))
                 found[lines] = True
     return found
+
+
+def locate(ledger: ImportLedger, settings: Settings, id: int) -> None:
+    """Give an import's chunks their offsets: those at which the log has most of their hashes.
+
+    Some hashes are gone, since erasure rewrites users.
+    """
+    run = ledger.database.execute
+    query = "SELECT chunks.id, hashes FROM chunks JOIN sources s ON s.id = source WHERE import = ?"
+    samples: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
+    sizes = {}
+    for chunk, stored in run(f"{query} AND offsets IS NULL AND length(hashes)", [id]):
+        hashes = np.frombuffer(stored, "<i8")
+        sizes[chunk] = len(hashes)
+        for row in range(0, len(hashes), _stride(len(hashes))):
+            samples[int(hashes[row])].append((chunk, row))
+    votes: Counter[tuple[int, str, int]] = Counter()
+    wanted = np.array(list(samples), np.int64)
+    for partition, offsets, hashes in _logged(settings) if sizes else ():
+        found = np.isin(hashes, wanted)
+        for offset, hashed in zip(offsets[found].tolist(), hashes[found].tolist(), strict=True):
+            votes.update((chunk, partition, offset - row) for chunk, row in samples[hashed])
+    for (chunk, partition, start), count in votes.most_common():
+        if chunk in sizes and 2 * count > sizes[chunk] / _stride(sizes[chunk]):
+            offsets = np.arange(start, start + sizes.pop(chunk))
+            update = "UPDATE chunks SET partition = ?, offsets = ? WHERE id = ?"
+            run(update, [partition, ranges.pack(offsets), chunk])
+    if sizes:
+        raise InputError(f"import {id} cannot be undone: not all of it is found in the history")
+
+
+def _stride(rows: int) -> int:
+    return rows // 200 + 1
+
+
+def _logged(settings: Settings) -> Iterator[tuple[str, NDArray[np.int64], Hashes]]:
+    """Our own log's offsets and hashes, with and without times: a row may have had none."""
+    for partition, _, decoded in replay(EVENTS, settings):
+        if partitions.is_of("own", partition) and len(decoded.rows):
+            schema = event_columns.SCHEMA
+            rows = pa.record_batch([getattr(decoded.rows, n) for n in schema.names], schema=schema)
+            for each in (rows, replaced(rows, time=pa.nulls(len(rows), pa.float64()))):
+                yield partition, np.asarray(decoded.offsets(), np.int64), _hashes(each).to_numpy()
 
 
 def _hashes(rows: pa.RecordBatch) -> pa.Array:

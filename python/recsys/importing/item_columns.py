@@ -15,10 +15,10 @@ import pyarrow.compute as pc
 from recsys.errors import InputError
 from recsys.events.forms import MAX_ID_LENGTH
 from recsys.events.items import FIELDS, MAX_LABELS, MAX_TEXT_LENGTH, MAX_TITLE_LENGTH, Item
-from recsys.importing.property_columns import PREFIX, property_columns, property_values
+from recsys.importing.property_columns import PREFIX, property_columns, property_values, snake_case
 from recsys.settings import Settings
 from recsys.tables import names
-from recsys.tables.cells import Cells, listed, parse_flag, scan
+from recsys.tables.cells import Cells, all_match, listed, parse_flag, scan
 from recsys.tables.choosing import Kind, choose
 from recsys.tables.dates import TimeColumn, check_time
 from recsys.tables.names import Format, plain, plains
@@ -27,6 +27,11 @@ from recsys.tables.sources import Source
 from recsys.tables.table import ImportStats, ReadOptions, Table, UnsuitableError
 
 _NO_LABELS = {"(no genres listed)", ""}
+#: A table with a field of each set holds events, and then the next ones are not the item's.
+_OF_EVENTS = ({"order_id", "action"}, {"user", "email", "quantity"})
+_OF_THE_EVENT = {"published", "status", "channels"}
+#: As in `Fantasy|103;Magic|14`.
+_WEIGHT = r"\|[\d.]+(;|$)"
 _JSON_LIST = msgspec.json.Decoder(list[str | int | None])
 _MARKUP = re.compile(r"(?is)<(script|style)\b.*?(</\1>|$)|<[a-z/!][^<>]*>|\\n")
 
@@ -64,7 +69,8 @@ def item_rows(
     written = open_for(source, names.ITEMS, hints)
     if not written.names:
         return
-    table, found, form = choose(written, names.ITEMS, _KINDS, hints.mapping, stats)
+    mapping = {**_own_id(written, source), **hints.mapping}
+    table, found, form = choose(written, names.ITEMS, _KINDS, mapping, stats)
     if found.get("text", -1) == found.get("title"):
         del found["text"], stats.columns["text"]
     as_events = names.find(written.present, names.EVENTS, {}).keys()
@@ -73,8 +79,7 @@ def item_rows(
     # A file that was named needs both signs to be refused.
     if untitled + bare > source.named and not hints.mapping:
         raise UnsuitableError("it holds events or bare ids, rather than a catalogue")
-    of_events = "order_id" in as_events or bool("user" in as_events and as_events & _OF_EVENTS)
-    of_events = of_events and not form.name
+    of_events = not form.name and all(as_events & signs for signs in _OF_EVENTS)
     if of_events:
         stats.note("its rows are events, so an item takes its commonest title and no properties")
         found = {field: i for field, i in found.items() if field not in _OF_THE_EVENT}
@@ -92,8 +97,14 @@ def item_rows(
         yield Rules(form, singular, of_events), _rows(cells, table, times)
 
 
-_OF_EVENTS = {"action", "quantity"}
-_OF_THE_EVENT = {"published", "status", "channels"}
+def _own_id(table: Table, source: Source) -> dict[str, str]:
+    """With no usual name for the id, a first column such as `recipe_id` is it."""
+    first = table.names[0]
+    usual = (
+        "id" in names.find(table.names, names.ITEMS, {}) or names.ITEMS.format_of(table.names).name
+    )
+    named_so = snake_case(first).endswith("_id") and plain(first) not in names.USER
+    return {"id": first} if source.named and named_so and not usual else {}
 
 
 def _rows(cells: Cells, table: Table, times: dict[str, TimeColumn]) -> list[Row]:
@@ -130,8 +141,8 @@ def _either(tags: list[str] | None, more: list[str] | None) -> list[str] | None:
 
 
 def _is_off(text: str) -> bool:
-    """WooCommerce marks a draft with -1, which it guards with an apostrophe."""
-    return text.removeprefix("'") == "-1" or not parse_flag(text)
+    """A draft is -1 in WooCommerce, which may guard it with an apostrophe, and 2 in Magento."""
+    return text.removeprefix("'") in ("-1", "2") or not parse_flag(text)
 
 
 def _is_hiding_word(text: str) -> bool:
@@ -193,6 +204,8 @@ def _labels(cells: Cells, field: str) -> list[Any]:
 
 def _separator(values: pa.Array) -> str:
     """Where a column uses `|` or `;`, its commas are part of the names."""
+    if all_match(values, rf"^([^|;]+{_WEIGHT})+$") and pc.match_substring(values, ";").true_count:
+        return _WEIGHT
     return next((mark for mark in "|;" if pc.any(pc.match_substring(values, mark)).as_py()), "")
 
 
@@ -215,4 +228,6 @@ def _parts(text: str, separator: str) -> list[str]:
         # A list as Python or PostgreSQL prints it.
         quoted = r"""\s*(?:"([^"]*)"|'([^']*)'|([^,]+))"""
         return ["".join(groups) for groups in re.findall(quoted, text[1:-1])]
+    if separator == _WEIGHT:
+        return re.split(_WEIGHT, text)[::2]
     return text.split(separator or next((mark for mark in "|;" if mark in text), ","))

@@ -37,7 +37,7 @@ def describe(report: ImportReport, kind: str, zone: tzinfo) -> Iterator[str]:
     ]
     yield from _few(skipped)
     yield from filter(None, [report.note])
-    if report.dry_run:
+    if report.dry_run and used:
         yield "This was a dry run, and wrote nothing."
     elif report.id:
         yield f"To take it back: recsys import undo {report.id}"

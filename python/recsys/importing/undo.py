@@ -13,8 +13,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from recsys.errors import InputError
-from recsys.importing import item_state, items, ranges
+from recsys.importing import format_1, item_state, items, ranges
 from recsys.importing.ledger import Import, ImportLedger
 from recsys.logs.control import ControlLog, Undo
 from recsys.settings import Settings
@@ -22,13 +21,12 @@ from recsys.settings import Settings
 
 def retract(settings: Settings, ledger: ImportLedger, undone: Import) -> int:
     """Returns how many of its events stay, because other imports hold them too."""
-    if undone.time is None:
-        raise InputError(f"import {undone.id} was made by 0.1.0, which kept too little to undo it")
     run, kept = ledger.database.execute, 0
     if undone.state != "undoing":
         with ledger.database:
             run("UPDATE imports SET state = 'undoing', items = NULL WHERE id = ?", [undone.id])
             if undone.kind == "events":
+                format_1.locate(ledger, settings, undone.id)
                 kept = _drop_events(ledger, undone.id)
             else:
                 _drop_items(ledger)
@@ -64,7 +62,9 @@ def _drop_events(ledger: ImportLedger, id: int) -> int:
         for source, partition, offsets in run("SELECT * FROM shared ORDER BY source")
     ]
     kept = 0
-    for (chunk,) in run(f"SELECT id FROM chunks WHERE source {mine}", [id]).fetchall():
+    for (chunk,) in run(
+        f"SELECT id FROM chunks WHERE length(hashes) AND source {mine}", [id]
+    ).fetchall():
         query = "DELETE FROM chunks WHERE id = ? RETURNING hashes, partition, offsets"
         [(stored, partition, packed)] = run(query, [chunk]).fetchall()
         hashes, offsets = np.frombuffer(stored, "<i8"), ranges.unpack(packed)

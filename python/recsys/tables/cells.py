@@ -74,7 +74,11 @@ class Cells:
         """Trimmed, and null where empty or where the source has no such column."""
         if field not in self.columns:
             return pa.nulls(len(self.lines), pa.string())
-        return trimmed(self.columns[field])
+        values = trimmed(self.columns[field])
+        # Exports write `="007"` so that a spreadsheet keeps the zeros.
+        if pc.starts_with(values[:20], '="').true_count:
+            return trimmed(pc.replace_substring_regex(values, r'^="([^"]*)"$', r"\1"))
+        return values
 
     def ids(self, field: str, *, required: bool = False) -> pa.Array:
         values = self.text(field)
