@@ -39,7 +39,7 @@ def test_a_models_life(site, own_redis, figures, users):
     table.setdefault("Redis bytes a user", {})[f"{users:,} users"] = used / users
     with connect(settings) as store:
         assert timed("load from Redis", LiveModel(store, site.folder).refresh).info == info
-        timed("erase a user", versions.forget, settings, "7")
+        timed("erase a user", versions.forget, settings, ["7"])
         lists = timed("top 10 for all", top_lists, model, events, 10)
         timed("write CSV", write_file, site.folder / "lists.csv", lists)
         timed("write SQLite", write_database, "sqlite:///lists.db", lists)

@@ -4,10 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from recsys.commands import import_events, import_items, imports, train, undo_import
+    from recsys.commands import (
+        erase,
+        import_events,
+        import_items,
+        imports,
+        merge,
+        train,
+        undo_import,
+    )
     from recsys.serve.recommender import Recommender
 
-__all__ = ["Recommender", "import_events", "import_items", "imports", "train", "undo_import"]
+__all__ = [
+    "Recommender",
+    "erase",
+    "import_events",
+    "import_items",
+    "imports",
+    "merge",
+    "train",
+    "undo_import",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -1,4 +1,4 @@
-"""The commands that fill a site, as functions. `recsys` exports them.
+"""The commands that fill and change a site, as functions. `recsys` exports them.
 
 A source is what `recsys import` takes, or a table in memory: a pandas or Polars data frame, an
 Arrow table, or anything else with Arrow's C stream interface. Keywords are the command's options.
@@ -87,6 +87,24 @@ def train(*, force: bool = False, **training: Any) -> "Info":
     live = {each.info.kind for each in stored if each.info.version == version}
     switch = "model" in training and bool(live - {chosen.model})
     return fit(msgspec.structs.replace(settings, training=chosen), force=force or switch)
+
+
+def erase(*users: str | int) -> None:
+    """Return once these users, and all merged with them, are gone from Redis, models and files."""
+    from recsys.maintenance import erase as job
+    from recsys.store import connect
+
+    with connect(settings := load()) as store:
+        job.erase(settings, store, *users)
+
+
+def merge(user: str | int, guest: str | int) -> bool:
+    """Give a guest's events to a user. False if that is logged, and not yet all in Redis."""
+    from recsys.maintenance import merge as job
+    from recsys.store import connect
+
+    with connect(settings := load()) as store:
+        return job.merge(settings, store, user, guest)
 
 
 def run_import(

@@ -13,6 +13,10 @@ class InputError(RecsysError, ValueError):
     """A record, file or request cannot be read."""
 
 
+class ConflictError(InputError):
+    """A request contradicts an earlier one."""
+
+
 class LogError(RecsysError):
     """A log cannot be read without skipping or repeating records."""
 

@@ -56,6 +56,12 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def remove_temporary_files(folder: Path) -> None:
+    """Delete what killed writers have left of `replacing`. Hold the lock that keeps writers out."""
+    for path in folder.glob("." + "?" * 12 + ".*"):
+        path.unlink()
+
+
 def write_atomically(path: Path, content: bytes) -> None:
     with replacing(path) as temporary:
         temporary.write_bytes(content)

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+import recsys
 from recsys import settings
-from recsys.importing.vectors import forget, import_vectors
+from recsys.importing.vectors import import_vectors
 from recsys.tables.sources import expand
 from recsys.tables.table import ReadOptions
 from recsys.training import versions
@@ -48,7 +49,7 @@ def test_files_whose_names_tell_nothing_are_not_mixed(site):
 
 def test_an_erased_user_is_cleared_from_waiting_vectors(files):
     run("emb/userEmb.csv")
-    forget(settings.load(), "9")
+    recsys.erase("9")
     run("emb/item2vecEmb.csv")
     assert live() == [ITEMS, {"1": [2, 3]}]
 

@@ -194,11 +194,13 @@ def test_an_older_home_does_not_undo_a_newer_homes_model(site, server):
 
 
 def test_a_forgotten_user_is_gone_from_every_tier_and_version(site, server):
-    versions, gone = [publish(mark) for mark in (1, 2)], USERS[0]
+    published, gone = [publish(mark) for mark in (1, 2)], USERS[0]
     site.redis.zadd(f"user:{gone}:recs", {"i1": 1})
-    versions.forget(configuration.load(), gone)
+    versions.forget(configuration.load(), [gone])
     with connect(configuration.load()) as store:
-        assert [redis_models.user_vectors(store, v, [gone]) for v in versions] == [{gone: None}] * 2
+        assert [redis_models.user_vectors(store, v, [gone]) for v in published] == [
+            {gone: None}
+        ] * 2
     assert not site.redis.exists(f"user:{gone}:recs")
     assert not any(gone.encode() in path.read_bytes() for path in site.home.glob("models/*/*"))
     site.redis.flushdb()
@@ -209,7 +211,7 @@ def test_a_forgotten_user_is_gone_from_every_tier_and_version(site, server):
 def test_restoring_mends_a_redis_that_came_back_from_a_backup(site, server):
     version = publish(1)
     backup = {name: site.redis.dump(name) for name in site.redis.scan_iter("*:users:*")}
-    versions.forget(configuration.load(), "7")
+    versions.forget(configuration.load(), ["7"])
     for name, content in backup.items():
         site.redis.restore(name, 0, content, replace=True)
     site.redis.delete(f"recsys-model:{version}:items")

@@ -74,8 +74,8 @@ def test_forgetting_a_user_leaves_no_trace_and_spares_the_rest(shop, site, small
         shop.send([Event(user, f"i{number}", LONG_AGO) for user in ("secret", "b", "c")])
     assert "secret" in recommender.recent_users()
     _, position = trends.window(shop.store)
-    profiles.forget(shop.store, "secret")
-    trends.forget(shop.store, "secret")
+    profiles.forget(shop.store, {"secret"})
+    trends.forget(shop.store, {"secret"})
     shop.send([Event("d", "last", LONG_AGO), Event(ERASED + "1", "last", LONG_AGO)])
     stored = [site.redis.get(keys.TRENDS_OPEN.name), *site.redis.hvals(keys.TRENDS_SEALED.name)]
     assert b"secret" not in b"".join([*stored, *site.redis.keys()])
@@ -115,5 +115,5 @@ def test_it_all_works_on_a_cluster(site, cluster):
         assert recommender.edit([Item("C", time.time(), hidden=True)])
         page = recommender.recommend("u")
         assert (ids(page), page.degraded) == (["B", "P", "N"], False)
-        trends.forget(shop.store, "u")
+        trends.forget(shop.store, {"u"})
         assert "u" not in recommender.recent_users()

@@ -1,36 +1,46 @@
-"""Erasures. Once settled, no erased id is in any file or key."""
+"""Erasures and merges. Once settled, no erased id is in any file or key."""
 
-from contextlib import suppress
+import time
 
-import pyarrow.parquet
+from hypothesis import strategies as st
 
 from recsys.settings import load
 from recsys.store import connect
-from tests.stateful.frame import USERS, operation, settled
-from tests.support.residue import keys_holding
+from tests.stateful.frame import ITEMS, USERS, operation, settled
+from tests.support.residue import files_holding, keys_holding
 
 
-@operation(4, number=USERS)
-def erase_user(world, number):
+def guests(world):
+    """Each guest's user."""
+    return world.model.more.setdefault("guests", {})
+
+
+@operation(4, number=USERS, by_guest=st.booleans(), wait=st.booleans())
+def erase_user(world, number, by_guest, wait):
     user = world.model.user(number)
-    world.send("DELETE", f"/v1/users/{user}").raise_for_status()
-    world.model.erased.add(user)
+    ids = [user, *(guest for guest, owner in guests(world).items() if owner == user)]
+    world.send("DELETE", f"/v1/users/{ids[-by_guest]}", params={"wait": wait}).raise_for_status()
+    world.model.erased.update(ids)
 
 
-def content(path):
-    with suppress(FileNotFoundError):
-        if path.suffix == ".parquet":
-            with suppress(pyarrow.ArrowInvalid):  # A temporary file may be half written.
-                return repr(pyarrow.parquet.ParquetFile(path).read().to_pydict()).encode()
-        return path.read_bytes()
-    return b""
+@operation(8, number=USERS, before=ITEMS, after=ITEMS)
+def merge_guest(world, number, before, after):
+    user, guest = world.model.user(number), f"guest-{world.serial()}-x"
+
+    def click(item):
+        event = {"item": item, "action": "click", "time": time.time(), "id": f"e{world.serial()}"}
+        world.send("POST", "/v1/events", json=event | {"user": guest}).raise_for_status()
+        world.model.events.append(event | {"user": user})
+
+    click(before)
+    world.send("POST", f"/v1/users/{user}/merge", json={"from": guest}).raise_for_status()
+    guests(world)[guest] = user
+    click(after)
 
 
 @settled
 def no_erased_id_is_in_any_file_or_key(world):
-    files = {path: content(path) for path in world.site.home.rglob("*") if path.is_file()}
-    with connect(load()) as store:
-        for user in world.model.erased:
-            assert not [str(path) for path, held in files.items() if user.encode() in held], user
-        if world.model.erased:
-            assert not keys_holding(store.client, *world.model.erased)
+    if erased := world.model.erased:
+        assert not files_holding(world.site.home, *erased)
+        with connect(load()) as store:
+            assert not keys_holding(store.client, *erased)

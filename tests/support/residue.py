@@ -1,4 +1,8 @@
-"""Looking for an erased id in Redis."""
+"""Looking for an erased id in Redis and in files."""
+
+from contextlib import suppress
+
+import pyarrow.parquet
 
 _READERS = {
     b"string": ("GET",),
@@ -19,3 +23,18 @@ def keys_holding(client, *texts):
 
     held = {key: content(key) for key in client.scan_iter(count=10_000)}
     return [key for key, found in held.items() if any(text in found for text in texts)]
+
+
+def files_holding(folder, *texts):
+    """The files under a folder that have any of these ASCII texts, also inside Parquet."""
+    held = {path: _content(path) for path in folder.rglob("*") if path.is_file()}
+    return [path for path, found in held.items() if any(text.encode() in found for text in texts)]
+
+
+def _content(path):
+    with suppress(FileNotFoundError):
+        if path.suffix == ".parquet":
+            with suppress(pyarrow.ArrowInvalid):  # A temporary file may be half written.
+                return repr(pyarrow.parquet.ParquetFile(path).read().to_pydict()).encode()
+        return path.read_bytes()
+    return b""

@@ -23,6 +23,8 @@ _COMMANDS = {
     "export": "Write every user's top items to a file, a database or Redis.",
     "query": "Show the rows of a SQL view.",
     "experiments": "Report on the A/B tests.",
+    "merge": "Give a guest's history to a user.",
+    "erase": "Remove users from Redis, the models and the data folder.",
     "status": "Show each job's lag and rejected records.",
     "verify": "Recount the results from the logs, and list the differences.",
     "rebuild": "Restore Redis from the logs and the archive.",

@@ -16,7 +16,7 @@ class ExperimentsJob(Job, frozen=True):
         return experiments.recount(checkpoint)
 
     def forget(self, erasure: Erasure) -> None:
-        arms.forget(erasure.store, erasure.user)
+        arms.forget(erasure.store, erasure.tokens)
 
 
 EXPERIMENTS = ExperimentsJob("experiments", (operations.ARMS.name, "recsys:arm:*"), built_in=True)

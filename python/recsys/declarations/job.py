@@ -7,8 +7,9 @@ from typing import Any, ClassVar, NamedTuple
 import msgspec
 
 from recsys.declarations.checkpoint import Checkpoint, NoRecountError, Rows
+from recsys.files import locked
 from recsys.settings import Settings
-from recsys.store import Store, clearing
+from recsys.store import Store, clearing, fence
 from recsys.store.jobs import JobRecord
 
 #: A job's results by key, in a form that can be compared with a recount.
@@ -16,24 +17,36 @@ Values = Mapping[tuple[Any, ...], object]
 
 
 class Erasure(NamedTuple):
-    """A user whose tombstone is logged, so that readers of the logs see `token` as their id."""
+    """Users whose tombstone is logged, so that readers of the logs see tokens for their ids."""
 
     settings: Settings
     store: Store
-    user: str
-    token: str
+    #: Each user's token.
+    tokens: Mapping[str, str]
 
 
 class Job(JobRecord, frozen=True):
     """A job's declaration. The defaults are right for any job; subclasses do better."""
 
     def forget(self, erasure: Erasure) -> None:
-        """Remove a user's id from the state. Called only if `holds_users`.
+        """Remove the users' ids from the state. Called only if `holds_users`.
 
-        By default the job starts over, and so reads the user's events under their token.
+        The job writes nothing meanwhile, and has read nothing under the tokens yet. This may be
+        called again after a crash, and must work on a full Redis (see `store.full`).
         """
-        if self.keys:
-            clearing.clear(erasure.store, [self], preempt=True)
+        self.start_over(erasure)
+
+    def start_over(self, erasure: Erasure) -> None:
+        """Delete the state, so that the job reads the users' events again under their tokens."""
+        if self.keys and fence.fingerprints(erasure.store, self.name):
+            with locked(erasure.settings.home / "erasures" / "clearing.lock"):
+                clearing.clear(erasure.store, [self], preempt=True)
+
+    #: Whether it keeps personal history, which a merge moves. Figures count ids as logged.
+    follows_merges: ClassVar[bool] = False
+
+    def merge(self, store: Store, users: Mapping[str, str]) -> None:
+        """Move each guest's state to their user. The job may write meanwhile."""
 
     def discard_files(self, settings: Settings) -> None:
         """Before a rebuild, delete the files that the job will write again."""

@@ -1,27 +1,28 @@
 """Jobs that join: pending records in Redis, and a joined log in the archive."""
 
+from functools import partial
+
 from recsys.analytics.joins import joined_logs
 from recsys.analytics.joins.built_in import CLICK_JOIN
-from recsys.analytics.joins.definition import Join
+from recsys.analytics.joins.definition import Join, shard_of_key
 from recsys.declarations.checkpoint import Checkpoint, NoRecountError, Rows
 from recsys.declarations.job import Erasure, Job, fingerprint
 from recsys.declarations.recounts.joins import RECOUNTS, stored
 from recsys.events import actions
-from recsys.logs.scrubbing import scrub_archive
 from recsys.settings import Settings
 from recsys.store import Store, joins
 
 
 class JoinJob(Job, frozen=True):
     def forget(self, erasure: Erasure) -> None:
-        settings, store, user, _ = erasure
+        """Rename the pending records, so that the users' events still to be read find partners."""
+        settings, store, tokens = erasure
         by_user = {join.name: join for join in joined_logs.JOINS if join.key[0] == "user"}
         if self.name in by_user:
-            joins.forget(store, self.name, user)
+            joins.rename(store, self.name, tokens, partial(shard_of_key, shards=len(store.tags)))
             joined_logs.relay(by_user[self.name], settings, store)
         else:
-            super().forget(erasure)
-        scrub_archive(settings, user, joined_logs.archive_name(self.name))
+            self.start_over(erasure)
 
     def discard_files(self, settings: Settings) -> None:
         joined_logs.discard(self.name, settings)

@@ -49,7 +49,7 @@ class FiguresJob(Job, frozen=True):
 
 class ConversionsJob(Job, frozen=True):
     def forget(self, erasure: Erasure) -> None:
-        conversions.forget(erasure.store, erasure.user)
+        conversions.forget(erasure.store, erasure.tokens)
 
     def stored(self, settings: Settings, store: Store) -> Values:
         return {

@@ -1,5 +1,6 @@
 """The jobs whose state ranking reads: `profiles`, `trends` and `catalogue`."""
 
+from collections.abc import Mapping
 from typing import ClassVar
 
 from recsys.declarations.checkpoint import Checkpoint, Rows
@@ -22,7 +23,12 @@ class ProfilesJob(Job, frozen=True):
         return recent_actions.recount_profiles(checkpoint)
 
     def forget(self, erasure: Erasure) -> None:
-        profiles.forget(erasure.store, erasure.user)
+        profiles.forget(erasure.store, erasure.tokens)
+
+    follows_merges: ClassVar[bool] = True
+
+    def merge(self, store: Store, users: Mapping[str, str]) -> None:
+        profiles.merge(store, users)
 
 
 class TrendsJob(Job, frozen=True):
@@ -33,7 +39,7 @@ class TrendsJob(Job, frozen=True):
         return recent_actions.recount_trends(checkpoint)
 
     def forget(self, erasure: Erasure) -> None:
-        trends.forget(erasure.store, erasure.user)
+        trends.forget(erasure.store, erasure.tokens.keys())
 
 
 class CatalogueJob(Job, frozen=True):

@@ -7,7 +7,7 @@ from recsys.store import shows
 
 class ShowsJob(Job, frozen=True):
     def forget(self, erasure: Erasure) -> None:
-        shows.forget(erasure.store, erasure.user)
+        shows.forget(erasure.store, erasure.tokens)
 
 
 #: The placements are not in the fingerprint: to fill the job anew, the dataflow would read all

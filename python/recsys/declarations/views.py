@@ -6,6 +6,7 @@ from typing import Any
 
 import duckdb
 import pyarrow as pa
+from msgspec.structs import asdict, replace
 
 from recsys.analytics.dimensions.lookup import drop_histories
 from recsys.analytics.figures import loaded_views
@@ -46,7 +47,12 @@ class ViewJob(SummaryJob, frozen=True):
 
 def declare_view(plan: Plan, settings: Settings) -> ViewJob:
     job = declare(plan.summary.name, [plan.summary], settings)
-    return ViewJob(job.name, job.keys, job.fingerprint, built_in=True, file=_file(settings))
+    return replace(
+        ViewJob(**asdict(job), file=_file(settings)),
+        built_in=True,
+        holds_users="user" in plan.flat.columns,
+        derives_from_users=plan.derives_from_users,
+    )
 
 
 def drop_old_views(current: list[str], settings: Settings) -> None:

@@ -10,6 +10,7 @@ from recsys.analytics import history
 from recsys.errors import InputError
 from recsys.export.to_database import check_database, write_database
 from recsys.export.to_file import file_format, write_file, write_vector_files
+from recsys.export.to_redis import following_erasures
 from recsys.export.top_lists import top_lists
 from recsys.model.model import Model
 from recsys.settings import Settings
@@ -40,14 +41,12 @@ def export_lists(
         raise InputError(f"-n must be from 1 to {MAX_N}")
     destination = with_sqlite_as_url(destination)
     path = _local(destination)
-    with connect(structs.replace(settings, redis_url=destination)) as redis:  # Connects when used.
+    with following_erasures(settings, destination) as written:
         # A destination that cannot work fails before the long part.
         if path:
             file_format(path)
         elif is_database(destination):
             check_database(destination)
-        else:
-            exports.check_redis(redis)
         model, events = _live(settings), interactions(settings)
         listed, withdrawn = _items(settings)
         lists = top_lists(model, events, n, listed=listed, withdrawn=withdrawn, advance=advance)
@@ -57,7 +56,9 @@ def export_lists(
         elif is_database(destination):
             write_database(destination, lists)
         else:
-            exports.write_lists(redis, users, lists)
+            written.update(users)
+            with connect(structs.replace(settings, redis_url=destination)) as redis:
+                exports.write_lists(redis, users, lists)
     return Exported(redact(destination), model.info.version, len(users), rows=len(lists))
 
 
@@ -65,13 +66,15 @@ def export_vectors(settings: Settings, destination: str) -> Exported:
     """Write the live model's vectors as text, to a Redis URL or a folder."""
     if is_database(destination):
         raise InputError("vectors go to a Redis URL or a folder, not to a database")
-    folder, model, (_, withdrawn) = _local(destination), _live(settings), _items(settings)
-    items, users = model.items.without(withdrawn), model.users
-    if folder:
-        write_vector_files(folder, items, users)
-    else:
-        with connect(structs.replace(settings, redis_url=destination)) as redis:
-            exports.write_vectors(redis, items, users, withdrawn)
+    with following_erasures(settings, destination) as written:
+        folder, model, (_, withdrawn) = _local(destination), _live(settings), _items(settings)
+        items, users = model.items.without(withdrawn), model.users
+        if folder:
+            write_vector_files(folder, items, users)
+        else:
+            written.update(users.ids)
+            with connect(structs.replace(settings, redis_url=destination)) as redis:
+                exports.write_vectors(redis, items, users, withdrawn)
     return Exported(redact(destination), model.info.version, len(users.ids), items=len(items.ids))
 
 

@@ -24,6 +24,7 @@ from recsys.importing.report import ImportReport, Progress, each_source, quiet, 
 from recsys.importing.spool import Spool
 from recsys.importing.tally import Tally
 from recsys.importing.versions import Known, known_rows
+from recsys.logs.control import ControlLog
 from recsys.settings import Settings
 from recsys.tables.cells import listed
 from recsys.tables.sources import Source
@@ -60,7 +61,11 @@ def import_events(
                     known = known_rows(ledger, spool, source.place)
                     new = spool.rows - int(known.rows.sum())
                     digest.update(f"{source.place} {spool.digest} ".encode())
-                    for added in () if dry_run else _save(ledger, id, source, spool, known):
+                    for added in (
+                        ()
+                        if dry_run
+                        else _save(ledger, id, source, spool, known, ControlLog(settings))
+                    ):
                         progress(f"Saving {source.name}", added, added / new)
             total.merge(tally)
             stats.unknown_actions = tally.unknown(actions)
@@ -95,7 +100,7 @@ _EMPTY = hashlib.blake2b(digest_size=16).digest()
 
 
 def _save(
-    ledger: ImportLedger, id: int, source: Source, spool: Spool, known: Known
+    ledger: ImportLedger, id: int, source: Source, spool: Spool, known: Known, control: ControlLog
 ) -> Iterator[int]:
     """Record the source, and append its new rows. Gives the number appended so far."""
     run, added = ledger.database.execute, 0
@@ -103,7 +108,7 @@ def _save(
     number = run(insert, [id, source.place, spool.opening]).lastrowid
     for partition, offsets in known.places:
         run("INSERT INTO shared VALUES (?, ?, ?)", [number, partition, offsets])
-    for lines, hashes, times in _chunks(spool.in_order(without=known.rows), time.time()):
+    for lines, hashes, times in _chunks(spool.in_order(without=known.rows), time.time(), control):
         ends = [int(hashes[0]), int(hashes[-1]), number]
         run("UPDATE sources SET first = coalesce(first, ?), last = ? WHERE id = ?", ends)
         ledger.append(number, lines, times, hashes)
@@ -111,7 +116,7 @@ def _save(
 
 
 def _chunks(
-    batches: Iterable[pa.RecordBatch], now: float
+    batches: Iterable[pa.RecordBatch], now: float, control: ControlLog
 ) -> Iterator[tuple[bytes, Hashes, NDArray[np.float64]]]:
     encoder = msgspec.json.Encoder()
     for batch in batches:
@@ -123,7 +128,7 @@ def _chunks(
             while (last := next(reversed(columns.values()))).null_count == len(last):
                 columns.popitem()
             values = [(_interned if n in _USUAL else listed)(c) for n, c in columns.items()]
-            lines = encoder.encode_lines(map(Event, *values))
+            lines = encoder.encode_lines(control.before_logging(map(Event, *values)))
             yield lines, rows["hash"].to_numpy(), times.to_numpy()
 
 

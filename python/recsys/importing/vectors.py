@@ -14,6 +14,7 @@ from recsys.errors import InputError
 from recsys.importing.ledger import exclusive, folder
 from recsys.importing.report import ImportReport, Progress, each_source, quiet
 from recsys.importing.vector_columns import from_table, join, read_vectors
+from recsys.logs.control import ControlLog
 from recsys.model import vectors as stored
 from recsys.model.model import Info, Model
 from recsys.model.vectors import Vectors
@@ -76,12 +77,14 @@ def import_vectors(
         return _publish(settings, join(parts["items"]), join(parts["users"]), report)
 
 
-def forget(settings: Settings, user: str) -> None:
-    """Clear an erased user from what imports keep: waiting vectors, and a killed import's files."""
+def forget(settings: Settings) -> None:
+    """Clear erased users from what imports keep: waiting vectors, and a killed import's files."""
     if folder(settings.home).exists():
         with exclusive(settings.home):
+            files.remove_temporary_files(folder(settings.home))
             if (waiting := _waiting(settings)).exists():
-                stored.blank(waiting, user)
+                ids = stored.decode(waiting.read_bytes()).ids
+                stored.blank(waiting, ControlLog(settings).erased(ids))
 
 
 def _publish(
@@ -90,6 +93,7 @@ def _publish(
     """The side that is not given is the last import's, so that the two may come in either order."""
     live, waiting = versions.live(settings), _waiting(settings)
     live = live if live and live.info.kind == "imported" else None
+    users = users.without(ControlLog(settings).erased(users.ids))
     if not items.ids:
         if not live or _width(live.items) != _width(users):
             files.write_atomically(waiting, b"".join(stored.encode(users)))

@@ -84,6 +84,13 @@ class Archive:
         found = self.files.ls(root, detail=False) if self.files.exists(root) else ()
         return {path.rstrip("/").rpartition("/")[2].removesuffix(_RAW) for path in found}
 
+    def remove_leftovers(self) -> None:
+        """Delete what killed writers have left: temporary files, and text without rows."""
+        rows, raw = ({*self.files.find(each._place[1])} for each in (self, self.raw))
+        paired = {self.raw._place[1] + path.removeprefix(self._place[1]) for path in rows}
+        for path in {each for each in rows | raw if Path(each).name[0] == "."} | (raw - paired):
+            self.files.rm_file(path)
+
     def listing(self, partition: str = "") -> dict[str, list[Part]]:
         """Every file, by partition, in order; of two with one start, the longer comes first."""
         found: dict[str, list[Part]] = {}

@@ -85,11 +85,16 @@ def without_erased(raw: Any, rows: Any, control: ControlLog) -> Any:
     offsets = raw["offset"].to_numpy()
     theirs = rows["offset"].filter(pc.starts_with(rows["user"], ERASED))
     dropped = np.isin(offsets, theirs.to_numpy())
-    rowless = np.flatnonzero(~np.isin(offsets, rows["offset"].to_numpy()))
-    texts = [text.decode(errors="replace") for text in raw["text"].take(rowless).to_pylist()]
+    rowless, texts = rowless_texts(raw, rows)
     if erased := control.erased(set().union(*map(possible_ids, texts))):
         dropped[rowless] = [not erased.isdisjoint(possible_ids(text)) for text in texts]
     return raw.filter(~dropped)
+
+
+def rowless_texts(raw: Any, rows: Any) -> tuple[Any, list[str]]:
+    """The places and the texts of the records that gave no row."""
+    places = np.flatnonzero(~np.isin(raw["offset"].to_numpy(), rows["offset"].to_numpy()))
+    return places, [text.decode(errors="replace") for text in raw["text"].take(places).to_pylist()]
 
 
 def decoding_digest(settings: Settings) -> str:

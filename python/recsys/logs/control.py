@@ -17,7 +17,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from itertools import compress
-from typing import Any, TypeVar
+from math import inf
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+from weakref import WeakValueDictionary
 
 import msgspec
 import numpy as np
@@ -26,6 +29,8 @@ from numpy.typing import NDArray
 
 from recsys.events.chunks import Decoded, Reject, RowsT, possible_ids
 from recsys.events.columns import Events
+from recsys.events.records import Event
+from recsys.logs import partitions
 from recsys.logs.log import NO_STOP
 from recsys.logs.merges import Merges
 from recsys.logs.own import OwnLog
@@ -50,6 +55,10 @@ class Tombstone(Record, frozen=True, tag="erase"):
     time: float
     #: Each partition's end offset at the time of the erasure.
     ends: dict[str, int]
+    #: Empty in a record of 0.1.0, as `members` is.
+    id: str = ""
+    #: By token, the digest under which distinct counts may hold the user.
+    members: dict[str, int] = {}
 
     def covers(self, partition: str, offset: int, time: float) -> bool:
         return time <= self.time or offset < self.ends.get(partition, 0)
@@ -74,10 +83,23 @@ def user_digest(user: str) -> str:
 
 
 class ControlLog:
-    """Each call first reads any new records, which costs one `stat`. Threads may share one."""
+    """Each call first reads any new records, which costs one `stat`. Threads may share one.
 
-    def __init__(self, settings: Settings) -> None:
-        self.log = OwnLog(settings.home, "control")
+    It holds all merges in memory, so a process has one instance for each data folder.
+    """
+
+    _open: ClassVar[WeakValueDictionary[Path, "ControlLog"]] = WeakValueDictionary()
+    _opening = threading.Lock()
+
+    def __new__(cls, settings: Settings) -> "ControlLog":
+        with cls._opening:
+            if (found := cls._open.get(home := settings.home.absolute())) is None:
+                found = cls._open[home] = super().__new__(cls)
+                found._start(home)
+            return found
+
+    def _start(self, home: Path) -> None:
+        self.log = OwnLog(home, "control")
         self._reader = self.log.open("", 0)
         self._mutex = threading.Lock()
         self._others: defaultdict[str, list[Any]] = defaultdict(list)
@@ -85,6 +107,12 @@ class ControlLog:
         self._undone: dict[str, list[tuple[int, int]]] = {}
         self._merges = Merges(user_digest)
         self._revision = 0
+        self._in_order: list[Tombstone] = []
+        self._erased_until = -inf
+        #: The record number of each guest's merge, and the user that it names.
+        self._merge_records: dict[str, tuple[int, str]] = {}
+        #: By record number, merges that an erasure has ended, with tokens for their ids.
+        self.ended_merges: dict[int, Merge] = {}
 
     def locked(self) -> AbstractContextManager[int]:
         """Keep other writers out, in order to read and then append."""
@@ -103,11 +131,11 @@ class ControlLog:
         """The number of tombstones and undos. Rows that were read under a lower one are stale."""
         with self._mutex:
             while chunk := self._reader.read(NO_STOP):
-                for line in chunk.lines:
-                    self._read(msgspec.json.decode(line))
+                for number, line in enumerate(chunk.lines, chunk.start):
+                    self._read(number, msgspec.json.decode(line))
             return self._revision
 
-    def _read(self, fields: dict[str, Any]) -> None:
+    def _read(self, number: int, fields: dict[str, Any]) -> None:
         match fields["type"]:
             case "erase":
                 if "user" in fields:  # As 0.1.0 wrote them.
@@ -115,7 +143,12 @@ class ControlLog:
                 tombstone = msgspec.convert(fields, Tombstone)
                 for digest in tombstone.tokens:
                     self._tombstones.setdefault(digest, []).append(tombstone)
-                    self._merges.dissolve(digest)
+                    for guest in self._merges.dissolve(digest):
+                        place, user = self._merge_records.pop(guest)
+                        tokens = (tombstone.tokens.get(user_digest(id), id) for id in (guest, user))
+                        self.ended_merges[place] = Merge(*tokens)
+                self._in_order.append(tombstone)
+                self._erased_until = max(self._erased_until, tombstone.time)
                 self._revision += 1
             case "undo":
                 undo = msgspec.convert(fields, Undo)
@@ -123,13 +156,37 @@ class ControlLog:
                 self._undone[undo.partition] = sorted({*known, *undo.ranges})
                 self._revision += 1
             case "merge":
-                self._merges.add(fields["guest"], fields["user"])
+                if self._merges.add(fields["guest"], fields["user"]):
+                    self._merge_records[fields["guest"]] = number, fields["user"]
             case tag:
                 self._others[tag].append(fields)
 
     def merges(self) -> Merges:
         self.revision()
         return self._merges
+
+    def tombstones(self) -> list[Tombstone]:
+        """Oldest first."""
+        self.revision()
+        return self._in_order
+
+    def erasure_ids(self) -> list[str]:
+        return [each.id for each in self.tombstones() if each.id]
+
+    def tokens(self, users: Iterable[str]) -> dict[str, str]:
+        """The first token of each of these users who has ever been erased."""
+        return {user: self.name(user, "", 0, -inf) for user in self.erased(users)}
+
+    def before_logging(self, events: Iterable[Event]) -> Iterable[Event]:
+        """New events, with tokens in those that are dated before their user's erasure."""
+        if not self.tombstones():
+            return events
+        until = self._erased_until
+        return [self._renamed(e, "", NO_STOP) if e.time <= until else e for e in events]
+
+    def _renamed(self, event: Event, partition: str, offset: int) -> Event:
+        name = self.name(event.user, partition, offset, event.time)
+        return event if name is event.user else msgspec.structs.replace(event, user=name)
 
     def erased(self, users: Iterable[str]) -> set[str]:
         """Those of these users who have ever been erased."""
@@ -157,6 +214,10 @@ class ControlLog:
                 result = dataclasses.replace(decoded, rows=rows, offsets=offsets[kept].tolist)
         if self._tombstones and isinstance(result.rows, Events):
             result = self._anonymised(partition, result)
+        elif self._tombstones and partitions.is_of("join", partition) and len(result.rows):
+            table = result.rows.append_column("offset", [result.offsets()])
+            table = self.rewrite_table(partition.rpartition(".")[2], table)
+            result = dataclasses.replace(result, rows=table.drop_columns("offset"))
         return result
 
     def _anonymised(self, partition: str, decoded: Decoded[Events]) -> Decoded[Events]:
@@ -171,8 +232,7 @@ class ControlLog:
         events = list(decoded.rows)
         for row, (event, offset) in enumerate(zip(events, decoded.offsets(), strict=True)):
             if event.user in erased:
-                name = self.name(event.user, partition, offset, event.time)
-                events[row] = msgspec.structs.replace(event, user=name)
+                events[row] = self._renamed(event, partition, offset)
         return dataclasses.replace(decoded, rows=Events(events))
 
     def rewrite_table(self, partition: str, table: Any) -> Any:

@@ -24,15 +24,20 @@ class Merges:
         user = self.user(id)
         return [user, *self._guests.get(self._digest(user), ())]
 
-    def add(self, guest: str, user: str) -> None:
-        """Does nothing if the guest has a user already, or if the two are one person."""
+    def add(self, guest: str, user: str) -> bool:
+        """Refuses if the guest has a user already, or if the two are one person."""
         user = self.user(user)
-        if guest not in self.users and guest != user:
-            moved = [guest, *self._guests.pop(self._digest(guest), ())]
-            self._guests.setdefault(self._digest(user), []).extend(moved)
-            self.users.update(dict.fromkeys(moved, user))
-            self.order.append(guest)
+        if guest in self.users or guest == user:
+            return False
+        moved = [guest, *self._guests.pop(self._digest(guest), ())]
+        self._guests.setdefault(self._digest(user), []).extend(moved)
+        self.users.update(dict.fromkeys(moved, user))
+        self.order.append(guest)
+        return True
 
-    def dissolve(self, digest: str) -> None:
-        for guest in self._guests.pop(digest, ()):
+    def dissolve(self, digest: str) -> list[str]:
+        """End the merges into the user with this digest, and give their guests."""
+        guests = self._guests.pop(digest, [])
+        for guest in guests:
             del self.users[guest]
+        return guests

@@ -13,6 +13,7 @@ import msgspec
 from recsys.errors import RecsysError, UnavailableError
 from recsys.events.items import Item
 from recsys.events.records import Event
+from recsys.logs.control import ControlLog
 from recsys.logs.log import KAFKA
 from recsys.logs.own import OwnLog
 from recsys.settings import Settings
@@ -51,7 +52,7 @@ def events_producer(settings: Settings) -> Producer[Event]:
         from recsys.logs.kafka_producer import KafkaProducer
 
         return KafkaProducer(settings.events, settings)
-    return OwnLogProducer(settings.home, "events")
+    return _EventsProducer(settings)
 
 
 class OwnLogProducer(Producer[RecordT]):
@@ -64,13 +65,16 @@ class OwnLogProducer(Producer[RecordT]):
 
     def append(self, records: Sequence[RecordT]) -> Receipt:
         try:
-            end = self._log.append(msgspec.json.Encoder().encode_lines(records))
+            end = self._write(records)
         except OSError as error:
             failure = _unwritable(error)
             self._failure = (failure, time.monotonic() + _UNHEALTHY_SECONDS)
             raise failure from None
         self._failure = (None, 0)
         return {0: end}
+
+    def _write(self, records: Sequence[RecordT]) -> int:
+        return self._log.append(msgspec.json.Encoder().encode_lines(records))
 
     def ends(self, receipt: Receipt) -> dict[str, int] | None:
         return {partition: receipt[0]} if (partition := self._log.partition) else None
@@ -89,3 +93,13 @@ class OwnLogProducer(Producer[RecordT]):
 
 def _unwritable(error: OSError) -> UnavailableError:
     return UnavailableError(f"the data folder cannot be written: {error.strerror}")
+
+
+class _EventsProducer(OwnLogProducer[Event]):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings.home, "events")
+        self._control = ControlLog(settings)
+
+    def _write(self, records: Sequence[Event]) -> int:
+        with self._log.locked():  # An erasure takes this lock before it searches the log.
+            return super()._write(list(self._control.before_logging(records)))

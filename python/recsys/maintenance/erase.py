@@ -1,51 +1,121 @@
-"""Erasing a user from Redis, the models and our own files. Aggregates stay."""
+"""Erasing users from Redis, the models and our own files. Aggregates stay.
+
+`accept` makes an erasure durable, and from then on every reader of history obeys it. `finish`
+removes the ids from all that is stored, in one pass for all the erasures that are pending. Each of
+its steps can be repeated, so after a failure or a kill any process may call it again.
+"""
 
 import secrets
 import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 from recsys.analytics.dimensions import lookup
 from recsys.analytics.joins import joined_logs
-from recsys.declarations.job import Erasure
+from recsys.analytics.summaries.erased import text_digests
+from recsys.declarations.following import ControlFollower
+from recsys.declarations.ranking import profiles_job
 from recsys.declarations.registry import all_jobs
+from recsys.errors import InputError, UnavailableError
 from recsys.events.records import ERASED
+from recsys.files import locked, private_folder, remove_temporary_files
 from recsys.importing import vectors
 from recsys.logs.control import ControlLog, Tombstone, user_digest
-from recsys.logs.scrubbing import scrub_archive, scrub_own_log
-from recsys.runtime.catch_up import backlog, log_ends
+from recsys.logs.pending_erasures import PendingErasure, PendingErasures, earliest_tokens
+from recsys.maintenance import scrubbing
+from recsys.model.registry import ModelRegistry
+from recsys.runtime.catch_up import log_ends
+from recsys.serve.request import as_id
 from recsys.settings import Settings
-from recsys.store import Store, clearing, jobs
+from recsys.store import Store, clearing, export_targets, models
 from recsys.training import versions
 
-#: Long enough for a job to finish the span that it was reading when the tombstone was logged.
-_SETTLE_SECONDS = 2
+MAX_USERS = 100_000
 
 
-def erase(settings: Settings, store: Store, user: str) -> None:
-    """Takes seconds, and longer with a long history. After a failure, call it again.
+def erase(settings: Settings, store: Store, *users: str | int) -> None:
+    """Return once the users are gone. Their later events count as new users'."""
+    if users:
+        accept(settings, store, users)
+    finish(settings, store)
 
-    The user's later events count as a new user's.
-    """
-    ends = log_ends(settings)
-    token, now = ERASED + secrets.token_hex(8), time.time()
-    tombstone = Tombstone({user_digest(user): token}, now, ends | joined_logs.ends_at(now))
-    ControlLog(settings).append(tombstone)
-    deadline = time.monotonic() + _SETTLE_SECONDS
-    erasure, declared = Erasure(settings, store, user, token), all_jobs(settings, store)
-    for job in (job for job in declared if job.required):  # Their lists change at once.
-        job.forget(erasure)
-    versions.forget(settings, user)
-    vectors.forget(settings, user)
-    scrub_own_log(settings, user, tombstone)
-    scrub_archive(settings, user)
 
-    while time.monotonic() < deadline and backlog(store, ends):
-        time.sleep(0.02)
-    lookup.rename_key(settings, user, token)
-    for job in declared:
-        jobs.forget_dead_letters(store, job.name, user)
-        if job.holds_users:
-            job.forget(erasure)
-    if settings.redis_url is None:
-        clearing.rewrite_aof(store)
-    else:
-        clearing.await_durable(store)
+def accept(settings: Settings, store: Store, users: Iterable[str | int]) -> str:
+    """Log an erasure of these users and of all ids that were merged with them. Gives its id."""
+    if len(given := set(map(as_id, users))) > MAX_USERS:
+        raise InputError(f"one erasure may have {MAX_USERS:,} users")
+    with _writing(settings):
+        control, ends = ControlLog(settings), log_ends(settings)
+        with control.locked():
+            merges, now = control.merges(), time.time()
+            ids = sorted({id for user in given for id in merges.ids(user)})
+            tokens = {id: ERASED + secrets.token_hex(8) for id in ids}
+            tombstone = Tombstone(
+                {user_digest(id): token for id, token in tokens.items()},
+                now,
+                ends | joined_logs.ends_at(now),
+                secrets.token_hex(12),
+                dict(zip(tokens.values(), text_digests(ids).tolist(), strict=True)),
+            )
+            PendingErasures(settings.home).add(PendingErasure(tombstone, tokens))
+            control.append(tombstone)
+        with suppress(UnavailableError):  # Their lists change now, even behind a long erasure.
+            ControlFollower(profiles_job(settings), settings, store).catch_up()
+            models.forget(store, ids)
+    return tombstone.id
+
+
+def finish(settings: Settings, store: Store) -> None:
+    control, pending = ControlLog(settings), PendingErasures(settings.home)
+    with _writing(settings), locked(private_folder(pending.folder) / "lock"):
+        with control.locked():
+            remove_temporary_files(pending.folder)
+            erasures, logged = pending.read(), set(control.erasure_ids())
+            if unlogged := [each.tombstone for each in erasures if each.tombstone.id not in logged]:
+                control.append(*unlogged)
+        if not erasures:
+            return
+        tokens = earliest_tokens(erasures)
+        for job in (jobs := all_jobs(settings, store)):
+            ControlFollower(job, settings, store).catch_up()
+        versions.forget(settings, tokens)
+        vectors.forget(settings)  # It waits for a running import, so the log comes after.
+        spared = tuple(f"{job.name}-" for job in jobs if not job.holds_users)
+        lookup.rename_values(settings, lambda _: tokens, spared)
+        _scrub(settings, control, tokens)
+        if settings.redis_url is None:
+            clearing.rewrite_aof(store)
+        else:
+            clearing.await_durable(store)
+        export_targets.forget(settings, tokens)
+        for each in erasures:
+            pending.remove(each.tombstone.id)
+
+
+def erase_again(settings: Settings) -> None:
+    """Remove all who were ever erased from files that are older than that, as after a restore."""
+    control, registry = ControlLog(settings), ModelRegistry(settings.home)
+    if not control.tombstones():
+        return
+    with _writing(settings), locked(private_folder(PendingErasures(settings.home).folder) / "lock"):
+        with registry.locked():
+            for version in registry.versions():
+                registry.forget(control.erased(registry.load(version).users.ids))
+        vectors.forget(settings)
+        lookup.rename_values(settings, control.tokens)
+        _scrub(settings, control, None)
+
+
+def _scrub(settings: Settings, control: ControlLog, users: scrubbing.Users) -> None:
+    scrubbing.scrub_merges(control)
+    scrubbing.scrub_own_log(settings, control, users)
+    scrubbing.scrub_archives(settings, control, users)
+
+
+@contextmanager
+def _writing(settings: Settings) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = error.strerror or error
+        raise UnavailableError(f"erasing cannot write under {settings.home}: {cause}") from None

@@ -8,7 +8,7 @@ models/VERSION/items.vec, users.vec
 import secrets
 import shutil
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -89,13 +89,13 @@ class ModelRegistry:
             (self.folder / version).rename(self._draft)
             shutil.rmtree(self._draft)
 
-    def forget(self, user: str) -> None:
-        """Overwrite the user's id and vector in every version."""
+    def forget(self, users: Collection[str]) -> None:
+        """Overwrite the users' ids and vectors in every version."""
         for version in self.versions():
             path = self.folder / version / "users.vec"
             with suppress(FileNotFoundError):
                 try:
-                    vectors.blank(path, user)
+                    vectors.blank(path, users)
                 except ValueError:  # Damaged: it can neither be loaded nor be cleared of the user.
                     path.unlink()
 

@@ -10,7 +10,7 @@ import mmap
 import struct
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
-from itertools import repeat
+from itertools import compress, repeat
 from pathlib import Path
 
 import numpy as np
@@ -81,18 +81,19 @@ def as_text(vectors: Vectors) -> Iterator[tuple[str, str]]:
         yield id, form % tuple(row.tolist())
 
 
-def blank(path: Path, id: str) -> None:
-    """Overwrite one id and its vector in a file. The id goes last, so a retry finishes the job."""
-    name = id.encode()
+def blank(path: Path, ids: Collection[str]) -> None:
+    """Overwrite some ids and their vectors in a file. Ids go last, so a retry finishes the job."""
+    wanted = {id.encode() for id in ids}
     with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as data:
         _, width, start = _layout(data)
-        at = data.find(_FENCE + name + _FENCE, start)
-        if at < 0:
+        names, size = data[start:].split(_FENCE)[1:-1], width * 4
+        if not (rows := list(compress(range(len(names)), map(wanted.__contains__, names)))):
             return
-        offset = _HEADER.size + data[start:at].count(_FENCE) * width * 4
-        data[offset : offset + width * 4] = bytes(width * 4)
+        for row in rows:
+            data[_HEADER.size + row * size : _HEADER.size + (row + 1) * size] = bytes(size)
+            names[row] = _BLANK * len(names[row])
         data.flush()
-        data[at + 1 : at + 1 + len(name)] = _BLANK * len(name)
+        data[start:] = _FENCE.join([b"", *names, b""])
         data.flush()
 
 

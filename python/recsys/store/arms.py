@@ -1,13 +1,15 @@
 """The sums of each arm of each experiment. Reading them costs the same for any traffic."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from recsys.experiments.assignment import arms_of
 from recsys.experiments.sums import BUCKETS, Sums, place
+from recsys.store import full
 from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import operations
 from recsys.store.writes import Write
@@ -55,13 +57,20 @@ def sums(store: Store) -> dict[str, dict[str, Sums]]:
     return found
 
 
-def forget(store: Store, user: str) -> None:
-    """Remove the user's digest. The sums stay."""
-    bucket, digest = place(user)
-    with translate_errors():
-        for experiment, arm in _arms(store, most=None):
-            users = operations.arm_users(experiment, arm)._replace(route=str(bucket))
-            store.client.srem(store.name(users), digest)
+@translate_errors()
+def forget(store: Store, tokens: Mapping[str, str]) -> None:
+    """Put each token's digest in place of its user's, in the arms that are reported. Sums stay."""
+    places = [(place(user), place(token)) for user, token in tokens.items()]
+    shards = [store.shard(str(old.bucket)) for old, _ in places]
+    for experiment, arm in _arms(store):
+        key = operations.arm_users(experiment, arm)
+        for shard, name in enumerate(store.names(key)):
+            mine = [pair for pair, at in zip(places, shards, strict=True) if at == shard]
+            held = store.client.smismember(name, [old.digest for old, _ in mine]) if mine else []
+            for old, new in compress(mine, held):
+                target = store.name(key._replace(route=str(new.bucket)))
+                full.write(store, "SADD", target, new.digest)
+                store.client.srem(name, old.digest)
 
 
 def _arms(store: Store, most: int | None = MOST_ARMS) -> list[tuple[str, str]]:

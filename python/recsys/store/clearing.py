@@ -12,7 +12,7 @@ from itertools import islice
 from redis.exceptions import ResponseError
 
 from recsys.errors import UnavailableError
-from recsys.store import fence
+from recsys.store import fence, full
 from recsys.store.connection import Store, translate_errors
 from recsys.store.jobs import JobRecord
 from recsys.store.keys import streams
@@ -29,7 +29,9 @@ def paused(store: Store, reason: str, *, preempt: bool = False) -> Iterator[str]
     with translate_errors():
         try:
             for name in names:
-                if not store.client.set(name, token, ex=_PAUSE_SECONDS, nx=not preempt):
+                if not full.write(
+                    store, "SET", name, token, "EX", _PAUSE_SECONDS, *["NX"] * (not preempt)
+                ):
                     raise UnavailableError("writes are paused by a rebuild, a verify or a job")
             yield token
         finally:
@@ -83,7 +85,9 @@ def await_durable(store: Store) -> None:
     with translate_errors():
         for server, name in {store.server_of(n): n for n in store.names(streams.FLUSH)}.items():
             # Both commands wait for their own connection's last write, and so for all before it.
-            pipeline = server.pipeline(transaction=False).set(name, 1, ex=1)
+            pipeline = server.pipeline(transaction=False).eval(
+                full.COMMAND, 1, name, "SET", 1, "EX", 1
+            )
             pipeline.execute_command("WAIT", server.info("replication")["connected_slaves"], 1000)
             pipeline.execute_command("WAITAOF", 1, 0, 2000)
             pipeline.execute(raise_on_error=False)  # There may be no AOF, or no WAITAOF (7.0).
@@ -96,6 +100,8 @@ def rewrite_aof(store: Store) -> None:
         with suppress(ResponseError):  # Another erasure has just asked for the same.
             store.client.bgrewriteaof()
         _await_rewrite(store)
+        if store.client.info("persistence")["aof_last_bgrewrite_status"] != "ok":
+            raise UnavailableError("Redis cannot write its files anew; its disk may be full")
 
 
 def _await_rewrite(store: Store) -> None:

@@ -5,7 +5,7 @@ together, under a digest of their id, so either may arrive first.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -14,6 +14,7 @@ import numpy as np
 
 from recsys.experiments.assignment import arms_of
 from recsys.experiments.sums import BUCKETS, REVENUE_UNITS, Purchases, place
+from recsys.store import full
 from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import placements as keys
 from recsys.store.writes import Write
@@ -81,7 +82,13 @@ def sums(store: Store, experiment: str, arm: str) -> Purchases:
 
 
 @translate_errors()
-def forget(store: Store, user: str) -> None:
-    """Remove the user's periods and purchases. The sums stay."""
-    bucket, digest = place(user)
-    store.client.delete(store.tags[store.shard(str(bucket))] + keys.conversions_of(digest))
+def forget(store: Store, tokens: Mapping[str, str]) -> None:
+    """Move each user's periods and purchases to their token. The sums stay."""
+    for ids in tokens.items():
+        old, new = (
+            store.tags[store.shard(str(bucket))] + keys.conversions_of(digest)
+            for bucket, digest in map(place, ids)
+        )
+        if kept := store.client.get(old):
+            full.write(store, "SET", new, kept, "PX", max(store.client.pttl(old), 1))
+            store.client.delete(old)

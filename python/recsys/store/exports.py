@@ -41,6 +41,11 @@ def write_vectors(store: Store, items: Vectors, users: Vectors, withdrawn: Itera
     _send(store, (("UNLINK", keys.EXPORTED_ITEM_VECTOR.format(id)) for id in withdrawn))
 
 
+def forget(store: Store, users: Iterable[str]) -> None:
+    templates = keys.EXPORTED_LIST, keys.EXPORTED_USER_VECTOR
+    _send(store, (("UNLINK", each.format(user)) for user in users for each in templates))
+
+
 def _list_commands(users: Iterable[str], lists: "pa.Table") -> Iterator[_Command]:
     script = lua("replace_list")
     owners, items = (lists[name].combine_chunks() for name in ("user_id", "item_id"))

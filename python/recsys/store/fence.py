@@ -5,7 +5,7 @@ batch that covers the offsets `start` to `end`, the script:
 
 1. refuses if `dirty` is not 0, since part of an earlier batch was applied;
 2. answers with the cursor, and does nothing, if the cursor is not `start`; or with -1 if the state
-   was written under another fingerprint;
+   was written under another fingerprint, or has another mark (see `declarations.following`);
 3. checks the type of every key, since a script does not roll back;
 4. adds 1 to `dirty`, applies the writes, sets the cursor to `end`, and takes the 1 off again.
 
@@ -26,6 +26,7 @@ from msgspec import Struct
 from redis.exceptions import NoScriptError
 
 from recsys.errors import StoreError, UnavailableError
+from recsys.store import full
 from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import streams
 from recsys.store.scripts import lua
@@ -82,7 +83,22 @@ def fingerprints(store: Store, job: str) -> set[str]:
 @translate_errors()
 def set_fingerprint(store: Store, job: str, fingerprint: str) -> None:
     for state in store.names(streams.job(job, "state")):
-        store.client.hset(state, "fingerprint", fingerprint)
+        full.write(store, "HSET", state, "fingerprint", fingerprint)
+
+
+@translate_errors()
+def control_marks(store: Store, job: str) -> list[tuple[str, int]]:
+    """For each shard: the last erasure that the job's state reflects, and how many merges."""
+    names = store.names(streams.job(job, "state"))
+    found = (store.client.hmget(state, "erasure", "merges") for state in names)
+    return [((mark or b"").decode(), int(merges or 0)) for mark, merges in found]
+
+
+@translate_errors()
+def set_control_marks(store: Store, job: str, erasure: str, merges: int | None = None) -> None:
+    more = () if merges is None else ("merges", merges)
+    for state in store.names(streams.job(job, "state")):
+        full.write(store, "HSET", state, "erasure", erasure, *more)
 
 
 class Fence:
@@ -105,7 +121,7 @@ class Fence:
         self.sent = 0
         self._keys = [*(streams.job(job, part).name for part in PARTS), streams.PAUSED.name]
 
-    def apply(self, commit: Commit) -> list[int]:
+    def apply(self, commit: Commit, mark: str = "") -> list[int]:
         """Each shard's cursor afterwards. Safe to call again after an UnavailableError."""
         with translate_errors():
             tags, self.sent = self._store.tags, 0
@@ -114,9 +130,11 @@ class Fence:
                 parts = by_shard(write, self._store.shard) if len(tags) > 1 else [(0, write)]
                 for shard, part in parts:
                     shards[shard].append(part)
-            return [self._call(tag, commit, mine) for tag, mine in zip(tags, shards, strict=True)]
+            return [
+                self._call(tag, commit, mine, mark) for tag, mine in zip(tags, shards, strict=True)
+            ]
 
-    def _call(self, tag: str, commit: Commit, writes: list[Write]) -> int:
+    def _call(self, tag: str, commit: Commit, writes: list[Write], mark: str) -> int:
         payload: dict[str, Any] = {
             "tag": tag,
             "time": commit.time,
@@ -132,7 +150,7 @@ class Fence:
             payload["ends"] = commit.ends
         keys = [tag + name for name in self._keys]
         packed = msgspec.msgpack.encode(payload)
-        args = (commit.partition, commit.start, commit.end, packed, self._fingerprint)
+        args = (commit.partition, commit.start, commit.end, packed, self._fingerprint, mark)
         self.sent += len(packed)
         text, sha = script()
         try:

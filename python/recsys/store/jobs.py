@@ -1,6 +1,6 @@
 """What Redis knows about the jobs: which exist, which run, and what they rejected."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any
 
 import msgspec
@@ -145,10 +145,10 @@ def dead_letters(store: Store, job: str, n: int = DEAD_LETTERS) -> list[DeadLett
     return [msgspec.json.decode(each, type=DeadLetter) for each in found]
 
 
-def forget_dead_letters(store: Store, job: str, user: str) -> None:
-    """Remove the dead letters that may be about a user."""
+def forget_dead_letters(store: Store, job: str, users: Set[str]) -> None:
+    """Remove the dead letters that may be about any of these users."""
     with translate_errors():
         name = store.name(_in_every_shard(job, "rejects"))
         for letter in store.client.lrange(name, 0, -1):
-            if user in possible_ids(msgspec.json.decode(letter, type=DeadLetter).text):
+            if users & possible_ids(msgspec.json.decode(letter, type=DeadLetter).text):
                 store.client.lrem(name, 0, letter)

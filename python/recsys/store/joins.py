@@ -9,13 +9,14 @@ Each entry of `outbox` names the one before it, which shows when a shard has los
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
 
+from recsys.store import full
 from recsys.store.connection import Store, translate_errors
-from recsys.store.constants import FIELD, RIGHT
+from recsys.store.constants import FIELD, GROUP, RIGHT
 from recsys.store.keys import Key, analytics
 from recsys.store.packing import packed
 from recsys.store.shards import in_shard
@@ -102,15 +103,31 @@ def trim(store: Store, name: str, shard: int, end: int) -> None:
         store.client.xtrim(outbox, minid=end, approximate=False)
 
 
-def forget(store: Store, name: str, first: str) -> None:
-    """Drop the pending records of the keys whose first field is this text."""
-    start = first.encode() + FIELD
-    pattern = re.sub(rb"[*?\[\]\\]", rb"\\\g<0>", start) + b"*"
-    listed = re.compile(b"(?<=\xfc)" + re.escape(start) + b"[^\xfc]*\xfc")
-    with translate_errors():
-        for pending, due, *_ in zip(*map(store.names, keys(name)), strict=True):
-            for key, _ in store.client.hscan_iter(pending, pattern, count=10_000):
+@translate_errors()
+def rename(
+    store: Store, name: str, names: Mapping[str, str], shard_of: Callable[[bytes], int]
+) -> None:
+    """Move the pending records of each key whose first field has a new name."""
+    new = {old.encode(): each.encode() for old, each in names.items()}
+    pendings, dues = (store.names(key) for key in keys(name)[:2])
+    # Redis matches one name faster than we could read all of them.
+    start = re.sub(rb"[*?\[\]\\]", rb"\\\g<0>", next(iter(new))) + FIELD if len(new) == 1 else b""
+
+    def renamed(key: bytes) -> bytes:
+        first, _, rest = key.partition(FIELD)
+        return new[first] + FIELD + rest if first in new else b""
+
+    for pending, due in zip(pendings, dues, strict=True):
+        for key, records in store.client.hscan_iter(pending, start + b"*", count=5000):
+            if moved := renamed(key):
+                full.write(store, "HSET", pendings[shard_of(moved)], moved, records)
                 store.client.hdel(pending, key)
-            for members, score in store.client.zscan_iter(due, b"*\xfc" + pattern, count=100):
-                store.client.zadd(due, {listed.sub(b"", members): score}, gt=True)
+        for members, score in store.client.zscan_iter(due, b"*" + GROUP + start + b"*", count=100):
+            stamp, *listed = members.split(GROUP)
+            if moving := list(filter(None, map(renamed, listed))):
+                for moved in moving:
+                    alone = GROUP.join([stamp, moved, b""])
+                    full.write(store, "ZADD", dues[shard_of(moved)], "GT", score, alone)
+                rest = GROUP.join([stamp, *(key for key in listed if not renamed(key))])
+                full.write(store, "ZADD", due, "GT", score, rest)
                 store.client.zrem(due, members)

@@ -22,6 +22,7 @@ from recsys.model.manifest import Manifest
 from recsys.model.model import Model
 from recsys.model.registry import ModelRegistry
 from recsys.model.vectors import Floats, Vectors
+from recsys.store import exports
 from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import models as keys
 
@@ -95,12 +96,14 @@ def republish(store: Store, registry: ModelRegistry) -> None:
 
 
 @translate_errors()
-def forget(store: Store, user: str) -> None:
-    """Delete the user's vector from every version, and whatever was exported here about them."""
+def forget(store: Store, users: Collection[str]) -> None:
+    """Delete the users' vectors from every version, and whatever was exported here about them."""
+    pipeline = store.client.pipeline(transaction=False)
     for version in store.client.smembers(store.name(keys.VERSIONS)):
-        store.client.hdel(store.name(keys.users(version.decode(), keys.bucket(user))), user)
-    for template in (keys.EXPORTED_LIST, keys.EXPORTED_USER_VECTOR):
-        store.client.unlink(template.format(user))
+        for user in users:
+            pipeline.hdel(store.name(keys.users(version.decode(), keys.bucket(user))), user)
+    pipeline.execute()
+    exports.forget(store, users)
 
 
 def _is_behind(store: Store, registry: ModelRegistry, current: Published | None) -> bool:

@@ -5,6 +5,9 @@ arrival and repeats change nothing. Every 32 KB the string is cut to its newest 
 It expires 400 days after the user's last action was applied.
 """
 
+from collections.abc import Iterable, Mapping
+from itertools import compress
+
 import msgspec
 from msgspec import Struct
 
@@ -14,6 +17,7 @@ from recsys.events.columns import Events
 from recsys.events.records import ERASED
 from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import ranking as keys
+from recsys.store.scripts import lua
 from recsys.store.writes import Write
 
 
@@ -40,7 +44,11 @@ def add(additions: Additions, events: Events) -> None:
         additions.setdefault(user, []).append(row)
 
 
-def writes(additions: Additions) -> list[Write]:
+def writes(additions: Additions, merged: Mapping[str, str] | None = None) -> list[Write]:
+    """`merged` gives each guest's user."""
+    if merged:
+        for guest, user in [(id, user) for id in additions if (user := merged.get(id))]:
+            additions.setdefault(user, []).extend(additions.pop(guest))
     users = [user for user in additions if not user.startswith(ERASED)]
     args = users * 2
     args[::2] = map(keys.profile_name, users)
@@ -53,6 +61,22 @@ def decode(profile: bytes | None) -> list[Action]:
     return _decode(b"[%b]" % profile.rstrip(b" ,")) if profile else []
 
 
-def forget(store: Store, user: str) -> None:
-    with translate_errors():
-        store.client.delete(store.name(keys.profile(user)))
+@translate_errors()
+def forget(store: Store, users: Iterable[str]) -> None:
+    store.unlink(store.name(keys.profile(user)).encode() for user in users)
+
+
+@translate_errors()
+def merge(store: Store, users: Mapping[str, str]) -> None:
+    """Move each guest's rows to their user. A row that a crash leaves twice is read once."""
+    pipeline, script = (
+        store.client.pipeline(transaction=False),
+        lua("prelude", "ops/profiles", "move_profile"),
+    )
+    for guest in users:
+        pipeline.exists(store.name(keys.profile(guest)))
+    for guest in compress(users, pipeline.execute()):
+        source, target = store.name(keys.profile(guest)), store.name(keys.profile(users[guest]))
+        while rows := store.client.get(source):
+            store.client.eval(script, 1, target, "add", rows)
+            store.client.eval(script, 1, source, "remove", rows)

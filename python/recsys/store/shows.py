@@ -7,7 +7,7 @@ request and the item, so an exposure that comes twice is one show.
 import time
 import zlib
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from recsys.events.columns import Events
 from recsys.events.records import ERASED
@@ -47,5 +47,5 @@ def read(store: Store, user: str, placement: str) -> list[tuple[str, float]]:
 
 
 @translate_errors()
-def forget(store: Store, user: str) -> None:
-    store.client.delete(store.name(keys.shows(user)))
+def forget(store: Store, users: Iterable[str]) -> None:
+    store.unlink(store.name(keys.shows(user)).encode() for user in users)

@@ -7,9 +7,10 @@ picks. The members of exact and Bloom counts are split into buckets by their own
 shard counts the members of its own buckets.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
 
+from recsys.store import full
 from recsys.store.connection import Store, translate_errors
 from recsys.store.constants import FIELD, RECORD
 from recsys.store.keys import analytics
@@ -42,39 +43,51 @@ def late_members(store: Store, name: str) -> int:
         return sum(int(store.client.get(f"{index}:late") or 0) for index in indexes)
 
 
-def rename(store: Store, name: str, old: str, new: str) -> None:
-    """Put `new` in place of `old` in the columns of every group."""
+@translate_errors()
+def rename(store: Store, name: str, columns: Collection[int], names: Mapping[str, str]) -> None:
+    """Give new names to the values in some columns of every group."""
+    new = {old.encode(): each.encode() for old, each in names.items()}
 
     def renamed(group: bytes) -> bytes:
-        return FIELD.join(new.encode() if c == old.encode() else c for c in group.split(FIELD))
+        values = enumerate(group.split(FIELD))
+        return FIELD.join(new.get(value, value) if at in columns else value for at, value in values)
 
     client = store.client
+    for key, prefix, part, group in _keys(store, name):
+        if not group and part != b"work" and client.type(key) == b"hash":
+            for field, value in client.hscan_iter(key, count=10_000):
+                if renamed(field) != field:
+                    full.write(store, "HSET", key, renamed(field), value)
+                    client.hdel(key, field)
+        elif group.startswith(FIELD) and (moved := FIELD + renamed(group[1:])) != group:
+            moved, work = b":".join([prefix, part, moved]), prefix + b":work"
+            full.write(store, "SADD", work, moved)
+            client.rename(key, moved)
+            client.srem(work, key)
+
+
+def groups(store: Store, name: str) -> Iterator[list[bytes]]:
+    """The columns of every group, once for each of its periods and parts."""
     with translate_errors():
-        for key, prefix, part, group in _keys(store, name):
-            if not group and part != b"work" and client.type(key) == b"hash":
-                for field, value in client.hscan_iter(key, count=10_000):
-                    if renamed(field) != field:
-                        client.hset(key, renamed(field), value)
-                        client.hdel(key, field)
-            elif group.startswith(FIELD) and renamed(group) != group:
-                moved, work = b":".join([prefix, part, renamed(group)]), prefix + b":work"
-                client.rename(key, moved)
-                client.sadd(work, moved)
-                client.srem(work, key)
+        for key, _, part, group in _keys(store, name):
+            if not group and part != b"work" and store.client.type(key) == b"hash":
+                yield from (
+                    each.split(FIELD) for each, _ in store.client.hscan_iter(key, count=10_000)
+                )
 
 
-def has_least(store: Store, name: str, text: str) -> bool:
-    """Whether a view keeps this text as a `min` or a `max`, or as a candidate for one."""
-    client, ending = store.client, FIELD + text.encode()
+def least_values(store: Store, name: str) -> Iterator[bytes]:
+    """The texts that a summary keeps as a `min` or a `max`, or as candidates for one."""
+    client = store.client
     with translate_errors():
         for key, _, part, group in _keys(store, name):
             kind = client.type(key) if part.startswith(b"m") else None
             if kind == b"hash" and not group:
-                if any(value.endswith(ending) for _, value in client.hscan_iter(key, count=10_000)):
-                    return True
-            elif kind == b"zset" and any(ending + RECORD in m for m in client.zrange(key, 0, -1)):
-                return True
-    return False
+                found = (value for _, value in client.hscan_iter(key, count=10_000))
+                yield from (value.rpartition(FIELD)[2] for value in found if not value.isdigit())
+            elif kind == b"zset":
+                found = (member.rpartition(RECORD)[0] for member in client.zrange(key, 0, -1))
+                yield from (value.rpartition(FIELD)[2] for value in found)
 
 
 def _keys(store: Store, name: str) -> Iterator[tuple[bytes, bytes, bytes, bytes]]:

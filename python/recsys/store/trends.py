@@ -7,7 +7,7 @@ Each batch appends JSON lines of columns to the open segment. A full segment is 
 `WINDOW` actions the segment with the oldest events is dropped. A reader follows by position.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 
 import msgspec
 import numpy as np
@@ -18,6 +18,7 @@ from recsys.events.actions import MAX_UNKNOWN, Vocabulary
 from recsys.events.clock import clamp_future, clamp_lone_user
 from recsys.events.columns import Events
 from recsys.events.records import ERASED
+from recsys.store import full
 from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import ranking as keys
 from recsys.store.scripts import lua
@@ -139,14 +140,14 @@ def last_users(store: Store, end: Position) -> list[str]:
     return list(dict.fromkeys(reversed(found[0].users))) if found else []
 
 
-def forget(store: Store, user: str) -> None:
-    """Blank the user's actions. Lines keep their length, so readers' positions hold."""
-    name = msgspec.json.encode(user)
+def forget(store: Store, users: Set[str]) -> None:
+    """Blank the users' actions. Lines keep their length, so readers' positions hold."""
+    only = msgspec.json.encode(*users) if len(users) == 1 else b""
     for segment, text, _ in _segments(store, None):
-        if name in text:
-            kept = b"".join(_without(user, text.splitlines()))
+        if only in text:
+            kept = b"".join(_without(users, text.splitlines()))
             if kept != text and not _call(store, "overwrite_trends", segment, text, kept):
-                return forget(store, user)
+                return forget(store, users)
     return None
 
 
@@ -159,10 +160,10 @@ def _decoded(segments: Iterable[tuple[int, bytes, Position]]) -> tuple[Actions, 
     return actions, end
 
 
-def _without(user: str, lines: Iterable[bytes]) -> Iterator[bytes]:
+def _without(users: Set[str], lines: Iterable[bytes]) -> Iterator[bytes]:
     for line in lines:
         actions = _lines.decode(line)
-        keep = [place for place, each in enumerate(actions.users) if each != user]
+        keep = [place for place, each in enumerate(actions.users) if each not in users]
         yield msgspec.json.encode(actions.at(keep)).ljust(len(line)) + b"\n"
 
 
@@ -187,5 +188,7 @@ def _segments(store: Store, start: Position | None) -> Iterator[tuple[int, bytes
 
 def _call(store: Store, script: str, *args: object) -> list[bytes]:
     with translate_errors():
-        reply: list[bytes] = store.client.eval(lua(script), 3, *map(store.name, _KEYS[:3]), *args)
+        reply: list[bytes] = store.client.eval(
+            full.EVEN_IF_FULL + lua(script), 3, *map(store.name, _KEYS[:3]), *args
+        )
         return reply

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from time import monotonic
 from typing import Any, Generic, TypeVar
 
 from recsys.events.chunks import Reject
@@ -35,6 +36,8 @@ class Span:
     #: The longest that one job's write of this span took, and the largest that one was.
     write_seconds: float = 0
     write_bytes: int = 0
+    #: When its first record was about to be decoded, by the monotonic clock.
+    began: float = field(default_factory=monotonic)
     #: What each operator has gathered from the span's batches so far, by step id.
     states: dict[str, Any] = field(default_factory=dict)
 

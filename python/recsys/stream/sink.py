@@ -15,6 +15,7 @@ from recsys.logs import partitions
 from recsys.settings import Settings
 from recsys.store import Store, Write, connect, fence, jobs
 from recsys.stream.batches import Span
+from recsys.stream.control import ControlGate
 from recsys.stream.process import exit_on_error, retry_until_available
 from recsys.stream.targets import JobSink, Target
 
@@ -53,6 +54,9 @@ class _RedisTarget(Target[Any]):
         self._fence = fence.Fence(store, job.name, retention, sink.sweeps, job.fingerprint)
         self._relay = sink.relay(store) if sink.relay else None
         self._ends: dict[str, Mapping[str, int]] = {}
+        self._gate = ControlGate(job, settings, store)
+        #: Where each partition's last span ended that was dropped while the job was held.
+        self._dropped: dict[str, int] = {}
         self._announced = 0.0
         self._writing: Future[None] | None = None
         self._retry(lambda: jobs.check_safe(store))
@@ -63,14 +67,25 @@ class _RedisTarget(Target[Any]):
     def cursors(self) -> Sequence[Mapping[str, int]]:
         self._finish()
         self._retry(lambda: refill_if_changed(self._job, self._settings, self._store))
+        self._retry(lambda: self._gate.catch_up(may_lag=self._settings.follow and bool(self._ends)))
+        if self._gate.held:  # The source goes on for the other jobs, and comes back for this one.
+            ends = self._all_ends()
+            return [ends | {p: max(end, ends.get(p, 0)) for p, end in self._dropped.items()}]
+        self._dropped.clear()
         return self._retry(lambda: fence.cursors(self._store, self._job.name))
 
     def apply(self, span: Span, rows: Any) -> None:
+        if self._gate.held:
+            self._dropped[span.partition] = span.end
+            return
         writes = [*self._to_writes(rows, len(self._store.tags))]
         if span.rejected:
             writes += [jobs.rejecting(self._job.name, span.partition, span.rejected, span.rejects)]
         self._finish()
-        ends = {name: end for each in self._ends.values() for name, end in each.items()}
+        if self._gate.is_stale(span):
+            span.misplaced()
+            return
+        ends = self._all_ends()
         at_end = span.end >= ends.get(span.partition, 0)
         live = at_end and not partitions.is_of("file", span.partition)
         times = span.last_times if at_end else span.batch_times
@@ -78,22 +93,25 @@ class _RedisTarget(Target[Any]):
             span.partition, span.start, span.end, span.records, span.time, writes, ends, live, times
         )
         if self._settings.follow:
-            self._write(span, commit)
+            self._write(span, commit, self._gate.mark)
         else:
-            self._writing = _WRITER.submit(self._write, span, commit)
+            self._writing = _WRITER.submit(self._write, span, commit, self._gate.mark)
         if self._relay:
             self._relay.keep_up(len(rows))
 
-    def _write(self, span: Span, commit: fence.Commit) -> None:
+    def _write(self, span: Span, commit: fence.Commit, mark: str) -> None:
         if time.monotonic() - self._announced >= 1:
             self._retry(lambda: jobs.announce(self._store, self._job, self._following))
             self._announced = time.monotonic()
         began = time.monotonic()
-        cursors = self._retry(lambda: self._fence.apply(commit))
+        cursors = self._retry(lambda: self._fence.apply(commit, mark))
         span.write_seconds = max(span.write_seconds, (time.monotonic() - began) / len(cursors))
         size = self._fence.sent - sum(write.fixed for write in commit.writes)
         span.write_bytes = max(span.write_bytes, size // len(cursors))
         span.applied(cursors)
+
+    def _all_ends(self) -> dict[str, int]:
+        return {name: end for each in self._ends.values() for name, end in each.items()}
 
     def _finish(self) -> None:
         if self._writing:

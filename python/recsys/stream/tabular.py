@@ -13,10 +13,12 @@ from bytewax.dataflow import Stream, operator
 from recsys.analytics.joins import definition
 from recsys.analytics.joins.definition import Join
 from recsys.analytics.summaries import Summary, writes
+from recsys.analytics.summaries.erased import ErasedMembers
 from recsys.declarations import joins
 from recsys.declarations.job import Job
 from recsys.declarations.summaries import declare
 from recsys.events.columns import Events
+from recsys.logs.control import ControlLog
 from recsys.store import Write
 from recsys.stream.batches import Batch
 from recsys.stream.counting import deduplicate
@@ -110,8 +112,10 @@ def summarise(
     """Add the rows to each summary exactly once. Given a name, it declares the job itself."""
     settings = settings_or_exit()
 
+    erased = ErasedMembers(ControlLog(settings))
+
     def to_writes(rows: Any, shards: int) -> list[Write]:
-        return [w for each in summaries for w in writes.additions(each, rows, settings, shards)]
+        return [w for s in summaries for w in writes.additions(s, rows, settings, shards, erased)]
 
     declared = declare(job, summaries, settings) if isinstance(job, str) else job
     sweeps = [write for each in summaries for write in writes.expiry(each, settings)]

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 
 import numpy as np
@@ -86,12 +87,12 @@ def versions(settings: Settings) -> tuple[str | None, list[Manifest]]:
     return (current.version if (current := registry.live()) else None), readable
 
 
-def forget(settings: Settings, user: str) -> None:
-    """Remove a user from every stored version and from Redis. Log their erasure first."""
+def forget(settings: Settings, users: Collection[str]) -> None:
+    """Remove users from every stored version and from Redis. Log their erasure first."""
     registry = ModelRegistry(settings.home)
     with registry.locked(), connect(settings) as store:
-        registry.forget(user)
-        models.forget(store, user)
+        registry.forget(users)
+        models.forget(store, users)
 
 
 def _checked(vectors: Vectors, what: str) -> Vectors:

@@ -9,7 +9,7 @@ from recsys.events.forms import Flat, Trace
 from recsys.events.items import ItemJson
 
 
-def _schema(record: type[msgspec.Struct]) -> Any:
+def schema(record: type[msgspec.Struct]) -> Any:
     """With no references, which a schema that stands inside an operation could not resolve."""
     _, parts = msgspec.json.schema_components([record], ref_template="{name}")
 
@@ -21,15 +21,15 @@ def _schema(record: type[msgspec.Struct]) -> Any:
     return inline(parts[record.__name__])
 
 
-_EVENT = {"anyOf": [_schema(Flat), _schema(Trace)]}
+_EVENT = {"anyOf": [schema(Flat), schema(Trace)]}
 EVENTS = {"anyOf": [_EVENT, {"type": "array", "items": _EVENT}]}
-ITEM = _schema(ItemJson) | {"title": "Item", "required": [], "additionalProperties": False}
+ITEM = schema(ItemJson) | {"title": "Item", "required": [], "additionalProperties": False}
 del ITEM["properties"]["time"], ITEM["properties"]["replace_properties"]
 ITEMS = {"type": "array", "items": ITEM | {"required": ["id"]}}
 
 
-def taking(schema: Any) -> type[Operation]:
-    body = RequestBody({"application/json": OpenAPIMediaType(schema=schema)}, required=True)
+def taking(body_schema: Any) -> type[Operation]:
+    body = RequestBody({"application/json": OpenAPIMediaType(schema=body_schema)}, required=True)
 
     class WithBody(Operation):
         def __init__(self, **fields: Any) -> None:

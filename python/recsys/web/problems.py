@@ -10,7 +10,7 @@ from litestar.openapi import ResponseSpec
 from litestar.response.base import ASGIResponse
 from msgspec import Struct
 
-from recsys.errors import InputError, RecsysError
+from recsys.errors import ConflictError, InputError, RecsysError
 
 log = logging.getLogger("recsys")
 
@@ -19,6 +19,7 @@ _MEANINGS = {
     401: "The key is missing or wrong.",
     403: "The request came from another origin, or under another host name.",
     404: "There is no such thing.",
+    409: "It contradicts an earlier request.",
     413: "The body is too large.",
     415: "The body was sent as a form.",
     503: "Redis or the log is unavailable; send the request again.",
@@ -46,6 +47,8 @@ def documented(*statuses: int) -> dict[int, ResponseSpec]:
 def answer(request: Request[Any, Any, Any], error: Exception) -> Response[Problem]:
     headers = None
     match error:
+        case ConflictError():
+            status, text = 409, str(error)
         case InputError():
             status, text = 400, str(error)
         case RecsysError():

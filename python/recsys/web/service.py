@@ -9,6 +9,7 @@ from recsys.logs.producers import OwnLogProducer, events_producer
 from recsys.serve.recommender import Recommender
 from recsys.settings import Settings
 from recsys.store import connect
+from recsys.web.erasing import Eraser
 from recsys.web.exposures import Exposures
 from recsys.web.gathering import Gatherer
 from recsys.web.metrics import Metrics
@@ -34,6 +35,7 @@ class Service:
             self.articles = Poster("articles", articles, self.store)
             self.exposures = Exposures(settings, producer, self.recommender)
             stack.callback(self.exposures.close)
+            self.eraser = stack.enter_context(closing(Eraser(settings, self.store)))
             self.monitor = stack.enter_context(closing(Monitor(settings, self.store)))
             self.metrics = Metrics(self.monitor, self.recommender, self.exposures)
             self._stack = stack.pop_all()

@@ -10,7 +10,7 @@ import logging
 import math
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -210,18 +210,31 @@ def drop_histories(settings: Settings, prefix: str) -> None:
         shutil.rmtree(folder)
 
 
-def rename_key(settings: Settings, old: str, new: str) -> None:
-    """Put `new` in place of `old` in the keys of every history."""
-    needle = msgspec.json.encode(old)
+def rename_values(
+    settings: Settings,
+    new_names: Callable[[set[str]], Mapping[str, str]],
+    spared: tuple[str, ...] = (),
+) -> None:
+    """Rename texts in every history but those with a `spared` prefix."""
 
-    def renamed(line: bytes) -> bytes:
-        if needle not in line:
-            return line
-        version = _VERSION.decode(line)
-        key = tuple(new if part == old else part for part in version.key)
-        row = version.row and tuple(new if part == old else part for part in version.row)
-        return msgspec.json.encode(msgspec.structs.replace(version, key=key, row=row))
+    def change(_: int, content: bytes) -> bytes:
+        versions = _VERSION.decode_lines(content[: content.rfind(b"\n") + 1])
+        texts = {
+            part for v in versions for part in (*v.key, *(v.row or ())) if isinstance(part, str)
+        }
+        if texts.isdisjoint(names := new_names(texts)):
+            return content
+
+        def renamed(row: Row) -> Row:
+            return tuple(names.get(part, part) if isinstance(part, str) else part for part in row)
+
+        return msgspec.json.Encoder().encode_lines(
+            [
+                msgspec.structs.replace(v, key=renamed(v.key), row=v.row and renamed(v.row))
+                for v in versions
+            ]
+        )
 
     for folder in (settings.home / "log" / _FOLDER).glob("*"):
-        history = OwnLog(settings.home, f"{_FOLDER}/{folder.name}")
-        history.rewrite(lambda _, content: b"\n".join(map(renamed, content.split(b"\n"))))
+        if not folder.name.startswith(spared):
+            OwnLog(settings.home, f"{_FOLDER}/{folder.name}").rewrite(change)

@@ -109,7 +109,7 @@ def additions(join: Join, table: Any, settings: Settings, shards: int) -> Sequen
     codes, keys = coded(joined([as_bytes(table[name]) for name in join.key]))
     latest = np.zeros(len(keys), np.int64)
     np.maximum.at(latest, codes, stamps)
-    shard_ids = (digests(keys) % np.uint64(shards)).astype(np.int64) if shards > 1 else 0 * latest
+    shard_ids = _shards(keys, shards) if shards > 1 else 0 * latest
     key_order = np.argsort(shard_ids << 32 | latest, kind="stable")
     ranks = np.empty_like(key_order)
     ranks[key_order] = np.arange(len(keys))
@@ -129,6 +129,14 @@ def additions(join: Join, table: Any, settings: Settings, shards: int) -> Sequen
         parts = keys[mine], records[mine], runs, earliest[mine].tolist()
         writes.append(joins.adding(join.name, shard, minutes, *parts, effort))
     return writes
+
+
+def shard_of_key(key: bytes, shards: int) -> int:
+    return int(_shards(pa.array([key], pa.binary()), shards)[0])
+
+
+def _shards(keys: Any, shards: int) -> Indices:
+    return (digests(keys) % np.uint64(shards)).astype(np.int64)
 
 
 def _encoded_records(join: Join, table: Any, stamps: Indices) -> Any:

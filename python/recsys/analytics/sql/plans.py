@@ -1,8 +1,10 @@
 """A view over a log in three steps: SQL for each row, a summary, and SQL for each result."""
 
 import hashlib
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import duckdb
 from sqlglot import exp
@@ -21,6 +23,10 @@ _SKETCHES: dict[str, Distinct] = {
     "approx_count_distinct": "hyperloglog",
     "bloom_count_distinct": "bloom",
 }
+#: An input of the summary that is the user's id as text: a group, or a value to count once.
+_USER_INPUT = re.compile(
+    r'CAST\(TRY\((CASE WHEN .* THEN "user" END|"user")\) AS VARCHAR\)( /\*.*)?'
+)
 _NUMBERS = ("INT", "DECIMAL", "DOUBLE", "FLOAT", "BOOLEAN")
 
 
@@ -45,6 +51,8 @@ class Plan:
     direct: str
     #: Whether it has a row even when there are no records.
     total: bool
+    #: Whether it works anything out from users' ids, as `upper(user)` and `user <> 'bot'` do.
+    derives_from_users: bool
 
     @property
     def exact(self) -> bool:
@@ -113,9 +121,15 @@ def plan(
         {label: each for each, label in measures.items()},
         lengths[period] if period else None,
         corrected=bool(corrected),
+        user_columns=tuple(name for sql, name in inputs.items() if _USER_INPUT.fullmatch(sql)),
     )
+    plain = [_argument(call) for call in calls] + groups
+    users = (
+        c for each in [*calls, *context] for c in each.find_all(exp.Column) if c.name == "user"
+    )
+    derives = any(all(column is not each for each in plain) for column in users)
     selection = f"SELECT {selected} FROM results" + ", range(results.rows)" * listing
-    return Plan(log, flat, summary, projection, aggregates, selection, direct, not groups)
+    return Plan(log, flat, summary, projection, aggregates, selection, direct, not groups, derives)
 
 
 def tried(value: str) -> str:
@@ -139,6 +153,12 @@ def _calls(node: exp.Expr) -> list[exp.Expr]:
     ]
 
 
+def _argument(call: exp.Expr) -> Any:
+    inner = call.this if isinstance(call, exp.Filter) else call
+    argument = inner.expressions[0] if isinstance(inner, exp.Anonymous) else inner.this
+    return argument.expressions[0] if isinstance(argument, exp.Distinct) else argument
+
+
 def _aggregate(
     call: exp.Expr,
     measure: Callable[[str, str | None], str],
@@ -147,9 +167,8 @@ def _aggregate(
 ) -> Aggregate:
     inner = call.this if isinstance(call, exp.Filter) else call
     function = function_name(inner) or ""
-    argument = inner.expressions[0] if isinstance(inner, exp.Anonymous) else inner.this
-    distinct = isinstance(argument, exp.Distinct)
-    argument = argument.expressions[0] if distinct else argument
+    argument = _argument(call)
+    distinct = argument is not None and isinstance(argument.parent, exp.Distinct)
     value = "1" if argument is None or argument.is_star else argument.sql("duckdb")
     if isinstance(call, exp.Filter):
         value = f"CASE WHEN {call.expression.this.sql('duckdb')} THEN {value} END"

@@ -47,6 +47,8 @@ class Summary(Struct, frozen=True):
     keep: float | None = None
     #: Whether `least` and `exact` follow rows that are retracted, as totals always do.
     corrected: bool = False
+    #: The columns whose values are users' ids, so that an erasure renames them.
+    user_columns: tuple[str, ...] = ("user",)
 
     @property
     def parts(self) -> list[str]:

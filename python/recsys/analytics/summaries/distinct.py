@@ -22,12 +22,15 @@ _MASK_BITS_PER_PROBE = 500
 
 
 def additions(
-    cells: Cells, part: str, way: str, rows: Indices, values: Any, settings: Settings
+    cells: Cells, part: str, way: str, rows: Indices, values: NDArray[np.uint64], settings: Settings
 ) -> Iterator[Write]:
-    """`way` is the measure's kind, or `weighted` for an exact count that follows retractions."""
+    """`way` is the measure's kind, or `weighted` for an exact count that follows retractions.
+
+    `values` has the digest of each row's value.
+    """
     seeds = digests(cells.groups)[cells.group[rows]]
     seeds += mixed(cells.starts.view(np.uint64))[cells.period[rows]]
-    members = mixed(digests(values) ^ seeds)
+    members = mixed(values ^ seeds)
     order = members.argsort()
     starts = run_starts(members[order])
     weights = np.add.reduceat(cells.weight[rows[order]].astype(np.int64), starts)

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from recsys.analytics.arrays import Indices, coded, firsts, flags
+from recsys.analytics.arrays import Indices, coded, digests, firsts, flags
 from recsys.analytics.summaries import DAY, Measure, Summary, distinct
 from recsys.analytics.summaries.cells import Cells
+from recsys.analytics.summaries.erased import ErasedMembers
 from recsys.events import clock
 from recsys.events.repeats import Repeats, key_column
 from recsys.settings import Settings
@@ -19,7 +20,9 @@ from recsys.store.keys import analytics
 from recsys.store.packing import as_bytes, packed, single
 
 
-def additions(summary: Summary, table: Any, settings: Settings, shards: int) -> list[Write]:
+def additions(
+    summary: Summary, table: Any, settings: Settings, shards: int, erased: ErasedMembers
+) -> list[Write]:
     """The table needs a column `time`. It may have `weight`, and `id` for rows that count once."""
     if summary.keep and len(table):
         times = table["time"].to_numpy()
@@ -42,7 +45,9 @@ def additions(summary: Summary, table: Any, settings: Settings, shards: int) -> 
                 writes += _least(cells, f"m{number}", rows, values)
             elif len(rows):
                 way = "weighted" if retractable else measure.kind
-                writes += distinct.additions(cells, f"m{number}", way, rows, values, settings)
+                members = digests(values)
+                members = erased(members) if measure.column in summary.user_columns else members
+                writes += distinct.additions(cells, f"m{number}", way, rows, members, settings)
     return writes
 
 

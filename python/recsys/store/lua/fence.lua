@@ -4,8 +4,10 @@ local partition, from, to = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
 
 local reason = redis.call('GET', paused)
 if reason then return { 'paused', reason } end
-local dirty, fingerprint, used = unpack(redis.call('HMGET', state, 'dirty', 'fingerprint', 'records'))
+local dirty, fingerprint, used, mark =
+  unpack(redis.call('HMGET', state, 'dirty', 'fingerprint', 'records', 'erasure'))
 if (fingerprint or used) and (fingerprint or '') ~= ARGV[5] then return { 'cursor', -1 } end
+if ARGV[6] ~= '' and mark ~= ARGV[6] then return { 'cursor', -1 } end
 if tonumber(dirty or 0) ~= 0 then return { 'dirty' } end
 local cursor = tonumber(redis.call('HGET', cursors, partition) or 0)
 if cursor ~= from then return { 'cursor', cursor } end

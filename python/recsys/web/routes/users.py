@@ -1,33 +1,93 @@
-"""`DELETE /v1/users/{id}`."""
+"""Erasing users, and merging a guest into a user."""
 
 import asyncio
+from typing import Annotated
 
-from litestar import delete
+from litestar import Response, delete, get, post
+from litestar.exceptions import NotFoundException
 from litestar.handlers import HTTPRouteHandler
+from litestar.openapi import ResponseSpec
+from msgspec import Meta, Struct, field
 
-from recsys.settings import Settings
-from recsys.store import connect
+from recsys.events.forms import Id
+from recsys.maintenance.merge import merge
+from recsys.web import bodies
+from recsys.web.erasing import ErasureStatus
 from recsys.web.problems import documented
-from recsys.web.reading import PathId, decoded
+from recsys.web.reading import AnyRequest, PathId, body_of, decoded, from_json
 from recsys.web.service import Service
+
+#: How long `DELETE` waits for an erasure before it replies 202.
+_ERASURE_SECONDS = 10
+
+
+class Users(Struct, frozen=True, forbid_unknown_fields=True):
+    users: Annotated[list[Id], Meta(min_length=1)]
+
+
+class Guest(Struct, frozen=True, forbid_unknown_fields=True):
+    guest: Id = field(name="from")
+
+
+class Merged(Struct, frozen=True):
+    #: The id that has the history now. It differs from the path's if that is a guest's too.
+    user: str
+    applied: bool
 
 
 def routes(service: Service) -> list[HTTPRouteHandler]:
-    # Each erasure rewrites files. One at a time leaves threads for the other routes.
-    turn = asyncio.Lock()
+    eraser = service.eraser
+    accepted = "Accepted. It finishes by itself; `Location` tells when."
 
-    @delete("/v1/users/{id:str}", response_description="Erased.", responses=documented(503))
-    async def erase_user(id: PathId) -> None:
-        """Remove a user from Redis, the models and our own files. Totals stay."""
-        user = decoded(id)
-        async with turn:
-            await asyncio.to_thread(_erase, service.settings, user)
+    def accepted_reply(status: ErasureStatus) -> Response[ErasureStatus]:
+        return Response(status, status_code=202, headers={"location": f"/v1/erasures/{status.id}"})
 
-    return [erase_user]
+    @delete(
+        "/v1/users/{id:str}",
+        response_description="Erased.",
+        responses={202: _spec(ErasureStatus, accepted), **documented(503)},
+    )
+    async def erase_user(id: PathId, wait: bool = True) -> Response[None]:
+        """Remove a user and their guests from Redis, the models and our own files. Totals stay."""
+        status = await eraser.accept([decoded(id)], _ERASURE_SECONDS * wait)
+        return Response(None, status_code=204) if status.done else accepted_reply(status)  # type: ignore[return-value]
+
+    @post(
+        "/v1/erasures",
+        status_code=202,
+        response_description=accepted,
+        responses=documented(413, 503),
+        operation_class=bodies.taking(bodies.schema(Users)),
+    )
+    async def erase_users(request: AnyRequest) -> Response[ErasureStatus]:
+        """Erase up to 100,000 users in one pass."""
+        return accepted_reply(
+            await eraser.accept(from_json(await body_of(request), Users).users, 0)
+        )
+
+    @get("/v1/erasures/{id:str}")
+    async def get_erasure(id: PathId) -> ErasureStatus:
+        """Whether an erasure is done."""
+        if status := await asyncio.to_thread(eraser.status, id):
+            return status
+        raise NotFoundException("there is no such erasure")
+
+    @post(
+        "/v1/users/{id:str}/merge",
+        status_code=200,
+        response_description="The guest's history is the user's.",
+        responses={202: _spec(Merged, "Logged, and not yet in Redis."), **documented(409, 503)},
+        operation_class=bodies.taking(bodies.schema(Guest)),
+    )
+    async def merge_guest(request: AnyRequest, id: PathId) -> Response[Merged]:
+        """Give a guest's events, past and future, to this user."""
+        user, guest = decoded(id), from_json(await body_of(request), Guest).guest
+        applied = await asyncio.to_thread(merge, service.settings, service.store, user, guest)
+        reply = Merged(eraser.control.merges().user(user), applied)
+        return Response(reply, status_code=200 if applied else 202)
+
+    return [erase_user, erase_users, get_erasure, merge_guest]
 
 
-def _erase(settings: Settings, user: str) -> None:
-    from recsys.maintenance.erase import erase
-
-    with connect(settings) as store:
-        erase(settings, store, user)
+def _spec(reply: type[Struct], description: str) -> ResponseSpec:
+    return ResponseSpec(reply, description=description, generate_examples=False)

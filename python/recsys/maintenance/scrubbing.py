@@ -1,0 +1,190 @@
+"""Removing erased users' ids from our own log, the control log and the archive. No offset moves.
+
+The control log decides what changes. `users` says where to look: None is anywhere, for anyone.
+"""
+
+import hashlib
+import re
+from bisect import bisect_right
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recsys.analytics.arrays import digests
+from recsys.analytics.summaries.erased import text_digests
+from recsys.events.chunks import Chunk, possible_ids
+from recsys.events.decoding import decode_lines
+from recsys.files import private_folder, remove_temporary_files, write_atomically
+from recsys.logs.archive import Archive, Part
+from recsys.logs.archive_tables import rowless_texts, without_erased
+from recsys.logs.control import ControlLog
+from recsys.logs.own import OwnLog
+from recsys.logs.pending_erasures import PendingErasures
+from recsys.settings import Settings
+
+Users = Collection[str] | None
+#: For more users than this, decoding a segment is faster than searching it for each.
+_MOST_SEARCHED = 10
+
+
+class _Line(msgspec.Struct, gc=False):
+    user: str | int = ""
+    time: float = 0
+
+
+_LINE = msgspec.json.Decoder(_Line)
+
+
+def scrub_own_log(settings: Settings, control: ControlLog, users: Users) -> None:
+    log = OwnLog(settings.home, "events")
+
+    def change(first: int, content: bytes) -> bytes:
+        lines = content.split(b"\n")[:-1]
+        partition, places = log.partition_at(first) or "", list(range(len(lines)))
+        if (needles := _needles(users)) is not None:
+            places = sorted({i for each in needles for i, line in enumerate(lines) if each in line})
+        suspects = [lines[place] for place in places]
+        events, failed = decode_lines(Chunk(0, 0, suspects, list), _LINE) if suspects else ([], [])
+        erased = control.erased(str(event.user) for event in events)
+        for place, event in zip(np.delete(places, failed).tolist(), events, strict=True):
+            if (user := str(event.user)) in erased:
+                name = control.name(user, partition, first + place, event.time)
+                if name != user:
+                    lines[place] = msgspec.json.encode(
+                        msgspec.json.decode(lines[place]) | {"user": name}
+                    )
+        for index in failed:
+            if control.erased(possible_ids(suspects[index].decode(errors="replace"))):
+                lines[places[index]] = b"{}"
+        return b"\n".join([*lines, b""])
+
+    if not log.folder.exists():
+        return
+    with log.locked():  # Whoever appends after this has seen the tombstone.
+        remove_temporary_files(log.folder)
+    log.rewrite(change, [first for first in log.segments() if _mentions(log.segment(first), users)])
+
+
+def scrub_merges(control: ControlLog) -> None:
+    """Put tokens in the merges that an erasure has ended."""
+
+    def change(first: int, content: bytes) -> bytes:
+        lines = content.split(b"\n")[:-1]
+        for number, merge in ended.items():
+            if first <= number < first + len(lines):
+                lines[number - first] = msgspec.json.encode(merge)
+        return b"\n".join([*lines, b""])
+
+    with control.locked():
+        remove_temporary_files(control.log.folder)
+    control.revision()
+    if ended := dict(control.ended_merges):
+        firsts = control.log.segments()
+        control.log.rewrite(change, {firsts[bisect_right(firsts, number) - 1] for number in ended})
+        for number in ended:
+            del control.ended_merges[number]
+
+
+def scrub_archives(settings: Settings, control: ControlLog, users: Users) -> None:
+    """Rewrite the files of events and of joined logs that hold any of the users."""
+    wanted = None if users is None else text_digests(users)
+    for name in Archive("events", settings).names():
+        if name == "events" or name.endswith("-join"):
+            index = _UserIndex(PendingErasures(settings.home).folder / "index" / name)
+            _scrub_archive(Archive(name, settings), index, control, wanted)
+
+
+def _scrub_archive(archive: Archive, index: "_UserIndex", control: ControlLog, wanted: Any) -> None:
+    done: set[str] = set()
+    # The writer may merge files meanwhile, so list them until none is new.
+    while parts := _listed(archive, done):
+        for partition, part in parts:
+            done.add(part.path)
+            with archive.exclusive(), suppress(FileNotFoundError):
+                if wanted is None or index.may_hold(archive, part, wanted):
+                    _scrub_file(archive, partition, part, control)
+    index.prune(done)
+
+
+def _listed(archive: Archive, done: set[str]) -> list[tuple[str, Part]]:
+    with archive.exclusive():
+        archive.remove_leftovers()
+        listing = archive.listing().items()
+    return [(name, part) for name, parts in listing for part in parts if part.path not in done]
+
+
+def _scrub_file(archive: Archive, partition: str, part: Part, control: ControlLog) -> None:
+    rows = archive.load(part)
+    table = control.rewrite_table(partition, rows)
+    if (raw := archive.load_raw(part)) and len(kept := without_erased(raw, table, control)) < len(
+        raw
+    ):
+        archive.raw.store(partition, part.start, part.end, kept)
+    if table is not rows:
+        archive.store(partition, part.start, part.end, table)
+
+
+class _UserIndex:
+    """For each file of an archive, 32 bits of the digest of each id in it, sorted.
+
+    The first erasure that meets a file makes its entry, so each file is searched only once. An
+    entry is named for the file's path and version, and may be deleted at any time.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = private_folder(folder)
+        self._current: dict[str, str] = {}
+
+    def may_hold(self, archive: Archive, part: Part, wanted: Any) -> bool:
+        version = f"{part.path} {archive.files.ukey(part.path)}"
+        name = self._current[part.path] = hashlib.blake2b(
+            version.encode(), digest_size=12
+        ).hexdigest()
+        if not (path := self._folder / name).exists():
+            write_atomically(path, np.unique(_ids(archive, part).astype("<u4")).tobytes())
+        if not path.stat().st_size:
+            return False
+        known, wanted = np.memmap(path, "<u4", "r"), wanted.astype("<u4")
+        return bool((known[known.searchsorted(wanted).clip(max=len(known) - 1)] == wanted).any())
+
+    def prune(self, paths: set[str]) -> None:
+        kept = {name for path, name in self._current.items() if path in paths}
+        for entry in self._folder.iterdir():
+            if entry.name not in kept:
+                entry.unlink()
+
+
+def _ids(archive: Archive, part: Part) -> Any:
+    """The digests of a file's users, and of every word that could be one in a rejected record."""
+    rows = archive.load(part, ["user", "offset"])
+    if "user" not in rows.column_names:
+        return np.zeros(0, np.uint64)
+    found = digests(pc.unique(rows["user"]).drop_null().cast(pa.binary()))
+    offsets = archive.load_raw(part, ["offset"])
+    if offsets and not np.isin(offsets["offset"].to_numpy(), rows["offset"].to_numpy()).all():
+        _, texts = rowless_texts(archive.load_raw(part), rows)
+        found = np.concatenate([found, text_digests(set().union(*map(possible_ids, texts)))])
+    return found
+
+
+def _needles(users: Users) -> list[bytes] | None:
+    """Bytes that each user's lines must hold. JSON writers escape all others in different ways."""
+    if users is None or len(users) > _MOST_SEARCHED:
+        return None
+    return [max(re.findall(rb"[ !#-.0-\[\]-~]*", user.encode()), key=len) for user in users]
+
+
+def _mentions(segment: Path, users: Users) -> bool:
+    if (needles := _needles(users)) is None:
+        return True
+    try:
+        content = segment.read_bytes()
+    except FileNotFoundError:  # It has just been trimmed.
+        return False
+    return any(needle in content for needle in needles)
