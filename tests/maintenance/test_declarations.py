@@ -64,7 +64,7 @@ def test_every_key_has_a_job_and_no_job_keeps_an_erased_user(site, store):
     site.run_flow("mine:flow")
     declared = all_jobs(load(), store)
     assert {job.name for job in declared} == {job.name for job in jobs.known(store)}
-    bookkeeping = ["recsys:job*", "recsys:format", "recsys:channels"]
+    bookkeeping = ["recsys:job*", "recsys:format", "recsys:owner", "recsys:channels"]
     patterns = [*bookkeeping, *(pattern for job in declared for pattern in job.keys)]
     keys = [key.decode(errors="replace") for key in site.redis.scan_iter()]
     assert [key for key in keys if not any(fnmatch.fnmatch(key, p) for p in patterns)] == []
