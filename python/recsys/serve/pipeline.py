@@ -122,7 +122,9 @@ def with_among(context: RequestContext, ranked: Iterable[ScoredItem]) -> Iterabl
 def _unknown(context: RequestContext) -> list[str]:
     """The eligible ids of `among` that have no row. Giving them one would put them on all lists."""
     request, rows = context.request, context.state.items.rows
-    ids = [id for id in request.among or () if id not in rows]
+    if request.among is None or len(request.among) == context.allowed.size:
+        return []
+    ids = [id for id in request.among if id not in rows]
     if not ids or not request.fill or (request.channel, request.tag) != (None, None):
         return []
     rule, seen, served = request.seen_rule, context.user.seen, set(context.served)
