@@ -41,6 +41,7 @@ CASES = {
     "price < $max, 0.1% pass": lambda: below(0.09, 0.11),
     "among 500, all returned": among,
     "among 500, n=10": lambda: among(n=10),
+    "distinct=family": lambda: {"distinct": "family"},
     "unfiltered, n=500": lambda: {"n": 500},
 }
 LISTS = {

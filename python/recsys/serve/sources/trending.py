@@ -32,12 +32,15 @@ def cached_top(context: RequestContext, choose: Callable[[MostPopular], Rows]) -
     """The allowed items of the site's cached top, or else the filter's. None if too few."""
     if context.allowed.listed is not None:
         return None
+    # A cap needs spares. `distinct` can do without, since `lists.in_rounds` asks again.
+    capped = context.ranking.max_per_tag or context.ranking.max_per_channel
+    enough = context.min_candidates if capped else context.page_size + 1
     rows = choose(context.state.most_popular)
     rows = rows[context.allowed.take(rows)]
-    if len(rows) < context.min_candidates:
+    if len(rows) < enough:
         rows = choose(context.allowed.scope.most_popular)
         rows = rows[context.allowed.take(rows)]
-    return rows if len(rows) >= context.min_candidates else None
+    return rows if len(rows) >= enough else None
 
 
 def all_counted(context: RequestContext) -> Rows:
