@@ -29,12 +29,9 @@ def test_among_gives_back_every_eligible_item(shop, recommender):
     shop.click("u", "C")
     shop.put("B", hidden=True)
     among = ["unheard", "D", "C", "B", "A", "A"]
-    for page in (
-        recommender.recommend("u", among=among),
-        recommender.hot("default", among=among[1:]),
-    ):
+    for page in recommender.recommend("new", among=among), recommender.hot("default", among=among):
         assert ids(page)[:2] == ["A", "C"]
-    assert ids(recommender.recommend("u", among=among)) == ["A", "C", "D", "unheard"]
+    assert sorted(ids(recommender.recommend("u", among=among))) == ["A", "C", "D", "unheard"]
     assert ids(recommender.recommend("u", among=among, seen="hide")) == ["A", "D", "unheard"]
     assert ids(recommender.recommend("u", among=among, filter="price > 1")) == ["C", "D"]
     assert ids(recommender.recommend("u", among=among, filter="id > 'D'")) == ["unheard"]

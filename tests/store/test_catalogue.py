@@ -1,5 +1,6 @@
 """Properties through Redis and the archive, against a plain merge."""
 
+import shutil
 from itertools import count
 
 import msgspec
@@ -7,9 +8,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from recsys.analytics import history
-from recsys.events.items import Item, decode_items, merge_edits
+from recsys.events.items import Item, merge_edits
 from recsys.events.properties import MAX_NUMBER, parse_properties
 from recsys.logs.archiving import archive_now
+from recsys.logs.feed import replay
 from recsys.logs.inputs import ARTICLES
 from recsys.logs.producers import OwnLogProducer
 from recsys.settings import Settings, load
@@ -56,8 +58,8 @@ def test_the_archive_gives_back_the_edits_that_it_took(tmp_path):
     ]
     site = Settings(home=tmp_path)
     OwnLogProducer(tmp_path, "articles").append(edits)
-    archive = archive_now(ARTICLES, site)
-    (partition,) = archive.scan()
-    assert decode_items(archive.open(partition, 0).read(4), site).rows == edits
+    archive_now(ARTICLES, site)
+    shutil.rmtree(tmp_path / "log" / "articles")
+    assert [edit for *_, decoded in replay(ARTICLES, site) for edit in decoded.rows] == edits
     merged = msgspec.structs.replace(edits[0], properties={"sizes": ("M",), "sale": True})
     assert history.items(site) == [merged, Item("b", 2)]

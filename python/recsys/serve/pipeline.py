@@ -125,7 +125,8 @@ def _unknown(context: RequestContext) -> list[str]:
     if request.among is None or len(request.among) == context.allowed.size:
         return []
     ids = [id for id in request.among if id not in rows]
-    if not ids or not request.fill or (request.channel, request.tag) != (None, None):
+    labelled = (request.channel, request.tag) != (None, None)
+    if not ids or not request.fill or labelled or context.state.catalogue.synced:
         return []
     rule, seen, served = request.seen_rule, context.user.seen, set(context.served)
     unwanted = {*(seen if rule == "hide" else context.disliked), *context.given}
