@@ -15,7 +15,8 @@ SELECT * REPLACE (make_timestamp(round(time * 1e6)::BIGINT) AS time) FROM (
         coalesce(line->>'action', 'click') AS action,
         coalesce(line->>'channel', 'default') AS channel,
         (line->>'value')::DOUBLE AS value, line->>'id' AS id, line->>'request_id' AS request_id,
-        line->>'variant' AS variant, line->>'placement' AS placement
+        line->>'variant' AS variant, line->>'order_id' AS order_id,
+        line->>'placement' AS placement
     FROM event_lines
 ) QUALIFY id IS NULL OR row_number() OVER (PARTITION BY id ORDER BY time) = 1;
 

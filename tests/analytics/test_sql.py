@@ -9,6 +9,7 @@ import pytest
 
 from recsys.analytics.sql import views
 from recsys.errors import SettingsError
+from recsys.events.clock import QUORUM
 from recsys.settings import load
 from tests.analytics import flows, oracle
 from tests.analytics.flows import DAY, NOON
@@ -133,7 +134,7 @@ def test_late_events_land_in_their_period_and_results_outlive_working_state(site
     flows.define(site, DAILY)
     flows.run(site, "views", events=[click("a"), click("b", 5 * DAY), click("c"), click("a")])
     assert flows.rows(site, "daily")[0] == (date(2025, 1, 1), 3, 2)
-    flows.run(site, "views", events=[click("b", 30 * DAY)])
+    flows.run(site, "views", events=[click("b", 30 * DAY)] * QUORUM)
     assert len(flows.state_keys(site)) == 1
     flows.run(site, "views", events=[click("a"), click("d", -400 * DAY)])
     assert flows.rows(site, "daily")[:2] == [(date(2023, 11, 28), 1, 1), (date(2025, 1, 1), 4, 2)]

@@ -237,3 +237,14 @@ def test_a_lost_file_of_any_joined_log_is_found(healthy, monkeypatch):
             assert not verifying.verify(settings, store).ok, folder
         finally:
             hidden.rename(file)
+
+
+def test_a_damaged_file_of_the_archive_is_found(healthy):
+    site, settings, store = healthy
+    file = next(site.home.glob("archive/*/events/*/*.parquet"))
+    content = file.read_bytes()
+    file.write_bytes(content[:100])
+    try:
+        assert "archive" in {each.job for each in verifying.verify(settings, store).differences}
+    finally:
+        file.write_bytes(content)

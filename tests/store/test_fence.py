@@ -78,6 +78,17 @@ def test_ids_are_kept_until_every_partition_has_passed_them(site, fence):
     assert site.redis.hkeys("recsys:job:job:ids") == [b"new"]
 
 
+def test_after_an_hour_of_silence_two_records_move_the_watermark_but_not_one(site, fence):
+    fence.apply(Commit("p", 0, 3, 3, ends={"p": 3}, times=[9 * 3600, 13 * 3600, 18 * 3600]))
+    assert site.redis.hget("recsys:job:job:state", "watermark") is None
+    two_hours_pass = """for _, name in ipairs(redis.call('HKEYS', KEYS[1])) do
+        local time, heard, last = cmsgpack.unpack(redis.call('HGET', KEYS[1], name))
+        redis.call('HSET', KEYS[1], name, cmsgpack.pack(time, heard - 7200, last)) end"""
+    site.redis.eval(two_hours_pass, 1, "recsys:job:job:clock")
+    fence.apply(Commit(ends={"p": 3}))
+    assert float(site.redis.hget("recsys:job:job:state", "watermark")) == 13 * 3600
+
+
 def test_a_posted_id_outlasts_a_jump_of_the_watermark(site, fence):
     fence.apply(click(0, name="dated", live=True))
     fence.apply(click(1, "b", name="now", time=900 * DAY, live=True))

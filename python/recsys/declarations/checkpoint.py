@@ -8,12 +8,15 @@ from typing import Any, NamedTuple
 import duckdb
 import pyarrow as pa
 
+from recsys.analytics.joins.joined_logs import archive_name
 from recsys.errors import LogError
+from recsys.events.actions import EXPOSURE
 from recsys.events.chunks import Chunk, RowsT
 from recsys.events.columns import Events
-from recsys.events.records import ERASED
+from recsys.events.records import ERASED, Event
 from recsys.logs import partitions
 from recsys.logs.control import ControlLog
+from recsys.logs.expiry import expired
 from recsys.logs.feed import replay
 from recsys.logs.inputs import EVENTS, Input
 from recsys.settings import Settings
@@ -54,11 +57,13 @@ class Checkpoint:
         self.control = ControlLog(settings)
         #: Why this recount may differ from a correct result. Differences then do not count.
         self.excuses: list[str] = []
+        #: Whether retention has removed rows that the job may have counted.
+        self.incomplete = False
         self._found: Counter[str] = Counter()
         self._countable = not self.control.revision()
 
-    def applied(self, source: Input[RowsT]) -> Iterator[RowsT]:
-        """The rows of one of the job's inputs, up to its cursors."""
+    def applied(self, source: Input[RowsT], exposures: bool = True) -> Iterator[RowsT]:
+        """The rows of one of the job's inputs, up to its cursors. Say if `exposures` matter."""
         cursor = self.progress.cursor
         stops = {p: [at] for p, at in cursor.items() if partitions.input_of(p) == source.name}
         reached, found = Counter[str](), 0
@@ -71,6 +76,10 @@ class Checkpoint:
         if any(reached[partition] < cursor[partition] for partition in stops):
             raise LogError("some of its records are in no log and no archive")
         self._found[source.name] = found
+        name = archive_name(source.written_by) if source.written_by else source.name
+        gone = expired(name, self.settings)
+        self._countable &= not any(gone)
+        self.incomplete |= bool(gone.events or (exposures and gone.exposures))
 
     def empty(self, source: Input[RowsT]) -> RowsT:
         return source.decode(Chunk(0, 0, [], list), self.settings).rows
@@ -134,8 +143,9 @@ class Checkpoint:
             )
 
         def tables() -> Iterator[Any]:
+            exposures = bool(chosen(Events([Event("", "", 0, EXPOSURE)])))
             yield table(Events(), True)
-            yield from (table(rows, True) for rows in self.applied(EVENTS))
+            yield from (table(rows, True) for rows in self.applied(EVENTS, exposures))
             yield from (table(rows, False) for rows in (self.later(EVENTS) if later else ()))
 
         self.load("events", tables())

@@ -6,7 +6,8 @@ producer that writes every other record. This needs no wall clock, so it also ho
 
 While a reader is behind its log, each batch counts as one record, so that the rule
 outlasts a run of 24 whole batches. `store/lua/watermark.lua` applies the rule to the watermark.
-It also follows records that keep a log's steady pace, so that a quiet log does not lag for days.
+So that a quiet log does not lag for days, the watermark also follows records that keep its steady
+pace, and its last two records after an hour of silence.
 """
 
 import math

@@ -1,8 +1,9 @@
 """Recounting the exact results from the logs, and comparing them with Redis."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from typing import Any
 
 import duckdb
@@ -12,7 +13,7 @@ from recsys.declarations.checkpoint import Checkpoint, NoRecountError, NotChecke
 from recsys.declarations.job import Job, Values
 from recsys.declarations.registry import all_jobs
 from recsys.errors import RecsysError, UnavailableError
-from recsys.logs import partitions
+from recsys.logs import archive_check, partitions
 from recsys.runtime.catch_up import log_ends
 from recsys.settings import Settings
 from recsys.store import Store, clearing, fence, inspection
@@ -57,28 +58,37 @@ class _Outcome(Struct, frozen=True):
 
 def verify(settings: Settings, store: Store) -> Verification:
     """Compare up to the stored cursors, so the jobs may be running or behind."""
-    report, jobs = Verification(), all_jobs(settings, store)
-    for job in jobs:
-        outcome = _confirmed(job, settings, store)
-        report.differences += outcome.differences
-        if outcome.failed:
-            report.failed[job.name] = outcome.failed
-        elif outcome.skipped:
-            report.skipped[job.name] = outcome.skipped
-        else:
-            report.checked[job.name] = outcome.checked
+    report = Verification()
+    for job in all_jobs(settings, store):
+        _add(report, job.name, _confirmed(partial(_check, job, settings, store)))
     if not (report.checked or report.failed) and any(log_ends(settings).values()):
         report.failed["all jobs"] = "the logs hold records, and no job has run on this Redis"
+    _add(report, "archive", _confirmed(partial(_check_archive, settings)))
     report.ok = not (report.differences or report.failed)
     return report
 
 
-def _confirmed(job: Job, settings: Settings, store: Store) -> _Outcome:
-    """Check a job, and again until it is found sound, or wrong in the same way twice."""
+def _add(report: Verification, name: str, outcome: _Outcome) -> None:
+    report.differences += outcome.differences
+    if outcome.failed:
+        report.failed[name] = outcome.failed
+    elif outcome.skipped:
+        report.skipped[name] = outcome.skipped
+    else:
+        report.checked[name] = outcome.checked
+
+
+def _check_archive(settings: Settings) -> _Outcome:
+    count, faults = archive_check.problems(settings)
+    return _Outcome(count, [Difference("archive", *fault, None) for fault in faults[:MOST_LISTED]])
+
+
+def _confirmed(check: Callable[[], _Outcome]) -> _Outcome:
+    """Run a check until its subject is found sound, or wrong in the same way twice."""
     last = None
     for _ in range(_ATTEMPTS):
         try:
-            outcome = _check(job, settings, store)
+            outcome = check()
         except NoRecountError as error:
             return _Outcome(skipped=str(error))
         except NotCheckedError as error:
@@ -101,9 +111,11 @@ def _check(job: Job, settings: Settings, store: Store) -> _Outcome:
                 checkpoint.load_rows("stored", stored)
         recounted = job.recount(checkpoint)
         if isinstance(stored, Rows) or isinstance(recounted, str):
-            count, wrong = _compare_tables(database, str(recounted))
+            count, wrong = _compare_tables(checkpoint, str(recounted))
         else:
             count, wrong = _compare_values(stored, recounted)
+            if checkpoint.incomplete:
+                checkpoint.excuses.append("retention has removed rows that it counts")
     if wrong and checkpoint.excuses:
         return _Outcome(skipped=checkpoint.excuses[0])
     if (records := checkpoint.records()) is not None and {records} != progress.records:
@@ -173,8 +185,9 @@ def _compare_values(stored: Values, recounted: Mapping[Any, object]) -> tuple[in
     return len(keys), [(key, stored.get(key), recounted.get(key)) for key in wrong[:MOST_LISTED]]
 
 
-def _compare_tables(database: duckdb.DuckDBPyConnection, query: str) -> tuple[int, _Wrong]:
-    """`Job.recount` describes the query."""
+def _compare_tables(checkpoint: Checkpoint, query: str) -> tuple[int, _Wrong]:
+    """`Job.recount` describes the query. Once rows have expired, only its lower bounds hold."""
+    database = checkpoint.database
     keys = ", ".join(f'"{name}"' for name in database.table("stored").columns[:-1])
     database.execute(
         f"""CREATE TABLE compared AS
@@ -184,8 +197,10 @@ def _compare_tables(database: duckdb.DuckDBPyConnection, query: str) -> tuple[in
         GROUP BY {keys}"""
     )
     rows = database.execute(
-        f"""SELECT * EXCLUDE expected FROM compared WHERE NOT expected OR coalesce(value, 0) < least
-        OR if(least IS NULL, value, coalesce(value, 0)) > most ORDER BY ALL LIMIT {MOST_LISTED}"""
+        f"""SELECT * EXCLUDE expected FROM compared WHERE coalesce(value, 0) < least
+        OR ({not checkpoint.incomplete}
+            AND (NOT expected OR if(least IS NULL, value, coalesce(value, 0)) > most))
+        ORDER BY ALL LIMIT {MOST_LISTED}"""
     ).fetchall()
     wrong: _Wrong = [
         (tuple(key), value, least if least == most else [least, most])

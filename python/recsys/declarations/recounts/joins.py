@@ -5,6 +5,7 @@ that missed its partner leaves a trace: it is pending without it, or in the log 
 records. A key with such a trace is held to bounds, and every other key to the exact result.
 """
 
+import time
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
@@ -65,6 +66,7 @@ def recount_clicks(checkpoint: Checkpoint) -> str:
     shown = "concat_ws(chr(31), micros, coalesce(request_id, ''), coalesce(variant, ''))"
     _load(checkpoint, CLICK_JOIN, sides(), joined_logs.ATTRIBUTIONS, joined_logs.UNMATCHED_CLICKS)
     window = round(CLICK_JOIN.window(checkpoint.settings) * 1e6)
+    _drop_near_retention(checkpoint)
     checkpoint.database.execute(
         f"""INSERT INTO stored
         SELECT 'shown', key, {shown}, sum(weight) AS n FROM matched GROUP BY ALL HAVING n <> 0
@@ -106,6 +108,22 @@ def recount_clicks(checkpoint: Checkpoint) -> str:
         SELECT 'unmatched' AS part, key, rights AS most,
             (NOT (unsure OR pending_right) AND rights = records)::INT AS least
         FROM keys WHERE rights > 0"""
+
+
+def _drop_near_retention(checkpoint: Checkpoint) -> None:
+    """Leave out the keys whose events or joined rows `[retention]` may have removed, or will."""
+    settings = checkpoint.settings
+    if days := min(
+        filter(None, [settings.retention.exposure_days, settings.retention.event_days]), default=0
+    ):
+        cutoff = (time.time() - days * 86400 + CLICK_JOIN.minutes_kept(settings) * 60) * 1e6
+        checkpoint.database.execute(
+            f"""CREATE TABLE old AS SELECT key FROM records WHERE micros < {cutoff}
+            UNION SELECT key FROM matched WHERE micros < {cutoff}
+            UNION SELECT key FROM unmatched WHERE micros < {cutoff}"""
+        )
+        for table in ("records", "keys", "matched", "stored"):
+            checkpoint.database.execute(f"DELETE FROM {table} WHERE key IN (FROM old)")
 
 
 def recount_orders(checkpoint: Checkpoint) -> str:

@@ -4,6 +4,8 @@
 local WHOLE_JOB = '*'
 -- A partition that is caught up stops holding the watermark back after this long without records.
 local IDLE_SECONDS = 10
+-- After this long without records, the last two are enough, so a small site need not wait for days.
+local QUIET_SECONDS = 3600
 
 -- A record that is at most this many usual gaps past event time is keeping the log's pace.
 local STEADY_GAPS = 3
@@ -51,10 +53,13 @@ end
 
 -- The least event time of the job and of the partitions that are behind their end or not idle.
 local function least_clock(cursors, clocks, ends, now)
-  local least = read_clock(clocks, WHOLE_JOB)
-  for partition, last in pairs(ends) do
+  local least, heard, last = read_clock(clocks, WHOLE_JOB)
+  if now - heard > QUIET_SECONDS and last and #last > 1 then
+    least = math.max(least, math.min(last[#last], last[#last - 1]))
+  end
+  for partition, end_offset in pairs(ends) do
     local time, moved = read_clock(clocks, partition)
-    local behind = tonumber(redis.call('HGET', cursors, partition) or 0) < last
+    local behind = tonumber(redis.call('HGET', cursors, partition) or 0) < end_offset
     if behind or now - moved < IDLE_SECONDS then least = math.min(least, time) end
   end
   return least
