@@ -60,7 +60,7 @@ def test_late_data_repeats_expiry_and_erasures_raise_no_alarm(site, seed, monkey
             flows.run(site, "all", **messy_logs(random, time.time() - days_ago * DAY, earlier))
             if days_ago in (14, 1):
                 report = verifying.verify(load(), store)
-                assert (report.differences, report.failed) == ([], {})
+                assert report.ok, str((report.differences, report.failed))
             if days_ago == 14:
                 erase(load(), store, "u1")
     assert {"attribution", "orders", "visitors", "sales", "hot"} <= report.checked.keys()

@@ -1,6 +1,7 @@
-"""The real tasks, run by a real schedule every second or so."""
+"""The real tasks, run by a real schedule."""
 
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -12,11 +13,11 @@ from recsys.logs.own import OwnLog
 from recsys.model.model import Info, Model
 from recsys.model.vectors import Vectors
 from recsys.settings import load
-from recsys.store import connect
+from recsys.store import connect, runs
 from recsys.training import versions
 from tests.support.databases import execute
 
-EVERY_SECOND = "* * * * * *"
+EVERY_MINUTE = "* * * * *"
 
 
 @pytest.fixture
@@ -28,8 +29,10 @@ def clicks(site):
 def scheduled(site, **settings):
     """Run the schedule until its one task has ended once."""
     site.set(**{f"schedule_{name}": value for name, value in ({"train": "off"} | settings).items()})
-    schedule = site.spawn([sys.executable, "-m", "recsys.jobs.schedule"])
     with connect(load()) as store:
+        [task] = load().schedule.crons
+        runs.change(store, task, lambda _: runs.Run(taken=time.time() - 60))  # It is due now.
+        schedule = site.spawn([sys.executable, "-m", "recsys.jobs.schedule"])
         schedule.wait_until(lambda: states(load(), store, 0)[0].finished, timeout=120)
         [state] = states(load(), store, 0)
     schedule.terminate()
@@ -38,13 +41,12 @@ def scheduled(site, **settings):
 
 
 def test_a_scheduled_run_trains_and_a_failed_one_keeps_the_live_model(site, clicks):
-    state = scheduled(site, train=EVERY_SECOND)
+    state = scheduled(site, train=EVERY_MINUTE)
     live, _ = versions.versions(load())
     assert live and not state.failed
 
-    site.redis.delete("recsys-schedule:train")
     site.set(training_model="tags")  # There is no catalogue to learn from.
-    state = scheduled(site, train=EVERY_SECOND)
+    state = scheduled(site, train=EVERY_MINUTE)
     assert state.failed and "tag" in state.message
     assert versions.versions(load())[0] == live
     assert state.message in site.recsys("status").stdout
@@ -74,7 +76,7 @@ def test_one_bad_destination_does_not_stop_the_other_exports(site, clicks, capsy
 
 def test_hidden_items_follow_a_table(site, sqlite):
     execute(sqlite, "CREATE TABLE takedowns (id TEXT)", "INSERT INTO takedowns VALUES ('a'), ('b')")
-    state = scheduled(site, hidden=EVERY_SECOND, hidden_from=f"{sqlite}?table=takedowns")
+    state = scheduled(site, hidden=EVERY_MINUTE, hidden_from=f"{sqlite}?table=takedowns")
     assert not state.failed
     execute(sqlite, "DELETE FROM takedowns WHERE id = 'a'")
     tasks.hidden(load())
