@@ -24,6 +24,7 @@ RATE = "rate"
 INTEREST = "tag_interest"
 #: A user's events with these actions and one `order_id`, or else one time, are a basket.
 PURCHASES = ("purchase", "buy", "order", "transaction")
+REFUNDS = ("refund", "return")
 #: How many unknown action names are counted. Names are users' text, so there is no other bound.
 MAX_UNKNOWN = 50
 

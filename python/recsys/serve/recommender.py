@@ -173,15 +173,16 @@ class Recommender:
         placements.named(self._settings, placement)
         self._pins.replace(placement, pins)
 
-    def item(self, id: str | int) -> Item | None:
+    def item(self, id: str | int, *, content: bool = True) -> Item | None:
         """The catalogue's entry, even if it is hidden or has expired.
 
-        Only Redis holds `text` and `vector`, so they are missing while it is down.
+        Only Redis holds `text` and `vector`, so they are missing while it is down, or without
+        `content`, which saves a round trip.
         """
         live = self._snapshot().live
         with self._sync.lock:
             item = self._sync.state.item(as_id(id))
-        if item and live:
+        if item and live and content:
             with suppress(UnavailableError):
                 item = catalogue.read(self._sync.store, item.id) or item
         if item is None:

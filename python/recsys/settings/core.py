@@ -70,6 +70,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     experiments: dict[str, dict[str, Arm]] = {}
 
     def __post_init__(self) -> None:
+        self.api.check(self.api_key)
         check_placements(self.placements, self.ranking)
         check_experiments(self.experiments, self.ranking, self.placements)
         for name, weight in self.actions.items():

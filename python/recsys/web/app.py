@@ -11,9 +11,11 @@ from litestar.openapi.spec import Components, SecurityScheme
 from litestar.types import ASGIApp
 
 from recsys.web import problems
+from recsys.web.browsers.public_routes import create_public_app
 from recsys.web.gate import gate
 from recsys.web.reading import MAX_BODY_BYTES, AnyRequest
 from recsys.web.routes import (
+    browsers,
     dashboard,
     events,
     health,
@@ -26,7 +28,7 @@ from recsys.web.routes import (
 )
 from recsys.web.service import Service
 
-_GROUPS = (events, items, lists, placements, users, history, views, health, dashboard)
+_GROUPS = (browsers, events, items, lists, placements, users, history, views, health, dashboard)
 
 
 def create_app(service: Service, more: Iterable[HTTPRouteHandler] = ()) -> ASGIApp:
@@ -51,7 +53,8 @@ def create_app(service: Service, more: Iterable[HTTPRouteHandler] = ()) -> ASGIA
         logging_config=None,
         debug=False,
     )
-    return gate(app, key, service.metrics)
+    public_app = create_public_app(service) if service.settings.api.public_key else None
+    return gate(app, public_app, service.settings, service.metrics)
 
 
 @get("/openapi.json", include_in_schema=False)

@@ -28,8 +28,10 @@ del ITEM["properties"]["time"], ITEM["properties"]["replace_properties"]
 ITEMS = {"type": "array", "items": ITEM | {"required": ["id"]}}
 
 
-def taking(body_schema: Any) -> type[Operation]:
-    body = RequestBody({"application/json": OpenAPIMediaType(schema=body_schema)}, required=True)
+def taking(body_schema: Any, required: bool = True) -> type[Operation]:
+    body = RequestBody(
+        {"application/json": OpenAPIMediaType(schema=body_schema)}, required=required
+    )
 
     class WithBody(Operation):
         def __init__(self, **fields: Any) -> None:

@@ -67,7 +67,9 @@ async def _receiving() -> AsyncIterator[None]:
         async with asyncio.timeout(_BODY_SECONDS):
             yield
     except RequestEntityTooLarge:
-        raise too_large(f"a body may hold {MAX_BODY_BYTES >> 20} MiB") from None
+        raise too_large(
+            f"a body may hold {MAX_BODY_BYTES >> 20} MiB, and a browser's 64 KiB,"
+        ) from None
     except (TimeoutError, InternalServerException):
         raise InputError(f"the body did not arrive whole within {_BODY_SECONDS} s") from None
     except OSError as error:

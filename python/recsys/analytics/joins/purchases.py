@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recsys.analytics.joins.definition import Join, Record
-from recsys.events.actions import CLICK, PURCHASES
+from recsys.events.actions import CLICK, PURCHASES, REFUNDS
 from recsys.events.columns import Events
 from recsys.events.repeats import Repeats
 from recsys.events.sales import DIGITS, PLACES
@@ -23,7 +23,6 @@ from recsys.settings import Settings
 DAY = 86400
 #: A click earns a purchase for this many seconds.
 CREDIT_SECONDS = 7 * DAY
-REFUNDS = ("refund", "return")
 _SMALLEST = Decimal(1).scaleb(-PLACES)
 _SIDES = pa.schema(
     dict.fromkeys(["user", "item", "amount", "refund", "order_id", "id", "placement"], pa.string())

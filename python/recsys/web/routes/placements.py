@@ -31,6 +31,16 @@ class WrittenPin(msgspec.Struct, forbid_unknown_fields=True):
 _BODY = {"type": "array", "items": msgspec.json.schema(WrittenPin)["$defs"]["WrittenPin"]}
 
 
+async def answer(service: Service, name: str, user: str | None, **options: Any) -> Page:
+    chosen, _ = placements.for_user(service.settings, name, user)
+    recommender = await service.gatherer.recommender(*([user] if user else []))
+    ask = partial(recommender.placement, name, user=user, **options)
+    # The first request for a popular list reads whole days from Redis.
+    page = await asyncio.to_thread(ask) if chosen.list == "popular" else ask()
+    service.metrics.served(page)
+    return page
+
+
 def routes(service: Service) -> list[HTTPRouteHandler]:
     settings = service.settings
 
@@ -58,14 +68,10 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
     ) -> Page:
         """A list that the settings define. With a user, its items are logged as exposures."""
         name, user = known(name), user or None
-        chosen, _ = placements.for_user(settings, name, user)
-        recommender = await service.gatherer.recommender(*([user] if user else []))
-        ask = partial(recommender.placement, name, user=user, items=split(items or []), **options)
-        # The first request for a popular list reads whole days from Redis.
-        page = await asyncio.to_thread(ask) if chosen.list == "popular" else ask()
-        service.metrics.served(page)
+        page = await answer(service, name, user, items=split(items or []), **options)
         if user and exposures and not options.get("explain"):
-            service.exposures.note(user, options.get("channel", chosen.channel), page, name)
+            channel = options.get("channel", placements.for_user(settings, name, user)[0].channel)
+            service.exposures.note(user, channel, page, name)
         return page
 
     @get("/v1/placements/{name:str}/pins", responses=documented())

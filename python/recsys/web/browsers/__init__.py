@@ -1,0 +1,1 @@
+"""What a visitor's browser may do: the tracker, user tokens, and the three public routes."""
