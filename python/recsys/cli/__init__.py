@@ -19,6 +19,8 @@ _COMMANDS = {
     "recommend": "Show a user's list.",
     "similar": "Show the items most like an item.",
     "popular": "Show the items with the most actions lately.",
+    "placement": "Show a list that the settings define.",
+    "pins": "Show or change the pins of a placement.",
     "history": "Show a user's actions.",
     "export": "Write every user's top items to a file, a database or Redis.",
     "query": "Show the rows of a SQL view.",
