@@ -261,3 +261,40 @@ def test_a_full_disk_gives_a_clear_error_and_the_erasure_is_not_lost(site, store
     assert len(PendingErasures(site.home).ids()) == 1
     assert "No erasure is pending" in site.recsys("erase").stdout
     assert traces(site) == []
+
+
+def test_a_job_that_is_slow_to_forget_holds_up_no_other_and_loses_nothing(site, store):
+    flow = site.start_flow("all")
+    post({"user": USER, "item": "a"})
+    flow.wait_until(lambda: site.redis.exists(f"recsys:u:{USER}"))
+    with files.locked(site.home / "erasures" / "job-hot.lock"):
+        accept(load(), store, [USER])
+        post({"user": "stays", "item": "a"})
+        flow.wait_until(lambda: site.redis.exists("recsys:u:stays"))
+        assert site.redis.zscore("ch:default:hot", "a") in (None, 1)
+    flow.wait_until(lambda: site.redis.zscore("ch:default:hot", "a") == 2)
+    finish(load(), store)
+    assert traces(site) == []
+
+
+_SHOUTING = """
+import pyarrow.compute as pc
+from bytewax.dataflow import Dataflow
+from recsys import stream
+
+flow = Dataflow("mine")
+rows = stream.table("rows", stream.read("events", flow, stream.EVENTS), ["user"])
+rows = stream.transform("loud", rows, lambda t: t.append_column("who", pc.utf8_upper(t["user"])))
+summary = stream.Summary("loud", ("who",), {"n": stream.Measure("count")})
+stream.summarise("sum", rows, [summary], job="loud")
+"""
+
+
+def test_a_users_own_summary_that_holds_the_id_in_capitals_starts_over(site, store):
+    post({"user": USER, "item": "a"})
+    site.append("mine.py", [_SHOUTING])
+    site.run_flow("mine:flow")
+    erase(load(), store, "another")
+    assert keys_holding(site.redis, USER.upper())
+    erase(load(), store, USER)
+    assert keys_holding(site.redis, USER.upper()) == []

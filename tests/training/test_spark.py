@@ -3,6 +3,10 @@
 import numpy as np
 import pytest
 
+from recsys.events.records import Event
+from recsys.logs.control import ControlLog, Merge, Undo
+from recsys.logs.own import OwnLog
+from recsys.logs.producers import events_producer
 from recsys.settings import load
 from recsys.training import versions
 from tests.support.maven import require
@@ -19,8 +23,12 @@ def test_spark_trains_on_the_archive_and_gives_the_same_kind_of_model(small_site
         {"user": "shown", "item": "i0", "time": late, "action": "exposure"},
         {"user": "regrets", "item": "i0", "time": late - 1},
         {"user": "regrets", "item": "i0", "time": late, "action": "rate", "value": 1},
+        {"user": "guest", "item": "i0", "time": late - 2},
     ]
     small_site.append("events.log", extra)
+    events_producer(load()).append([Event("undone", "i0", late)])
+    own = OwnLog(small_site.home, "events").partition
+    ControlLog(load()).append(Merge("guest", "regrets"), Undo(own, [(0, 1)]))
     info = small_site.json("train", "--engine", "spark", "--rank", 8, "--iterations", 5)
     model, rows = versions.live(load()), planted.rows(bad=2)
     assert (info["scales"], info["metrics"]["pairs"]) == ({"rate": 5}, 10 * planted.USERS)

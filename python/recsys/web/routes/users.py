@@ -47,10 +47,11 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
         response_description="Erased.",
         responses={202: _spec(ErasureStatus, accepted), **documented(503)},
     )
-    async def erase_user(id: PathId, wait: bool = True) -> Response[None]:
+    async def erase_user(id: PathId, wait: bool = True) -> None:
         """Remove a user and their guests from Redis, the models and our own files. Totals stay."""
         status = await eraser.accept([decoded(id)], _ERASURE_SECONDS * wait)
-        return Response(None, status_code=204) if status.done else accepted_reply(status)  # type: ignore[return-value]
+        # The annotation describes the 204 to OpenAPI.
+        return None if status.done else accepted_reply(status)  # type: ignore[return-value]
 
     @post(
         "/v1/erasures",
@@ -65,7 +66,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
             await eraser.accept(from_json(await body_of(request), Users).users, 0)
         )
 
-    @get("/v1/erasures/{id:str}")
+    @get("/v1/erasures/{id:str}", responses=documented())
     async def get_erasure(id: PathId) -> ErasureStatus:
         """Whether an erasure is done."""
         if status := await asyncio.to_thread(eraser.status, id):
