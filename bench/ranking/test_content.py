@@ -26,7 +26,7 @@ from tests.support.shop import Shop, ids
 pytestmark = pytest.mark.timeout(1800)
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
-ITEMS = int(os.environ.get("RECSYS_TEST_ITEMS", 1_000_000))
+ITEMS, USERS = 1_000_000, 20_000
 
 
 @pytest.fixture
@@ -134,15 +134,15 @@ def micros(calls, rounds=1500):
     return {name: 1e6 * median(each) for name, each in times.items()}
 
 
-def test_a_large_catalogue_with_text(shop, figures, monkeypatch):
-    now, client, process = time.time(), shop.store.client, psutil.Process()
-    encoding = 0
-    for batch in generated(ITEMS, 80, now):
+def fill(shop):
+    """Items with text, and readers who favour the newest. Gives the CPU seconds of the puts."""
+    now, seconds = time.time(), 0
+    for batch in generated(ITEMS, 80, now - 86400):
         started = time.process_time()
         catalogue.apply(shop.store, batch)
-        encoding += time.process_time() - started
+        seconds += time.process_time() - started
     random = np.random.default_rng(0)
-    read = ITEMS - (ITEMS ** random.random((20_000, 10))).astype(int)
+    read = ITEMS - (ITEMS ** random.random((USERS, 10))).astype(int)
     shop.send(
         [
             Event(str(user), str(item), now - random.uniform(0, 86400))
@@ -151,21 +151,36 @@ def test_a_large_catalogue_with_text(shop, figures, monkeypatch):
         ]
     )
     shop.publish({str(item): random.standard_normal(64) for item in np.unique(read)})
+    return seconds
 
-    monkeypatch.setattr(terms, "words", lambda text: pytest.fail("a restart encoded an item"))
-    memory, started = process.memory_info().rss, time.process_time()
-    recommender = shop.recommender()
-    figures[f"{ITEMS:,} items with text"][""] = {
-        "CPU seconds to put": encoding,
-        "CPU seconds to start a server": time.process_time() - started,
+
+def serve(shop, figures, monkeypatch):
+    process, client = psutil.Process(), shop.store.client
+    with monkeypatch.context() as patch:
+        patch.setattr(terms, "words", lambda text: pytest.fail("a restart encoded an item"))
+        memory, started = process.memory_info().rss, time.perf_counter()
+        recommender = shop.recommender()
+    figures[f"{ITEMS:,} items with text"]["a restart"] = {
+        "seconds": time.perf_counter() - started,
         "server MB": (process.memory_info().rss - memory) / 1e6,
         "Redis MB": client.memory_usage("recsys:catalogue:items", samples=10_000) / 1e6,
     }
 
     def recommend(factor):
-        return lambda n: recommender.recommend(n % len(read), ranking={"text": factor})
+        return lambda n: recommender.recommend(n % USERS, ranking={"text": factor})
 
-    times = micros({"recommend": recommend(1), "recommend, text off": recommend(0)})
-    times |= micros({"similar, no clicks": lambda n: recommender.similar(n % (ITEMS // 2))}, 300)
-    figures["Microseconds a call, with text"][f"{ITEMS:,} items"] = times
-    assert times["recommend"] < 1.2 * times["recommend, text off"]
+    table, calls = (
+        figures["Microseconds a call, with text"],
+        {"": recommend(1), "text off": recommend(0)},
+    )
+    table["recommend"] = micros(calls)
+    table["similar, no clicks"] = micros({"": lambda n: recommender.similar(n % (ITEMS // 2))}, 300)
+    new = next(generated(2000, 80, time.time()))[-50:]
+    recommender.edit([structs.replace(item, id=f"new-{item.id}") for item in new])
+    table["recommend, 50 brand-new items"] = micros(calls)
+    assert table["recommend"][""] < 1.1 * table["recommend"]["text off"]
+
+
+def test_a_large_catalogue_with_text(shop, figures, monkeypatch):
+    figures[f"{ITEMS:,} items with text"]["the puts, in CPU time"] = {"seconds": fill(shop)}
+    serve(shop, figures, monkeypatch)

@@ -58,7 +58,7 @@ def test_a_restart_and_a_reload_encode_nothing(shop, stocked, monkeypatch):
     recommender = shop.recommender()
     for _ in range(2):
         assert (alike(recommender, "tent"), alike(recommender, "a")) == (["stove"], ["b"])
-        recommender._sync._reload()
+        recommender._sync._reload(True)
 
 
 def test_a_narrow_filter_still_finds_its_neighbours(shop, recommender):

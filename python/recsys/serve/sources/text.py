@@ -4,10 +4,11 @@ import numpy as np
 
 from recsys.serve.context import RequestContext
 from recsys.serve.sources.candidates import Candidates, Signal
-from recsys.serve.state.item_rows import Numbers, Rows
+from recsys.serve.state.item_rows import NO_ROWS, Numbers, Rows
 
 SIGNALS = {"text": Signal(during=2.0, arriving=2.0, floor=0.05)}
-#: The blend's candidates are the best few of the newest items with the user's strongest terms.
+#: Where the model lacks the user's last item, the blend gets the best few of the newest items with
+#: their strongest terms. Otherwise content only scores what the other sources recall.
 _RECALLED, _BUDGET = 8, 32
 #: If a request may get no more items than this, they are all scored.
 _SCORED = 2000
@@ -24,6 +25,8 @@ def recall(context: RequestContext, _: Numbers) -> Candidates | None:
     query, shares = profile(context)
     if context.ranking.source == "text":
         rows = _neighbours(context)
+    elif (model := context.state.embedding) and model.places[query[0]] >= 0:
+        rows = NO_ROWS
     else:
         rows = content.terms.search(query, shares, None, _RECALLED, _BUDGET)
         rows = rows[context.allowed.take(rows)]

@@ -77,6 +77,8 @@ class Content:
         The encoder's cosine is averaged with that of the words, and the site's replaces both.
         """
         result = self.terms.cosines(query, shares, rows)
+        if not self.dense.indexes:
+            return result
         for origin, index, vector in self._dense_queries(query, shares):
             known, vectors = self._vectors(index, rows)
             cosines = np.maximum(np.vecdot(vectors, vector), 0)
