@@ -29,9 +29,21 @@ def fashions(count):
     return _events(places, items, places * 10)
 
 
+def shop(orders):
+    """Each order is four items of one of 30 ranges, mostly the range that its customer favours."""
+    random, events = np.random.default_rng(0), []
+    for order in range(orders):
+        user = random.integers(80)
+        group = user % 30 if random.random() < 0.7 else random.integers(30)
+        items = [f"i{group * 8 + each}" for each in random.choice(8, 4, replace=False)]
+        time = float(LONG_AGO + order * 7200)
+        events += [Event(f"u{user}", item, time, "purchase", order_id=str(order)) for item in items]
+    return events
+
+
 def table(events):
     types = {"user": pa.string(), "item": pa.string(), "time": pa.float64()}
-    types |= {"action": pa.string(), "value": pa.float64()}
+    types |= {"action": pa.string(), "value": pa.float64(), "order_id": pa.string()}
     return pa.table(
         {name: pa.array([getattr(e, name) for e in events], t) for name, t in types.items()}
     )

@@ -18,7 +18,7 @@ def scores(events, **options):
 
 
 def test_gain_is_ndcg_with_one_relevant_item():
-    trial = Trial(user_history("u", ()), "C", 0)
+    trial = Trial(user_history("u", ()), ("C",), 0)
     assert [gain(items, trial) for items in (["C"], ["A", "B", "C"], ["A"])] == [1, 0.5, 0]
 
 
@@ -26,7 +26,7 @@ def test_intervals_resample_users_and_not_trials():
     gains = np.repeat([0.0, 1.0] * 5, 100)
     widths = []
     for user in (lambda at: at, lambda at: at // 100):
-        trials = [Trial(user_history(str(user(at)), ()), "A", 0) for at in range(1000)]
+        trials = [Trial(user_history(str(user(at)), ()), ("A",), 0) for at in range(1000)]
         low, high = interval(Bootstrap(trials).means(gains))
         widths.append(high - low)
     assert widths == pytest.approx([4 * 0.5 / 1000**0.5, 4 * 0.5 / 10**0.5], rel=0.15)

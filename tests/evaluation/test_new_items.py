@@ -19,7 +19,7 @@ from tests.support.shop import LONG_AGO
 def test_an_item_is_new_for_its_first_ten_users_within_a_week():
     times = {"busy": range(60), "slow": (0, 6 * 86400, 8 * 86400)}
     events = [Event(f"u{at}", id, float(at)) for id, each in times.items() for at in each]
-    trials = [Trial(user_history(e.user, ()), e.item, e.time) for e in events]
+    trials = [Trial(user_history(e.user, ()), (e.item,), e.time) for e in events]
     assert of_new_items(ActionLog(planted.table(events)), trials) == [*range(10), 60, 61]
 
 
@@ -51,7 +51,7 @@ def test_a_replay_has_the_encoders_vectors():
     encode_catalogue(log, "Xenova/all-MiniLM-L6-v2")
     replay, user = Replay(log), user_history("u", [Action("dog", 0)])
     replay.advance(1)
-    context = replay.context(Trial(user, "hound", 1), Ranking())
+    context = replay.context(Trial(user, ("hound",), 1), Ranking())
     rows = replay.state.items.find(["hound", "bank"])
     near, far = replay.state.content.likeness(*text.profile(context), rows)
     assert near > 0.2 > far

@@ -39,7 +39,9 @@ def replayed(events, trials=None):
 def test_later_events_cannot_change_an_earlier_list(events):
     _, trials, lists = replayed(events)
     moment = trials[60].time
-    altered = [e if e.time < moment else structs.replace(e, item=trials[60].item) for e in events]
+    altered = [
+        e if e.time < moment else structs.replace(e, item=trials[60].items[0]) for e in events
+    ]
     log = ActionLog(table(altered))
     again = [trial for trial in log.trials(START, len(log), 120, 0) if trial.time <= moment]
     assert [t.user.actions for t in again] == [t.user.actions for t in trials[:61]]

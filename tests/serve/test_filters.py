@@ -137,7 +137,7 @@ def test_explain_gives_the_parts_of_each_score_and_what_removed_an_item(shop, re
     assert ids(page) == ["F", "G", "H"]
     for pick in page.items:
         assert sum(pick.why.values()) == pytest.approx(pick.score, abs=1e-3)
-        assert {"embedding", "follows", "tags", "popular_1d"} <= pick.why.keys()
+        assert {"embedding", "follows", "tags", "popular_10y"} <= pick.why.keys()
     reasons = {removal.id: removal.reason for removal in page.removed}
     assert reasons == dict(
         zip(

@@ -77,7 +77,8 @@ def test_a_fast_clock_does_not_age_everything_else(shop, recommender):
 
 def test_items_with_the_users_tags_score_above_zero_without_a_click(shop, recommender):
     shop.click("u", "seen")
-    shop.put("seen", "other drama", tags=("drama",), title="A title")
+    shop.put("seen", "other drama", tags=("drama",))
+    shop.put("other drama", title="A title")
     shop.put("comedy", tags=("comedy",))
     for source in (None, "tags"):
         drama, comedy = recommender.recommend("u", source=source).items

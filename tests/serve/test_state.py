@@ -30,7 +30,7 @@ def test_a_profile_keeps_the_newest_5000_items_of_a_shuffled_log(shop, site, rec
     for start in range(0, len(events), 1000):
         shop.send(events[start : start + 1000], jobs=["profiles"])
     assert [(s.id, s.time, s.value) for s in recommender.history("u", 5000).items] == newest
-    assert site.redis.strlen(keys.profile("u").name) < 200_000
+    assert site.redis.strlen(keys.profile("u").name) < 280_000  # With its 2,000 repeats.
 
 
 def test_repeats_do_not_grow_a_profile_and_an_idle_one_expires(shop, site, recommender):

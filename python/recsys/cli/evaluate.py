@@ -1,8 +1,11 @@
 """`recsys evaluate`."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter, validators
+
+if TYPE_CHECKING:
+    from recsys.evaluation.evaluate import Result
 
 
 def evaluate(
@@ -17,7 +20,7 @@ def evaluate(
 ) -> None:
     """Replay a log through the ranking code, beside popularity and a tuned nightly ALS.
 
-    It imports nothing and needs no Redis.
+    With purchases, it also measures carts and next orders. It imports nothing and needs no Redis.
 
     Parameters
     ----------
@@ -53,7 +56,19 @@ def evaluate(
     folders = [text for text in texts if not any(source.named for source in expand(text))]
     catalogue = read_items(items or folders, settings, ReadOptions(encoding=encoding))
     report = evaluation.evaluate(events, catalogue, settings, trials, test_days)
-    rows = [
+    size = f"{report.actions:,} actions by {report.users:,} users on {report.items:,} items"
+    predicted = f"{report.trials:,} predicted, of which {report.new_item_trials:,} on new items"
+    parts: list[str | list[dict[str, object]]] = [f"{size}; {predicted}.", _rows(report.results)]
+    for task, what in (
+        (report.carts, "carts: the rest of an order, from two of its items"),
+        (report.next_orders, "next orders of returning customers, with seen=allow"),
+    ):
+        parts += ["", f"{task.trials:,} {what}.", _rows(task.results)] if task else []
+    show(report, json, *parts)
+
+
+def _rows(results: "list[Result]") -> list[dict[str, object]]:
+    return [
         {
             "method": result.method,
             "NDCG@10": f"{result.ndcg:.4f}",
@@ -64,8 +79,5 @@ def evaluate(
             and "{:.2f} to {:.2f}".format(*result.ratio_interval),
         }
         | ({} if result.new_items is None else {"on new items": f"{result.new_items:.4f}"})
-        for result in report.results
+        for result in results
     ]
-    size = f"{report.actions:,} actions by {report.users:,} users on {report.items:,} items"
-    predicted = f"{report.trials:,} predicted, of which {report.new_item_trials:,} on new items"
-    show(report, json, f"{size}; {predicted}.", rows)

@@ -32,7 +32,8 @@ def show_page(page: Page, json: bool) -> None:
             "title": pick.title,
             "score": pick.score,
         }
-        row |= {"source": pick.source, "why": why}
+        cause = pick.because and (pick.because.title or pick.because.id)
+        row |= {"source": pick.source, "because of": cause, "why": why}
         row |= {name: value for name, value in (pick.properties or {}).items() if name not in row}
         rows.append({name: value for name, value in row.items() if value is not None})
     order = [name for name in row if any(name in each for each in rows)] if rows else []

@@ -61,7 +61,8 @@ def profiles_job(settings: Settings) -> Job:
 
 def trends_job(settings: Settings) -> Job:
     vocabulary = actions.vocabulary(settings)
-    digest = fingerprint({name: weight > 0 for name, weight in vocabulary.weights.items()})
+    likes = {name: weight > 0 for name, weight in vocabulary.weights.items()}
+    digest = fingerprint(likes, actions.PURCHASES)
     return TrendsJob("trends", ("recsys:trends:*",), digest, built_in=True)
 
 

@@ -8,32 +8,34 @@ from operator import attrgetter
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec import Struct
+from msgspec import Struct, structs
 from numpy.typing import NDArray
 
 from recsys.algorithms.interactions import from_columns
 from recsys.content.terms import EncodedItem, encode
-from recsys.events.actions import BUILT_IN, Vocabulary
+from recsys.events.actions import BUILT_IN, PURCHASES, Vocabulary
 from recsys.events.items import Item
 from recsys.events.records import DEFAULT_CHANNEL
 from recsys.serve.history import UserHistory, user_history
+from recsys.serve.request import Seen
 from recsys.serve.state.content import DenseVectors
 from recsys.store.constants import PROFILE_ITEMS
 from recsys.store.profiles import Action
-from recsys.store.trends import Actions
+from recsys.store.trends import Actions, basket
 
-COLUMNS = ("user", "item", "time", "action", "value")
+COLUMNS = ("user", "item", "time", "action", "value", "order_id")
 #: A log with fewer distinct times is taken to have none: its rows got the times of their imports.
 _MIN_DISTINCT_TIMES = 50
 _ACTIONS = 2 * PROFILE_ITEMS
 
 
 class Trial(Struct, frozen=True):
-    """An action to predict from what was strictly earlier."""
+    """An action, or the lines of a basket, to predict from what was strictly earlier."""
 
     user: UserHistory
-    item: str
+    items: tuple[str, ...]
     time: float
+    seen: Seen = "hide"
 
 
 def are_times(ascending: NDArray[np.float64]) -> bool:
@@ -49,11 +51,18 @@ class ActionLog:
         self.catalogue, self._vocabulary = catalogue, vocabulary
         #: Content vectors, which every replay of this log shares.
         self.dense = DenseVectors()
-        self.events = from_columns(**{name: table[name] for name in COLUMNS}, vocabulary=vocabulary)
+        self.events = from_columns(
+            **{name: table[name] for name in COLUMNS[:-1]}, vocabulary=vocabulary
+        )
         self._names = pc.unique(table["action"]).to_pylist()
         codes = pc.index_in(table["action"], pa.array(self._names, pa.string()))
         self._action = np.asarray(codes)[order]
         self._value = np.asarray(table["value"], np.float64)[order]
+        #: For each action, the place of the first line of its basket, or else its own.
+        self._firsts = np.arange(len(order))
+        #: By that first place, the places of each basket's lines.
+        self.baskets: dict[int, list[int]] = {}
+        self._find_baskets(table["order_id"].take(order))
 
     def __len__(self) -> int:
         return len(self.events)
@@ -78,6 +87,17 @@ class ActionLog:
         ]
         return sorted(articles, key=attrgetter("time"))
 
+    def repeat_share(self, stop: int) -> float:
+        """The share of the purchases, or else of all actions, that repeat an earlier day's."""
+        events = self.events
+        places = [at for lines in self.baskets.values() for at in lines if at < stop] or slice(stop)
+        columns = {"user": events.user, "item": events.item, "action": self._action}
+        table = pa.table(
+            {n: c[places] for n, c in (columns | {"day": events.time // 86400}).items()}
+        )
+        days = table.group_by(table.column_names).aggregate([])
+        return 1 - len(days.group_by(list(columns)).aggregate([])) / max(len(days), 1)
+
     def place(self, time: float) -> int:
         """How many actions are earlier."""
         return int(self.events.time.searchsorted(time))
@@ -90,35 +110,72 @@ class ActionLog:
         places = start + np.flatnonzero(self._vocabulary.are_likes(names, values))
         users = [events.users[code] for code in events.user.take(places).tolist()]
         items = [events.items[code] for code in events.item.take(places).tolist()]
-        return Actions(
-            users, items, [DEFAULT_CHANNEL] * len(items), events.time.take(places).tolist()
-        )
+        # The place of a basket's first line serves as its order id.
+        firsts = self._firsts.take(places).tolist() if self.baskets else []
+        orders = [str(first) if first in self.baskets else None for first in firsts]
+        channels = [DEFAULT_CHANNEL] * len(items)
+        return Actions(users, items, channels, events.time.take(places).tolist(), orders)
 
-    def trials(self, start: int, stop: int, count: int, seed: int) -> list[Trial]:
-        """Sample rows `start` to `stop` in time order, without items that the user had seen."""
+    def trials(
+        self, start: int, stop: int, count: int, seed: int, seen: Seen = "hide"
+    ) -> list[Trial]:
+        """Sample rows `start` to `stop`, in time order. A basket is one trial."""
+        places = start + np.flatnonzero(self._firsts[start:stop] == np.arange(start, stop))
+        return self.trials_at(sample(places, count, seed), stop, seen)
+
+    def carts(self, start: int, stop: int, count: int, seed: int) -> list[Trial]:
+        """Sample the orders of 3 to 100 items. Two random ones are the cart; the rest is wanted."""
+        orders = {
+            first: self.items_of(first, stop) for first in self.baskets if start <= first < stop
+        }
+        places = np.array(
+            [first for first, items in orders.items() if 3 <= len(items) <= 100], np.intp
+        )
+        random, trials = np.random.default_rng(seed), []
+        for first in sample(places, count, seed).tolist():
+            items = tuple(random.permutation(orders[first]).tolist())
+            user = user_history(self.events.users[self.events.user[first]], ())
+            time = float(self.events.time[first])
+            trials.append(Trial(structs.replace(user, cart=items[:2]), items[2:], time))
+        return trials
+
+    def trials_at(self, places: NDArray[np.intp], stop: int, seen: Seen) -> list[Trial]:
+        """Hidden items are not wanted, and a trial that wants nothing is dropped."""
         events = self.events
-        sample = np.random.default_rng(seed).choice(stop - start, min(count, stop - start), False)
-        sample = start + np.sort(sample)
-        theirs = np.flatnonzero(np.isin(events.user[:stop], events.user.take(sample)))
+        theirs = np.flatnonzero(np.isin(events.user[:stop], events.user.take(places)))
         histories: defaultdict[int, list[Action]] = defaultdict(list)
         trials, done = [], 0
-        for place in sample.tolist():
+        for place in places.tolist():
             user, time = int(events.user[place]), float(events.time[place])
             earlier = int(theirs.searchsorted(self.place(time)))
             self._extend(histories, theirs[done:earlier])
             done = earlier
             # Bounded, since a crawler with a million actions is sampled in proportion.
-            trial = Trial(
-                user_history(events.users[user], histories[user][-_ACTIONS:], self._vocabulary),
-                self.item(place),
-                time,
+            history = user_history(
+                events.users[user], histories[user][-_ACTIONS:], self._vocabulary
             )
-            if trial.item not in trial.user.seen:
-                trials.append(trial)
+            hidden = history.seen if seen == "hide" else ()
+            if wanted := tuple(id for id in self.items_of(place, stop) if id not in hidden):
+                trials.append(Trial(history, wanted, time, seen))
         return trials
 
-    def item(self, place: int) -> str:
-        return self.events.items[int(self.events.item[place])]
+    def items_of(self, first: int, stop: int) -> list[str]:
+        """The distinct items of the basket or the single action at `first`, before row `stop`."""
+        places = [place for place in self.baskets.get(first, [first]) if place < stop]
+        return [self.events.items[code] for code in np.unique(self.events.item[places]).tolist()]
+
+    def _find_baskets(self, order_ids: pa.ChunkedArray) -> None:
+        bought = [code for code, name in enumerate(self._names) if name in PURCHASES]
+        places = np.flatnonzero(np.isin(self._action, bought))
+        users, times = (
+            self.events.user.take(places).tolist(),
+            self.events.time.take(places).tolist(),
+        )
+        firsts: dict[object, int] = {}
+        baskets = map(basket, users, order_ids.take(places).to_pylist(), times)
+        for place, key in zip(places.tolist(), baskets, strict=True):
+            self._firsts[place] = first = firsts.setdefault(key, place)
+            self.baskets.setdefault(first, []).append(place)
 
     def _extend(self, histories: dict[int, list[Action]], places: NDArray[np.intp]) -> None:
         events = self.events
@@ -128,6 +185,11 @@ class ActionLog:
         ):
             value = None if value != value else value
             histories[user].append(Action(events.items[item], time, self._names[action], value))
+
+
+def sample(places: NDArray[np.intp], count: int, seed: int) -> NDArray[np.intp]:
+    chosen = np.random.default_rng(seed).choice(len(places), min(count, len(places)), False)
+    return places.take(np.sort(chosen))
 
 
 def _out(published: float | None) -> float:

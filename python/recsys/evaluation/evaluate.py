@@ -12,13 +12,13 @@ import pyarrow as pa
 from msgspec import Struct
 
 from recsys.errors import InputError
-from recsys.evaluation import baselines, new_items
+from recsys.evaluation import baselines, new_items, orders
 from recsys.evaluation.action_log import ActionLog, Trial, are_times
 from recsys.evaluation.baselines import Lists, Nightly, Periods
 from recsys.evaluation.ndcg import Bootstrap, gain, interval
 from recsys.evaluation.replay import Replay
 from recsys.evaluation.tune import Tuned, fit_until, tune
-from recsys.events.actions import vocabulary
+from recsys.events.actions import PURCHASES, vocabulary
 from recsys.events.items import Item
 from recsys.settings import Settings
 from recsys.settings.ranking import SOURCES
@@ -28,7 +28,7 @@ _log = logging.getLogger(__name__)
 _DAY = 86400
 #: A log with fewer actions a day is sparse: its models are refitted monthly.
 _SPARSE = 200
-_MIN_ACTIONS = 100
+_MIN_ACTIONS, _MIN_ORDERS = 100, 30
 #: The baselines are tuned on the periods just before the test: this many trials, or periods.
 _VALIDATION_TRIALS, _VALIDATION_PERIODS = 3000, 6
 
@@ -47,6 +47,11 @@ class Result(Struct, frozen=True):
     new_items: float | None
 
 
+class Task(Struct, frozen=True):
+    trials: int
+    results: list[Result]
+
+
 class Evaluation(Struct, frozen=True):
     actions: int
     users: int
@@ -60,6 +65,10 @@ class Evaluation(Struct, frozen=True):
     chosen: dict[str, object]
     #: How many of the trials' items were new.
     new_item_trials: int
+    #: For a log with baskets: the rest of an order from two of its items, and a returning
+    #: customer's next order with `seen=allow`.
+    carts: Task | None = None
+    next_orders: Task | None = None
 
 
 def evaluate(
@@ -86,26 +95,53 @@ def evaluate(
         new_items.encode_catalogue(log, settings.text.model)
     tuned = tune(log, settings.training, start)
     _log.info("Replaying %s actions, with %s refits", f"{stop - start:,}", len(periods))
-    lists = _own_lists(log, periods, tuned, settings)
+    shop = _shop_trials(log, start, stop, trials, seed)
+    tasks = [periods, *(_periods(each, monthly, settings.zone) for each in shop)]
+    lists, *shop_lists = _own_lists(log, tasks, tuned, settings)
     _log.info("Tuning and replaying the baselines")
     theirs, chosen = _baselines(log, periods, _validation(log, start, monthly, settings))
-    chosen |= {"window": tuned.window, "blend": tuned.blend.stored()}
+    chosen |= {"window": tuned.window, "blend": tuned.blend.stored(), "tuning": tuned.metrics}
     sizes = len(log), len(log.events.users), len(log.events.items), len(sample)
     new = new_items.of_new_items(log, sample)
     results = _results(lists | theirs, sample, len(log.events.items), new)
-    return Evaluation(*sizes, since if log.timed else None, len(periods), results, chosen, len(new))
+    test = since if log.timed else None, len(periods)
+    return Evaluation(*sizes, *test, results, chosen, len(new), *_shop_tasks(log, shop, shop_lists))
+
+
+def _shop_trials(log: ActionLog, start: int, stop: int, count: int, seed: int) -> list[list[Trial]]:
+    """Carts and next orders, each if there are enough to measure."""
+    found = log.carts(start, stop, count, seed), orders.next_orders(log, start, stop, count, seed)
+    return [trials if log.timed and len(trials) >= _MIN_ORDERS else [] for trials in found]
+
+
+def _shop_tasks(
+    log: ActionLog, shop: list[list[Trial]], own: list[dict[str, Lists]]
+) -> list[Task | None]:
+    if not any(shop):
+        return [None, None]
+    known, items = orders.Orders(log), len(log.events.items)
+    theirs = known.cart_baselines(shop[0]), known.next_order_baselines(shop[1])
+    return [
+        Task(len(trials), _results(ours | others, trials, items, [])) if trials else None
+        for trials, ours, others in zip(shop, own, theirs, strict=True)
+    ]
 
 
 def _first_actions(events: pa.Table, passive: Collection[str], seed: int) -> pa.Table:
-    """Each user's first action on each item. Without times, one item of each user comes last."""
+    """Each user's first action on each item, and every purchase, since baskets must be whole.
+
+    Without times, only the former, and one item of each user comes last.
+    """
     database = duckdb.connect()
     database.register("events", events.append_column("place", pa.array(np.arange(len(events)))))
+    timed = are_times(np.unique(events["time"].drop_null()))
     firsts = database.sql(
         """FROM events WHERE action NOT IN ?
-        QUALIFY row_number() OVER (PARTITION BY "user", item ORDER BY time, place) = 1""",
-        params=[list(passive)],
+        QUALIFY row_number() OVER (PARTITION BY "user", item ORDER BY time, place) = 1
+            OR action IN ?""",
+        params=[list(passive), list(PURCHASES) if timed else []],
     )
-    if are_times(np.unique(events["time"].drop_null())):
+    if timed:
         return firsts.filter("time IS NOT NULL").order("place").to_arrow_table()
     return database.sql(
         f"""SELECT * REPLACE ((count(*) OVER mine > 1 AND row_number() OVER (
@@ -153,26 +189,30 @@ def _validation(log: ActionLog, stop: int, monthly: bool, settings: Settings) ->
 
 
 def _own_lists(
-    log: ActionLog, periods: Periods, tuned: Tuned, settings: Settings
-) -> dict[str, Lists]:
-    """The blend's lists, and each source's alone."""
+    log: ActionLog, tasks: list[Periods], tuned: Tuned, settings: Settings
+) -> list[dict[str, Lists]]:
+    """The blend's lists for each task, in one replay. For the first, each source's alone too."""
     rankings = {"blend": settings.ranking}
     usable = {
         "tags": any(item.tags for item in log.catalogue),
         "text": any(item.title or item.text or item.vector for item in log.catalogue),
+        "baskets": bool(log.baskets),
+        "repeats": False,  # Seen items are hidden.
     }
     for source in SOURCES:
         if usable.get(source, True):
             rankings[f"{source} alone"] = settings.ranking.overridden({"source": source})
-    replay, lists = Replay(log), defaultdict(list)
-    for start, trials in periods.items():
+    replay = Replay(log)
+    lists: list[dict[str, Lists]] = [defaultdict(list) for _ in tasks]
+    for start in sorted({start for periods in tasks for start in periods}):
         with suppress(InputError):  # Nothing to learn yet: the lists go on without a new model.
             model = fit_until(log, settings.training, log.place(start), tuned.window)
-            replay.state.use(model.with_info(ranking=tuned.blend.stored()))
-        for trial in trials:
+            replay.state.use(tuned.applied(model))
+        trials = [(at, trial) for at, each in enumerate(tasks) for trial in each.get(start, ())]
+        for task, trial in sorted(trials, key=lambda each: each[1].time):
             replay.advance(trial.time)
-            for method, ranking in rankings.items():
-                lists[method].append(replay.recommend(trial, ranking))
+            for method in ["blend"] if task else rankings:
+                lists[task][method].append(replay.recommend(trial, rankings[method]))
     return lists
 
 

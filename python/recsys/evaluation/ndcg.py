@@ -1,12 +1,13 @@
 """NDCG, and its uncertainty. One user's trials are not independent, so users are resampled."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import log2
 from typing import TypeVar
 
 import numpy as np
 
 from recsys.evaluation.action_log import Trial
+from recsys.evaluation.replay import N
 from recsys.serve.state.item_rows import Numbers
 
 _Option = TypeVar("_Option")
@@ -14,8 +15,14 @@ _RESAMPLES = 1000
 
 
 def gain(items: Sequence[str], trial: Trial) -> float:
-    """The NDCG of a list, when one item is relevant."""
-    return 1 / log2(items.index(trial.item) + 2) if trial.item in items else 0.0
+    """The NDCG@10 of a list, where each of the trial's items is relevant."""
+    return ndcg([place for place, id in enumerate(items) if id in trial.items], len(trial.items))
+
+
+def ndcg(places: Iterable[float], wanted: int) -> float:
+    """NDCG@10, from the places (0 is the top) of those that were found of `wanted` items."""
+    found = sum(1 / log2(place + 2) for place in places if place < N)
+    return found and found / sum(1 / log2(place + 2) for place in range(min(wanted, N)))
 
 
 class Bootstrap:

@@ -19,19 +19,19 @@ _BATCH = 256
 
 
 def of_new_items(log: ActionLog, trials: Sequence[Trial]) -> list[int]:
-    """The positions of the trials whose item was new. The log has each user's first actions."""
+    """The positions of the trials whose items were new. The log has each user's first actions."""
     events = log.events
     if not log.timed:
         return []
     order = np.argsort(events.item, kind="stable")
     starts = np.searchsorted(events.item.take(order), np.arange(len(events.items) + 1))
     times, codes = events.time.take(order), {id: code for code, id in enumerate(events.items)}
-    found = []
-    for position, trial in enumerate(trials):
-        its = times[starts[codes[trial.item]] : starts[codes[trial.item] + 1]]
-        if its.searchsorted(trial.time) < _USERS and trial.time - its[0] < _SECONDS:
-            found.append(position)
-    return found
+
+    def is_new(id: str, time: float) -> bool:
+        its = times[starts[codes[id]] : starts[codes[id] + 1]]
+        return bool(its.searchsorted(time) < _USERS and time - its[0] < _SECONDS)
+
+    return [at for at, t in enumerate(trials) if all(is_new(id, t.time) for id in t.items)]
 
 
 def encode_catalogue(log: ActionLog, model: str) -> None:

@@ -9,6 +9,7 @@ from recsys.serve import pipeline
 from recsys.serve.context import RequestContext
 from recsys.serve.request import Request
 from recsys.serve.state.ranking_state import RankingState
+from recsys.serve.together import together
 from recsys.settings.ranking import Ranking
 from recsys.store.trends import WINDOW
 
@@ -25,7 +26,7 @@ class Replay:
     def advance(self, time: float) -> None:
         """Take in everything strictly before `time`."""
         place = self._log.place(time)
-        if len(self.state.rules) + place - self._actions > 2 * WINDOW and self._actions:
+        if self.state.held + place - self._actions > 2 * WINDOW and self._actions:
             model, self.state = self.state.model, RankingState(self._log.dense)
             self.state.use(model)
             self._actions = self._published = 0
@@ -38,10 +39,13 @@ class Replay:
         self._actions, self._published = place, published
 
     def context(self, trial: Trial, ranking: Ranking) -> RequestContext:
-        return RequestContext(self.state, trial.user, Request(N), ranking, trial.time)
+        return RequestContext(
+            self.state, trial.user, Request(N, seen=trial.seen), ranking, trial.time
+        )
 
     def recommend(self, trial: Trial, ranking: Ranking) -> list[str]:
         context = self.context(trial, ranking)
-        entries = pipeline.select(context, pipeline.personal(context)).items
+        ranker = together if trial.user.cart else pipeline.personal
+        entries = pipeline.select(context, ranker(context)).items
         context.raise_errors()
         return [self.state.items.ids[entry[0]] for entry in entries]

@@ -3,14 +3,16 @@
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from operator import attrgetter
 
 import numpy as np
 from msgspec import Struct, convert, structs
 
 from recsys.algorithms.fit import fit
 from recsys.errors import InputError
-from recsys.evaluation import blend_fit
+from recsys.evaluation import blend_fit, network_fit
 from recsys.evaluation.action_log import ActionLog, Trial
+from recsys.evaluation.choices import Choice, choices
 from recsys.evaluation.ndcg import Bootstrap, gain
 from recsys.evaluation.replay import Replay
 from recsys.model.model import Model
@@ -28,7 +30,12 @@ _MIN_ACTIONS = 2000
 #: The most actions that tuning fits a model on, and the most that it replays.
 LONGEST_FIT, LONGEST_REPLAY = 1_000_000, 300_000
 _SHORTEST_WINDOW = 10_000
-_TRIALS = 2500
+#: For each round of the linear fit, and for a network.
+_TRIALS, _NETWORK_TRIALS = 2500, 10_000
+#: The fewest trials that tune carts or repeats, and the fewest wanted items that fit a network.
+_MIN_TRIALS, _MIN_WANTED = 100, 3000
+#: A log with this share of repeats has weights tuned for lists that allow seen items.
+MANY_REPEATS = 0.1
 _HISTORY_HALF_LIVES = (1.0, 10.0, 30.0)
 
 
@@ -39,6 +46,10 @@ class Tuned(Struct, frozen=True):
     metrics: dict[str, int | float] = {}
     #: How the model falls short of the live one, if it does.
     worse: str | None = None
+
+    def applied(self, model: Model) -> Model:
+        """The model, to be served with this blend."""
+        return model.with_info(ranking=self.blend.stored(), networks=self.blend.stored_networks())
 
 
 def tune(
@@ -71,15 +82,13 @@ def tune(
     others = {each: _embedding_ndcgs(log, model, second, each) for each in _HISTORY_HALF_LIVES}
     half_life = bootstrap.choose({half_life: alone[window], **others}, half_life)
 
-    blend, choices = _blend(log, model, Blend(history_half_life=half_life), first, second)
-    blend = _with_best_half_life(blend, choices, bootstrap)
-    gains = blend_fit.gains(choices, blend.during, blend.arriving)
+    blend, found = _blend(log, model, Blend(history_half_life=half_life), first, second)
+    blend = _with_best_half_life(blend, found, bootstrap)
+    gains = blend_fit.gains(found, blend)
     worse = None
     if live and (rival := _comparable_live_model(log, live, model, start, window)):
-        their_blend, choices = _blend(log, rival, blend, first, second)
-        pairs = {
-            "lists": (gains, blend_fit.gains(choices, their_blend.during, their_blend.arriving))
-        }
+        their_blend, found = _blend(log, rival, blend, first, second)
+        pairs = {"lists": (gains, blend_fit.gains(found, their_blend))}
         if rival.info.kind == model.info.kind:
             ours, theirs = (
                 _embedding_ndcgs(log, each, second, half_life) for each in (model, rival)
@@ -91,6 +100,9 @@ def tune(
                     f"its {what} score an NDCG@10 of {ours.mean():.4f} against {theirs.mean():.4f}"
                 )
     metrics = {"ndcg": round(float(gains.mean()), 4), "trials": len(second)}
+    for name, trials in _tasks(log, start, stop, training.seed).items():
+        blend, ratio = _refined(log, model, blend, trials, name)
+        metrics |= {f"{name}_network": round(ratio, 3)} if ratio else {}
     return Tuned(blend, None if window == longest else window, metrics, worse)
 
 
@@ -133,23 +145,52 @@ def _embedding_ndcgs(
 
 def _blend(
     log: ActionLog, model: Model, blend: Blend, *samples: Sequence[Trial]
-) -> tuple[Blend, list[blend_fit.Choice]]:
+) -> tuple[Blend, list[Choice]]:
     """Fit the blend in rounds, one for each sample, since its weights also decide the recall."""
-    choices: list[blend_fit.Choice] = []
+    found: list[Choice] = []
     for trials in samples:
-        latest = blend_fit.choices(Replay(log, model), trials, blend)
-        choices += latest
-        blend = blend_fit.fitted(blend, choices)
+        latest = choices(Replay(log, model), trials, blend)
+        found += latest
+        blend = blend_fit.fitted(blend, found)
     return blend, latest
 
 
-def _with_best_half_life(
-    blend: Blend, choices: Sequence[blend_fit.Choice], bootstrap: Bootstrap
-) -> Blend:
+def _tasks(log: ActionLog, start: int, stop: int, seed: int) -> dict[str, list[Trial]]:
+    """Trials of next actions, and of carts and of repeats if the log has enough."""
+    # Each order gives several carts.
+    carts = [t for k in range(3) for t in log.carts(start, stop, _TRIALS, seed + k)]
+    tasks = {
+        "next": log.trials(start, stop, _NETWORK_TRIALS, seed + 2),
+        "cart": sorted(carts, key=attrgetter("time")),
+    }
+    if log.repeat_share(stop) >= MANY_REPEATS:
+        trials = log.trials(start, stop, 2 * _TRIALS, seed, "allow")
+        tasks["repeat"] = [trial for trial in trials if trial.user.actions]
+    return {name: trials for name, trials in tasks.items() if len(trials) >= _MIN_TRIALS}
+
+
+def _refined(
+    log: ActionLog, model: Model, blend: Blend, trials: Sequence[Trial], task: str
+) -> tuple[Blend, float | None]:
+    """The blend with the task's weights, and its network if that gains; the network's ratio."""
+    if task == "repeat":
+        blend = structs.replace(blend, repeat=Blend().arriving)
+    if task != "next":
+        blend, _ = _blend(log, model, blend, trials[:: len(trials) // _TRIALS + 1])
+    if sum(len(trial.items) for trial in trials) < _MIN_WANTED:
+        return blend, None
+    found = choices(Replay(log, model), trials, blend, shortlists=True)
+    network, ratio = network_fit.proven(found, trials)
+    kinds = sorted({choice.kind for choice in found})
+    added = tuple((kind, network) for kind in kinds) if network else ()
+    return structs.replace(blend, networks=blend.networks + added), ratio
+
+
+def _with_best_half_life(blend: Blend, found: Sequence[Choice], bootstrap: Bootstrap) -> Blend:
     gains = {}
     for name in HALF_LIVES[:-1]:  # The longest would only repeat the hot list.
-        only = [float(signal == f"popular_{name}") for signal in SIGNALS]
-        gains[name] = blend_fit.gains(choices, only, only)
+        only = tuple(float(signal == f"popular_{name}") for signal in SIGNALS)
+        gains[name] = blend_fit.gains(found, Blend(only, only))
     return structs.replace(
         blend, trending_half_life=bootstrap.choose(gains, blend.trending_half_life)
     )

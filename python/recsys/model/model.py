@@ -35,6 +35,8 @@ class Info(Struct, frozen=True):
     ranking: dict[str, float] = {}
     #: Given when the model is stored.
     version: str = ""
+    #: The ranking networks that showed a gain, by the kind of request that they serve.
+    networks: dict[str, dict[str, list[float]]] = {}
 
 
 class Model(Struct, frozen=True, dict=True, eq=False):

@@ -4,8 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from recsys.serve.blend import COLUMNS, SIGNALS, SOURCE_MODULES, Weights, weights
+from recsys.serve import dislikes
+from recsys.serve.blend import (
+    BY_SOURCE,
+    COLUMNS,
+    SIGNALS,
+    SOURCE_MODULES,
+    SOURCE_OF,
+    Kind,
+    Weights,
+    weights,
+)
 from recsys.serve.context import RequestContext
+from recsys.serve.features import features
 from recsys.serve.sources.candidates import Candidates
 from recsys.serve.state.item_rows import NO_ROWS, Numbers, Rows, distinct
 from recsys.serve.state.next_items import VISIT
@@ -14,13 +25,19 @@ from recsys.settings.ranking import SOURCES
 #: A row, its score, its source, and each signal's part of the score if that was asked for.
 ScoredItem = tuple[int, float, str, dict[str, float] | None]
 
+#: The network and dislikes reorder this many of the linear blend's best.
+SHORTLIST = 50
 #: What is left of a count that has decayed away, or that never was.
 _NOTHING = 1e-12
 
 
-def during_a_visit(context: RequestContext) -> bool:
-    """Whether the user acted just before the site's newest action. A replay has no wall clock."""
-    return context.state.popularity.now - context.user.last_time < VISIT
+def kind_of(context: RequestContext) -> Kind:
+    if context.user.cart:
+        return "cart"
+    if context.state.blend.repeat and context.request.seen_rule != "hide" and context.user.actions:
+        return "repeat"
+    # By the site's newest action, since a replay has no wall clock.
+    return "during" if context.state.popularity.now - context.user.last_time < VISIT else "arriving"
 
 
 def candidates(context: RequestContext, chosen: Weights) -> tuple[Rows, Numbers]:
@@ -40,25 +57,64 @@ def candidates(context: RequestContext, chosen: Weights) -> tuple[Rows, Numbers]
     return rows, signals
 
 
+def shortlist(
+    context: RequestContext, chosen: Weights, count: int
+) -> tuple[Rows, Numbers, Numbers]:
+    """The best candidates with a linear score above 0, best first: rows, signals and scores."""
+    rows, signals = candidates(context, chosen)
+    scores = signals @ chosen.all
+    best = context.state.items.best(rows, scores, count)
+    best = best[scores.take(best) > _NOTHING]
+    return rows.take(best), signals.take(best, axis=0), scores.take(best)
+
+
+def network_inputs(context: RequestContext, rows: Rows, signals: Numbers) -> Numbers:
+    return np.concatenate([signals, features(context, rows)], axis=1)
+
+
 def blended(context: RequestContext) -> Iterator[ScoredItem]:
     """The candidates with a score above 0, best first."""
-    chosen = weights(context.state.blend, context.ranking, during_a_visit(context))
-    rows, signals = candidates(context, chosen)
+    chosen = weights(context.state.blend, context.ranking, kind_of(context))
+    network, count = chosen.network, context.min_candidates
+    reordered = network or context.recent.dislikes
+    rows, inputs, scores = shortlist(context, chosen, max(count, SHORTLIST) if reordered else count)
     if not len(rows):
         return
-    scores = signals @ chosen.all
-    best = context.state.items.best(rows, scores, context.min_candidates)
-    # The source that lifts an item most above the other candidates, of those that back it at all.
-    parts = signals.take(best, axis=0) @ chosen.by_source
-    lifts = parts - np.full(len(rows), 1 / len(rows)) @ signals @ chosen.by_source
-    lifts[parts <= _NOTHING] = -np.inf
-    entries = rows.take(best).tolist(), scores.take(best).tolist(), lifts.argmax(axis=1).tolist()
-    for place, row, score, source in zip(best.tolist(), *entries, strict=True):
-        if score > _NOTHING:
-            why = _why(signals[place] * chosen.all) if context.request.explain else None
-            yield row, score, SOURCES[source], why
+    penalties = np.zeros(len(rows))
+    if reordered:
+        if context.recent.dislikes:
+            penalties = dislikes.penalties(context, rows)
+        if network:
+            inputs = network_inputs(context, rows, inputs)
+            refined = scores + network.scores(inputs)
+            # Only differences were fitted. The lowest score stays as it was, and so above 0.
+            scores = refined + (scores[-1] - refined.min())
+        scores = scores - penalties
+        best = context.state.items.best(rows, scores, count)
+        rows, inputs, scores = rows.take(best), inputs.take(best, axis=0), scores.take(best)
+        penalties = penalties.take(best)
+    parts = _parts(chosen, inputs)
+    by_source = parts @ BY_SOURCE[: parts.shape[1]]
+    by_source[by_source == 0] = -np.inf  # A network can make every real part negative.
+    sources = by_source.argmax(axis=1).tolist()
+    for at, (row, score) in enumerate(zip(rows.tolist(), scores.tolist(), strict=True)):
+        if score > 0:
+            why = _why(parts[at], penalties[at], score) if context.request.explain else None
+            yield row, score, SOURCES[sources[at]], why
 
 
-def _why(parts: Numbers) -> dict[str, float]:
-    named = sorted(zip(SIGNALS, parts.round(4).tolist(), strict=True), key=lambda part: -part[1])
-    return {signal: part for signal, part in named if part}
+def _parts(chosen: Weights, inputs: Numbers) -> Numbers:
+    """Each signal's part of each score, and with a network each item feature's too."""
+    if chosen.network is None:
+        return inputs * chosen.all
+    slopes = chosen.network.slopes(inputs)
+    slopes[:, : len(SIGNALS)] += chosen.all
+    return (inputs * slopes)[:, : len(SOURCE_OF)]
+
+
+def _why(parts: Numbers, penalty: float, score: float) -> dict[str, float]:
+    """The parts by name, largest first. They add up to the score."""
+    named = dict(zip(SOURCE_OF, parts.tolist(), strict=False))
+    named |= {"disliked": -penalty, "baseline": score + penalty - parts.sum()}
+    ordered = sorted(named.items(), key=lambda part: -part[1])
+    return {name: rounded for name, part in ordered if (rounded := round(float(part), 4))}

@@ -4,16 +4,19 @@ from collections.abc import Callable, Iterable
 from math import inf
 from operator import attrgetter
 
+import numpy as np
 from msgspec import Struct
 
-from recsys.events.actions import BUILT_IN, CLICK, INTEREST, Vocabulary
+from recsys.events.actions import BUILT_IN, CLICK, INTEREST, PURCHASES, Vocabulary
 from recsys.model.model import Model
 from recsys.model.vectors import Floats
-from recsys.serve.state.item_rows import ItemRows, Rows
+from recsys.serve.state.item_rows import ItemRows, Numbers, Rows
 from recsys.store.constants import PROFILE_ITEMS
 from recsys.store.profiles import Action
 
 _TIME = attrgetter("time")
+#: How many recent items count when they include a basket.
+_BASKET_LINES = 50
 
 
 class UserHistory(Struct, frozen=True):
@@ -42,6 +45,16 @@ class Recent(Struct, frozen=True):
 
     rows: Rows
     strengths: list[float]
+    #: How many steps back each is: 0, 1, 2 and so on. The lines of a basket or a cart share a step.
+    steps: Rows
+    #: The items that they disliked meanwhile, newest first, each with a strength and a step.
+    dislikes: tuple[tuple[str, float, int], ...] = ()
+
+    @property
+    def shares(self) -> Numbers:
+        """How much each item says of what the user wants now."""
+        shares: Numbers = np.power(0.8, self.steps)
+        return shares
 
 
 def user_history(
@@ -77,24 +90,43 @@ def disliked(user: UserHistory, model: Model | None) -> set[str]:
 
 def recent(user: UserHistory, items: ItemRows, model: Model | None, count: int) -> Recent:
     """An item's strength is the greatest since its last dislike, as in training."""
-    if user.cart:
-        return Recent(items.find(sorted(user.cart)), [1.0] * len(user.cart))
+    if cart := sorted(user.cart):
+        return Recent(items.find(cart), [1.0] * len(cart), np.zeros(len(cart), np.intp))
     scales = model.info.scales if model else {}
     click = user.vocabulary.weight(CLICK)
     strengths: dict[str, float] = {}
-    disliked = set()
+    steps: list[int] = []
+    disliked: dict[str, tuple[float, int]] = {}
+    step, basket = -1, None
     for action in user.actions:
-        if action.item in disliked:
+        if (item := action.item) in disliked:
             continue
+        if len(steps) >= count and action.time != basket:
+            break
         if action.value is None and action.action == CLICK and click > 0:
             strength = click
         elif (strength := user.vocabulary.weight(action.action, action.value, scales)) < 0:
-            disliked.add(action.item)
+            # A low rating is milder: they chose the item, and often choose its like again.
+            rated = action.action in user.vocabulary.ratings or action.action in scales
+            disliked[item] = -strength / (2 if rated else 1), step + 1
             continue
         if model and model.info.kind == "als-explicit":
             strength = model.strength(action.action, action.value)
-        if not strengths.get(action.item, 0) > strength:
-            strengths[action.item] = strength
-        if len(strengths) == count:
-            break
-    return Recent(items.find(list(strengths)), list(strengths.values()))
+        if item not in strengths:
+            bought = action.action in PURCHASES
+            step += not (bought and action.time == basket)
+            basket = action.time if bought else None
+            steps.append(step)
+        elif strengths[item] > strength:
+            continue
+        strengths[item] = strength
+    ids = list(strengths)
+    if step + 1 < len(steps):  # The order in which a basket's lines came must not matter.
+        ids = [id for _, id in sorted(zip(steps, ids, strict=True))[: max(count, _BASKET_LINES)]]
+    dislikes = tuple((id, *each) for id, each in disliked.items() if id not in strengths)
+    return Recent(
+        items.find(ids),
+        [strengths[id] for id in ids],
+        np.array(steps[: len(ids)], np.intp),
+        dislikes,
+    )

@@ -16,6 +16,7 @@ from recsys.events.records import DEFAULT_CHANNEL
 from recsys.serve import fresh, lists
 from recsys.serve.blending import ScoredItem, blended
 from recsys.serve.context import RequestContext
+from recsys.serve.reasons import because
 from recsys.serve.replies import Recommendation, Removal
 from recsys.serve.sources import embedding
 from recsys.serve.state.item_rows import item_hash
@@ -110,7 +111,8 @@ def recommendations(context: RequestContext, page: Selection) -> list[Recommenda
             if fields:
                 known = item.unpacked_properties()
                 properties = {name: known.get(name) for name in fields}
-        replies.append(Recommendation(ids[row], score, source, title, why, properties))
+        cause = because(context, row, source, why) if why else None
+        replies.append(Recommendation(ids[row], score, source, title, why, properties, cause))
     return replies + [Recommendation(id, 0.0, "among", properties=blank) for id in page.unknown]
 
 

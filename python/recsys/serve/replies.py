@@ -7,6 +7,15 @@ from msgspec import Struct
 from recsys.events.properties import Properties
 
 
+class Because(Struct, frozen=True, omit_defaults=True):
+    """The item behind a recommendation, as in "because you bought X"."""
+
+    id: str
+    title: str | None = None
+    #: The user's strongest action on it. None for an item that the request gave, as in a cart.
+    action: str | None = None
+
+
 class Recommendation(Struct, frozen=True, omit_defaults=True, gc=False):
     id: str
     score: float
@@ -17,6 +26,8 @@ class Recommendation(Struct, frozen=True, omit_defaults=True, gc=False):
     why: dict[str, float] | None = None
     #: With `fields`: each of them, or None where the item lacks it.
     properties: Properties | None = None
+    #: With `explain`: the user's item that did most for `source`, if it went by one.
+    because: Because | None = None
 
 
 class Removal(Struct, frozen=True, omit_defaults=True):

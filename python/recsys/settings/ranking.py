@@ -23,6 +23,8 @@ class _Sources(Struct, frozen=True):
     embedding: _Factor = 1.0
     tags: _Factor = 1.0
     text: _Factor = 1.0
+    baskets: _Factor = 1.0
+    repeats: _Factor = 1.0
 
 
 SOURCES = _Sources.__struct_fields__

@@ -1,8 +1,8 @@
 """Each user's actions, in one string that a request reads with one GET.
 
-The job only appends. Readers sort by time and keep one entry for each item, so the order of
-arrival and repeats change nothing. Every 32 KB the string is cut to its newest `PROFILE_ITEMS`.
-It expires 400 days after the user's last action was applied.
+The job only appends. Readers sort by time, so the order of arrival changes nothing. Every 32 KB
+the string is cut to its newest `PROFILE_ITEMS` items and 2,000 repeats, at most 20 of each action
+on an item. It expires 400 days after the user's last action was applied.
 """
 
 from collections.abc import Iterable, Mapping

@@ -1,4 +1,4 @@
-"""The window of recent actions, from which each server works out popularity and next-item rules.
+"""The window of recent actions, from which each server works out popularity, rules and baskets.
 
 Redis keeps the actions and not their sums, so no half-life is built into it, a repeat can be
 recognised, and actions that arrive out of order or through several partitions still pair up.
@@ -7,14 +7,14 @@ Each batch appends JSON lines of columns to the open segment. A full segment is 
 `WINDOW` actions the segment with the oldest events is dropped. A reader follows by position.
 """
 
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 
 import msgspec
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from recsys.events.actions import MAX_UNKNOWN, Vocabulary
+from recsys.events.actions import MAX_UNKNOWN, PURCHASES, Vocabulary
 from recsys.events.clock import clamp_future, clamp_lone_user
 from recsys.events.columns import Events
 from recsys.events.records import ERASED
@@ -30,15 +30,33 @@ SEGMENTS = WINDOW // _SEGMENT
 _KEYS = (keys.TRENDS_HEAD, keys.TRENDS_OPEN, keys.TRENDS_SEALED, keys.TRENDS_AGES)
 
 
-class Actions(Struct, frozen=True, array_like=True):
+Basket = tuple[str, str | float]
+
+
+def basket(user: str, order_id: str | None, time: float) -> Basket:
+    """What the purchases of one basket share."""
+    return user, order_id or time
+
+
+class Actions(Struct, frozen=True, array_like=True, omit_defaults=True):
     """Actions as columns."""
 
     users: list[str] = []
     items: list[str] = []
     channels: list[str] = []
     times: list[float] = []
+    #: A purchase's `order_id`, or "" if it has none; None for any other action. It may stop
+    #: short of the other columns, so that a site without purchases stores nothing here.
+    orders: list[str | None] = []
+
+    def baskets(self) -> list[Basket | None]:
+        """Each action's basket, or None. It is as long as `orders`."""
+        lines = zip(self.users, self.orders, self.times, strict=False)
+        return [None if order is None else basket(user, order, time) for user, order, time in lines]
 
     def extend(self, more: "Actions") -> None:
+        if more.orders:
+            self.orders.extend([None] * (len(self.users) - len(self.orders)))
         for mine, theirs in zip(astuple(self), astuple(more), strict=True):
             mine.extend(theirs)
 
@@ -48,7 +66,19 @@ class Actions(Struct, frozen=True, array_like=True):
         return msgspec.structs.replace(self, times=times.tolist())
 
     def at(self, places: list[int]) -> "Actions":
-        return Actions(*([column[place] for place in places] for column in astuple(self)))
+        users, items, channels, times = ([each[p] for p in places] for each in astuple(self)[:4])
+        orders = self.orders and [self.orders[p] if p < len(self.orders) else None for p in places]
+        return Actions(users, items, channels, times, orders if set(orders) - {None} else [])
+
+
+def orders_of(
+    actions: Sequence[str], order_ids: Callable[[], list[str | None]]
+) -> list[str | None]:
+    """The column `Actions.orders`, for events with these actions."""
+    if set(actions).isdisjoint(PURCHASES):
+        return []
+    lines = zip(actions, order_ids(), strict=True)
+    return [(order_id or "") if action in PURCHASES else None for action, order_id in lines]
 
 
 class Additions(Struct):
@@ -81,18 +111,25 @@ def add(vocabulary: Vocabulary, additions: Additions, events: Events) -> None:
         vocabulary.count_unknown(additions.unknown, events.action)
     if any(name in vocabulary.ratings or vocabulary.weight(name) < 0 for name in names):
         events = events.where(vocabulary.are_likes(events.action, events.value))
-    additions.likes.extend(
-        Actions(events.user, events.item, events.channel, clamp_future(events.time).tolist())
+    times, orders = (
+        clamp_future(events.time).tolist(),
+        orders_of(events.action, lambda: events.order_id),
     )
+    additions.likes.extend(Actions(events.user, events.item, events.channel, times, orders))
 
 
 def writes(additions: Additions) -> list[Write]:
-    """Append the first of each user's actions on an item. Readers drop the other repeats."""
+    """Append the first of each user's actions on an item, and each basket's lines.
+
+    Readers drop the other repeats.
+    """
     actions = additions.likes
-    users, items, channels, times = astuple(actions)
+    users, items, channels, times, _ = astuple(actions)
     order = np.argsort(times, kind="stable").tolist()
     first = {(users[at], items[at], channels[at]): at for at in reversed(order)}
     kept = {at for (user, _, _), at in first.items() if not user.startswith(ERASED)}
+    lines = {(each, items[at]): at for at, each in enumerate(actions.baskets()) if each}
+    kept.update(at for at in lines.values() if not users[at].startswith(ERASED))
     # In order of time, each line spans little of it, so even a shuffled log loses its oldest.
     order = [at for at in order if at in kept]
     args: list[object] = []

@@ -40,15 +40,23 @@ def train(settings: Settings, *, force: bool = False) -> Info:
         _log.info("Training %s on %s events", training.model, f"{tuned.window or len(log):,}")
         model = tune.fit_until(log, training, len(log), tuned.window)
     metrics = model.info.metrics | tuned.metrics | {"seconds": round(time.monotonic() - started, 2)}
+    if (repeats := log.repeat_share(len(log))) >= tune.MANY_REPEATS:
+        metrics["repeats"] = round(repeats, 2)
+        _log.warning(
+            "%.0f%% of the %s are repeats, and lists hide what a user has seen. To offer such items"
+            " again, ask with seen=allow, or with seen=only for a list of them alone.",
+            100 * repeats,
+            "purchases" if log.baskets else "actions",
+        )
     if tuned.worse:
         _log.warning("The model is worse than the live one: %s.", tuned.worse)
-    model = model.with_info(metrics=metrics, ranking=tuned.blend.stored())
+    model = tuned.applied(model).with_info(metrics=metrics)
     return versions.publish(settings, model, activate=force or not tuned.worse)
 
 
 def interactions(settings: Settings) -> Interactions:
     """Everything that users have done with items."""
-    user, item, times, action, value = _actions(settings).to_arrow_table().columns
+    user, item, times, action, value = _actions(settings).to_arrow_table().columns[:5]
     return from_columns(user, item, times, action, value, vocabulary(settings))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from recsys.serve.context import RequestContext
 from recsys.serve.state.item_rows import Numbers, Rows
 
 
@@ -16,6 +17,8 @@ class Signal(Struct, frozen=True):
     #: Tuning keeps the weight at least this high. A signal that told nothing in the log may be all
     #: there is to go on: tags for a user whose items nobody else has touched, for example.
     floor: float = 0
+    #: For a cart, where that differs from `during`.
+    cart: float | None = None
 
 
 class Candidates(Struct, frozen=True):
@@ -23,3 +26,21 @@ class Candidates(Struct, frozen=True):
     rows: Rows
     #: For any rows, a column for each of the source's signals.
     signals: Callable[[Rows], Numbers]
+
+
+def from_table(
+    context: RequestContext, rows: Rows, table: Numbers, weights: Numbers, count: int
+) -> Candidates:
+    """The best `count` of some ascending rows, given their signals. Any other item's are 0."""
+    kept = context.allowed.take(rows).nonzero()[0]
+    found, scores = rows.take(kept), table.take(kept, axis=0) @ weights
+    count = max(context.min_candidates, count)
+    best = context.state.items.best(found, scores, count, ordered=False)
+
+    def signals(each: Rows) -> Numbers:
+        places = rows.searchsorted(each)
+        known = rows.take(places, mode="clip") == each
+        result: Numbers = table.take(places, axis=0, mode="clip") * known[:, None]
+        return result
+
+    return Candidates(found.take(best), signals)

@@ -1,5 +1,7 @@
 """What lies near the user's vector, which is solved from their latest history on each request."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from recsys.model.vectors import Floats
@@ -8,7 +10,10 @@ from recsys.serve.sources.candidates import Candidates, Signal
 from recsys.serve.state.embedding import Embedding
 from recsys.serve.state.item_rows import NO_ROWS, Numbers, Rows
 
-SIGNALS = {"embedding": Signal(during=1.0, arriving=0.8, floor=0.05)}
+if TYPE_CHECKING:
+    from recsys.serve.state.ranking_state import RankingState
+
+SIGNALS = {"embedding": Signal(during=1.0, arriving=0.8, cart=1.2, floor=0.05)}
 _RECALLED = 30
 
 
@@ -40,3 +45,9 @@ def alone(context: RequestContext) -> tuple[Rows, Numbers]:
 def _vector(context: RequestContext, embedding: Embedding) -> Floats | None:
     vector = embedding.fold_in(context.recent, context.half_life)
     return context.user.stored() if vector is None else vector
+
+
+def ties(state: "RankingState", given: Rows, rows: Rows) -> Numbers:
+    if state.embedding is None:
+        return np.zeros((len(given), len(rows)))
+    return state.embedding.cosines(given, rows)

@@ -1,11 +1,16 @@
 """Items that other users acted on just after, or just before, the user's last few."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from recsys.serve.context import RequestContext
 from recsys.serve.sources.candidates import Candidates, Signal
-from recsys.serve.state.item_rows import Numbers
+from recsys.serve.state.item_rows import Numbers, Rows
 from recsys.serve.state.next_items import RECENT_ITEMS
+
+if TYPE_CHECKING:
+    from recsys.serve.state.ranking_state import RankingState
 
 SIGNALS = {
     "follows_last": Signal(during=0.9, arriving=0.1),
@@ -21,7 +26,9 @@ def recall(context: RequestContext, weights: Numbers) -> Candidates | None:
     state, recent = context.state, context.recent.rows[:RECENT_ITEMS].tolist()
     if not recent:
         return None
-    rows, sums, sums_of = state.rules.summed(recent, len(context.allowed))
+    rows, sums, sums_of = state.rules.summed(
+        recent, context.recent.steps[:RECENT_ITEMS], len(context.allowed)
+    )
     if not len(rows):
         return None
     totals = sums @ weights
@@ -31,3 +38,11 @@ def recall(context: RequestContext, weights: Numbers) -> Candidates | None:
         found, totals.take(kept), max(context.min_candidates, _RECALLED), ordered=False
     )
     return Candidates(found.take(best), lambda each: np.log1p(sums_of(each) * _SCALE))
+
+
+def ties(state: "RankingState", given: Rows, rows: Rows) -> Numbers:
+    found = np.zeros((len(given), len(rows)))
+    for at, row in enumerate(given[:RECENT_ITEMS].tolist()):
+        others, _, votes = state.rules.related([row], np.array([min(at, 1)]))
+        found[at] = (rows[:, None] == others) @ votes
+    return found

@@ -1,10 +1,15 @@
 """What carries the tags of the user's latest items. It needs no clicks on an item."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from recsys.serve.context import RequestContext
 from recsys.serve.sources.candidates import Candidates, Signal
 from recsys.serve.state.item_rows import Numbers, Rows
+
+if TYPE_CHECKING:
+    from recsys.serve.state.ranking_state import RankingState
 
 SIGNALS = {"tags": Signal(during=1.0, arriving=1.0, floor=0.05)}
 #: Candidates are the last edited items of the user's strongest few tags.
@@ -45,7 +50,9 @@ def interests(context: RequestContext) -> tuple[Rows, Numbers]:
         return np.zeros(0, np.intp), np.zeros(0)
     rows = context.recent.rows[: len(_SHARES)]
     table = catalogue.tag_table.take(rows, axis=0)
-    shares = _SHARES[: len(rows)] * catalogue.tag_norms.take(rows)
+    shares = _SHARES.take(
+        context.recent.steps[: len(rows)], mode="clip"
+    ) * catalogue.tag_norms.take(rows)
     sums = np.bincount(table.ravel(), shares.repeat(table.shape[1]), len(catalogue.tags.names))
     sums = sums.astype(np.float64, copy=False)  # An empty count comes back as integers.
     for tag, strength in context.user.interests.items():
@@ -54,3 +61,13 @@ def interests(context: RequestContext) -> tuple[Rows, Numbers]:
     strengths = sums.take(numbers) * catalogue.tag_rarity.take(numbers)
     order = (-strengths).argsort(kind="stable")[: np.count_nonzero(strengths)]
     return numbers.take(order), strengths.take(order) / (float(strengths @ strengths) ** 0.5 or 1)
+
+
+def ties(state: "RankingState", given: Rows, rows: Rows) -> Numbers:
+    """The cosines of the items' sets of tags."""
+    table, norms = state.catalogue.tag_table, state.catalogue.tag_norms
+    has = np.zeros((len(given), len(state.catalogue.tags.names)))
+    np.put_along_axis(has, table.take(given, axis=0), norms.take(given)[:, None], axis=1)
+    has[:, 0] = 0  # The padding.
+    cosines: Numbers = has[:, table.take(rows, axis=0)].sum(axis=2) * norms.take(rows)
+    return cosines

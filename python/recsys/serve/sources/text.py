@@ -1,10 +1,15 @@
 """What is like the user's latest items in content. It needs no clicks on an item."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from recsys.serve.context import RequestContext
 from recsys.serve.sources.candidates import Candidates, Signal
 from recsys.serve.state.item_rows import NO_ROWS, Numbers, Rows
+
+if TYPE_CHECKING:
+    from recsys.serve.state.ranking_state import RankingState
 
 SIGNALS = {"text": Signal(during=2.0, arriving=2.0, floor=0.05)}
 #: Where the model lacks the user's last item, the blend gets the best few of the newest items with
@@ -51,8 +56,18 @@ def alone(
 
 def profile(context: RequestContext) -> tuple[Rows, Numbers]:
     """The user's latest items, and the share of each in their interests."""
-    rows = context.recent.rows[: len(_DECAY)]
-    return rows, _SHARES[len(rows)]
+    rows, steps = context.recent.rows, context.recent.steps
+    count = int(steps.searchsorted(len(_DECAY)))
+    if not count or steps[count - 1] == count - 1:
+        return rows[:count], _SHARES[count]
+    shares = _DECAY.take(steps[:count])  # The lines of a basket have equal shares.
+    return rows[:count], shares / np.linalg.norm(shares)
+
+
+def ties(state: "RankingState", given: Rows, rows: Rows) -> Numbers:
+    if not state.content:
+        return np.zeros((len(given), len(rows)))
+    return np.array([state.content.likeness(each, _SHARES[1], rows) for each in given[:, None]])
 
 
 def _neighbours(context: RequestContext) -> Rows:

@@ -8,11 +8,11 @@ from recsys.serve.state.item_rows import Numbers, Rows
 from recsys.serve.state.most_popular import MostPopular
 
 SIGNALS = {
-    "popular_5m": Signal(during=0.3, arriving=0.5),
+    "popular_5m": Signal(during=0.3, arriving=0.5, cart=0.1),
     "popular_30m": Signal(during=0.05, arriving=0.1),
     "popular_3h": Signal(during=0.05, arriving=0.1),
     "popular_1d": Signal(during=0.05, arriving=0.3),
-    "popular_7d": Signal(during=0.02, arriving=0.1),
+    "popular_7d": Signal(during=0.02, arriving=0.1, cart=0.15),
     "popular_60d": Signal(during=0.05, arriving=0.05),
     "popular_10y": Signal(during=0.02, arriving=0.02, floor=0.01),
     "rising": Signal(during=2.0, arriving=2.0),

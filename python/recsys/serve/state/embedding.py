@@ -1,5 +1,6 @@
 """A model, addressed by the rows of `ItemRows` rather than by its own."""
 
+from bisect import bisect_right
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -33,11 +34,13 @@ class Embedding:
         """The user's vector, in which their newest items count most."""
         places = self.places.take(recent.rows).tolist()
         usable = [at for at, place in enumerate(places) if place >= 0 and recent.strengths[at] > 0]
-        del usable[int(_HALF_LIVES * half_life) + 1 :]
+        steps = recent.steps.tolist()
+        ages = [steps[at] - steps[usable[0]] for at in usable]
+        del usable[bisect_right(ages, _HALF_LIVES * half_life) :]
         return self.model.fold_in(
             [places[at] for at in usable],
             [recent.strengths[at] for at in usable],
-            [0.5 ** ((at - usable[0]) / half_life) for at in usable],
+            [0.5 ** (age / half_life) for age in ages[: len(usable)]],
         )
 
     def filter(self, rows: Rows) -> "Filter":
@@ -64,6 +67,13 @@ class Embedding:
         allowed = places if allow[0] is None else (allow[0], places)
         found, scores = index.search(vector, count, self.places.take(exclude), allowed, threads=1)
         return self._rows.take(found), scores.astype(np.float64)
+
+    def cosines(self, given: Rows, rows: Rows) -> Numbers:
+        """Shape (given, rows), with 0 for an item that the model lacks."""
+        places = self.places.take(np.concatenate([given, rows]))
+        vectors = self.model.items.matrix.take(places, axis=0)
+        vectors *= (self.model.inverse_norms.take(places) * (places >= 0))[:, None]
+        return (vectors[: len(given)] @ vectors[len(given) :].T).astype(np.float64)
 
     def scores(self, vector: Floats, rows: Rows) -> Numbers:
         """In proportion to the model's metric, and 0 for an item that the model lacks."""

@@ -20,9 +20,9 @@ _CODES = np.arange(1 << _CODE_BITS)
 _NEARNESS = np.where(_CODES & _APART, 0.2, 1) / (_CODES % _BEFORE + 1)
 _WEIGHTS = np.concatenate([_NEARNESS, np.where(_CODES & _BEFORE, 0, _NEARNESS)])
 _SIGNALS = np.concatenate([np.where(_CODES & _BEFORE, 2, 1), 0 * _CODES])
-#: How many of a user's items count, and the weight of each, after that of `follows_last`.
+#: How many of a user's items count, and the weight of each by its step.
 RECENT_ITEMS = 10
-_SHARES = np.array([1, *0.8 ** np.arange(RECENT_ITEMS)])
+_SHARES = 0.8 ** np.arange(RECENT_ITEMS)
 #: Of the pairs of the user's last item, newer ones count more.
 _RECENCY = np.exp2(np.arange(1 - _KEPT, 1) / 256)
 #: Added to an item's total of pair weights, so that a single pair is weak evidence.
@@ -39,9 +39,6 @@ class NextItemRules:
         self._latest: dict[str, int] = {}
         #: By row, a position in the last result of `summed`. Kept to save allocating it each time.
         self._positions = np.zeros(0, np.int16)
-
-    def __len__(self) -> int:
-        return len(self._rows) - 1
 
     def observe(self, users: Sequence[str], rows: Rows, times: Numbers) -> None:
         """Take in actions, oldest first."""
@@ -67,14 +64,14 @@ class NextItemRules:
         self._append(owners.ravel(), np.stack(pairs, axis=1).ravel().astype(np.uint32))
 
     def summed(
-        self, recent: list[int], capacity: int
+        self, recent: list[int], steps: Rows, capacity: int
     ) -> tuple[Rows, Numbers, Callable[[Rows], Numbers]]:
         """`related`, summed by item: its rows, their sums by signal, and a lookup for any rows.
 
         A row that repeats has its sums at one position and zeros at the others, which needs no
         sort. The lookup takes rows below `capacity`, and holds until the next call.
         """
-        rows, signals, weights = self.related(recent)
+        rows, signals, weights = self.related(recent, steps)
         positions = self._positions = grown(self._positions, capacity, 0)
         positions[rows] = np.arange(len(rows), dtype=np.int16)
         # One more line, of zeros, stands for the unrelated items.
@@ -88,13 +85,15 @@ class NextItemRules:
 
         return rows, table[:-1], lookup
 
-    def related(self, recent: list[int]) -> tuple[Rows, Rows, Numbers]:
+    def related(self, recent: list[int], steps: Rows) -> tuple[Rows, Rows, Numbers]:
         """For each pair of a user's recent items (newest first): its other row, signal and weight.
 
         The signals are: 0, follows the last item; 1, follows any of them; 2, precedes any.
         """
         get = self._pairs.get
-        lists = [get(recent[0], b""), *[get(row, b"")[-4 * _EARLIER :] for row in recent]]
+        # No line of a basket is the last item more than another.
+        latest = recent[0] if steps[0] == 0 and (len(steps) == 1 or steps[1]) else 0
+        lists = [get(latest, b""), *[get(row, b"")[-4 * _EARLIER :] for row in recent]]
         lengths = [len(each) >> 2 for each in lists]
         # The spare pair at the end is there for `reduceat`, which cannot start past the last.
         pairs = np.frombuffer(b"".join([*lists, bytes(4)]), np.uint32).astype(np.intp)
@@ -104,7 +103,9 @@ class NextItemRules:
         weights[:last] *= _RECENCY[_KEPT - last :]
         weights[-1] = 0
         totals = np.add.reduceat(weights, [0, *accumulate(lengths[:-1])]) + _PRIOR
-        weights = weights[:-1] * (_SHARES[: len(lists)] / totals).repeat(lengths)
+        weights = weights[:-1] * (np.append(1, _SHARES.take(steps, mode="clip")) / totals).repeat(
+            lengths
+        )
         return pairs[:-1] >> _CODE_BITS, _SIGNALS.take(codes[:-1]), weights
 
     def _append(self, owners: Rows, pairs: np.ndarray) -> None:

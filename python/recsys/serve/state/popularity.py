@@ -12,6 +12,7 @@ HALF_LIVES: tuple[HalfLife, ...] = get_args(HalfLife)
 _DAY = 86400
 _SECONDS = np.array([300, 1800, 3 * 3600, _DAY, 7 * _DAY, 60 * _DAY, 3650 * _DAY], np.float64)
 _DAILY = HALF_LIVES.index("1d")
+_ONE_USER = (_SECONDS[-1] > _SECONDS).astype(np.float32)
 
 
 class Popularity:
@@ -24,6 +25,8 @@ class Popularity:
     def __init__(self, items: ItemRows) -> None:
         self.items = items
         self._levels: Numbers = np.zeros((0, len(_SECONDS)))
+        #: By row: the time of the first action on it.
+        self.firsts: Numbers = np.zeros(0)
         #: The row of each action, in order of arrival.
         self.touched = array("i")
         self.now = -1e18
@@ -31,10 +34,12 @@ class Popularity:
 
     def grow(self) -> None:
         self._levels = grown(self._levels, len(self.items.tie_breaker), -np.inf)
+        self.firsts = grown(self.firsts, len(self._levels), np.inf)
 
     def observe(self, rows: Rows, times: Numbers) -> None:
         for column, seconds in enumerate(_SECONDS):
             np.logaddexp2.at(self._levels[:, column], rows, times / seconds)
+        np.minimum.at(self.firsts, rows, times)
         self.now = max(self.now, float(times.max()))
         self.touched.frombytes(rows.astype(np.int32).tobytes())
 
@@ -42,10 +47,21 @@ class Popularity:
         """log2 of the decayed counts: a column for each half-life."""
         return self._levels.take(rows, axis=0) - self.now / _SECONDS
 
+    def totals(self, rows: Rows) -> Numbers:
+        """The counts at the longest half-life."""
+        totals: Numbers = np.exp2(self._levels[rows, -1] - self.now / _SECONDS[-1])
+        return totals
+
     def signals(self, rows: Rows) -> Numbers:
-        """log(1 + count) for each half-life, then the share of the count that is a day old."""
+        """log(1 + count) for each half-life, then the share of the count that is a day old.
+
+        One user is no trend, so all but the longest count leave one out. Otherwise the first click
+        after a quiet night would be the most popular thing on the site.
+        """
         # Below the floor a count is as good as 0, and exp2 leaves its fast path.
         counts = np.exp2(np.maximum(self.logs(rows), -60, dtype=np.float32))
+        counts -= _ONE_USER
+        np.maximum(counts, 0, out=counts)
         rising = counts[:, _DAILY : _DAILY + 1] / (counts[:, -1:] + 5)
         return np.concatenate([np.log1p(counts), rising], axis=1, dtype=np.float64)
 

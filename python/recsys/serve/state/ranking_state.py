@@ -2,18 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import compress
 
 import numpy as np
 
 from recsys.events.items import Item
 from recsys.model.model import Model
 from recsys.serve.blend import Blend
+from recsys.serve.state.baskets import Baskets
 from recsys.serve.state.catalogue import Catalogue
 from recsys.serve.state.content import Content, DenseVectors
 from recsys.serve.state.embedding import Embedding
 from recsys.serve.state.first_readers import FirstReaders
-from recsys.serve.state.item_rows import ItemRows, Marks, Rows
+from recsys.serve.state.item_rows import ItemRows, Marks, Mask, Rows
 from recsys.serve.state.most_popular import MostPopular
 from recsys.serve.state.next_items import NextItemRules
 from recsys.serve.state.popularity import Popularity
@@ -39,6 +39,9 @@ class RankingState:
         self.popularity = Popularity(self.items)
         self.most_popular = MostPopular(self.popularity)
         self.rules = NextItemRules()
+        self.baskets = Baskets(self.items)
+        #: How many actions have been taken in, which bounds the memory that they take.
+        self.held = 0
         self.content = Content(self.items, dense or DenseVectors())
         self.first_readers = FirstReaders(self.content, self.popularity)
         self.embedding: Embedding | None = None
@@ -72,6 +75,7 @@ class RankingState:
         if len(self.catalogue.published) < len(self.items.tie_breaker):
             self.catalogue.grow()
             self.popularity.grow()
+            self.baskets.orders.grow()
             if self.embedding:
                 self.embedding.grow()
             self.scopes.clear()
@@ -81,11 +85,13 @@ class RankingState:
         return rows
 
     def observe(self, actions: Actions) -> None:
-        """Take in actions, in any order. Only a user's first on an item counts."""
+        """Take in actions, in any order. Outside baskets, only a user's first on an item counts."""
         rows, times = self.add(actions.items), np.array(actions.times, np.float64)
         for channel, row in set(zip(actions.channels, rows.tolist(), strict=True)):
             self.add_to_channel(channel, row)
         order, self._brand_new = times.argsort(kind="stable"), None
+        # The lines of a basket have no order, so they make no next-item rules.
+        in_sequence = self._observe_baskets(actions, rows, order)
         for start in range(0, len(order), _STEP):
             part = order[start : start + _STEP]
             users = [actions.users[place] for place in part.tolist()]
@@ -93,7 +99,10 @@ class RankingState:
             if len(part := part[first]):
                 self.late += int(times.take(part).searchsorted(self.popularity.now - _LATE))
                 self.popularity.observe(rows.take(part), times.take(part))
-                self.rules.observe(list(compress(users, first)), rows.take(part), times.take(part))
+            if len(part := part[in_sequence.take(part)]):
+                self.held += len(part)
+                users = [actions.users[place] for place in part.tolist()]
+                self.rules.observe(users, rows.take(part), times.take(part))
         self.most_popular.settle(beyond=_UNSETTLED)
 
     def add_to_channel(self, channel: str, row: int) -> None:
@@ -121,7 +130,7 @@ class RankingState:
             unknown = np.flatnonzero(rows == 0)
             rows[unknown] = self.add([model.items.ids[place] for place in unknown.tolist()])
             self.embedding = Embedding(model, self.items, rows)
-        self.blend = Blend.of(model.info.ranking if model else {})
+        self.blend = Blend.of(model.info.ranking, model.info.networks) if model else Blend()
 
     def brand_new(self) -> tuple[list[int], list[float]]:
         """The newest rows with under ten users, and minus their times of publication, ascending."""
@@ -130,6 +139,19 @@ class RankingState:
             rows = rows[self.popularity.logs(rows)[:, -1] < np.log2(_ESTABLISHED - 0.5)]
             self._brand_new = rows.tolist(), (-self.catalogue.published.take(rows)).tolist()
         return self._brand_new
+
+    def _observe_baskets(self, actions: Actions, rows: Rows, order: Rows) -> Mask:
+        """Take in the purchases. For each action, whether it shares no basket with another."""
+        alone = np.ones(len(rows), bool)
+        if baskets := actions.baskets():
+            places = [at for at in order.tolist() if at < len(baskets) and baskets[at]]
+            alone[places] = self.baskets.observe(
+                [baskets[at] for at in places],
+                rows.take(places).tolist(),
+                [actions.times[at] for at in places],
+            )
+            self.held += len(places)
+        return alone
 
     def _first(self, pair: tuple[str, int]) -> bool:
         # Hashes take less memory than the pairs, and at 64 bits they do not collide in a window.

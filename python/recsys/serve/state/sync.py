@@ -165,7 +165,7 @@ class StateSync:
         try:
             if self._epoch is None:
                 self._restore_takedowns()
-            held = len(self.state.rules)
+            held = self.state.held
             worn = held > self._loaded + trends.WINDOW or self.state.late * 100 > held
             undos, synced = len(self._control.records(Undone)), is_synced(self._control)
             if undos != self._undos:
@@ -194,7 +194,7 @@ class StateSync:
         started, state = time.monotonic(), RankingState(self.state.content.dense, synced)
         actions, position = trends.window(self.store)
         state.observe(actions.plausible(state.popularity.now))
-        self._loaded = len(state.rules)
+        self._loaded = state.held
         state.use(self._live.model)
         # From memory: if Redis has lost the catalogue, takedowns hold until it is rebuilt.
         # After an undo, memory holds items that are gone.

@@ -11,7 +11,7 @@ from litestar.handlers import HTTPRouteHandler
 from litestar.params import FromPath, FromQuery
 from msgspec import Struct
 
-from recsys.serve.blend import SOURCE_MODULES
+from recsys.serve.blend import SOURCE_OF
 from recsys.serve.replies import History, Page
 from recsys.web.overview import overview
 from recsys.web.reading import PathId, decoded
@@ -32,9 +32,6 @@ _POLICY = (
 )
 _HEADERS = {"content-security-policy": _POLICY, "referrer-policy": "same-origin"}
 _HISTORY = 30
-_SOURCES = {
-    signal: source for source, module in SOURCE_MODULES.items() for signal in module.SIGNALS
-}
 
 
 class Lookup(Struct, frozen=True):
@@ -75,7 +72,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
         page = recommender.recommend(user, explain=True)
         articles = filter(None, [recommender.item(pick.id) for pick in page.items])
         channels = {article.id: article.channels[0] for article in articles if article.channels}
-        return Lookup(recommender.history(user, _HISTORY), page, channels, _SOURCES)
+        return Lookup(recommender.history(user, _HISTORY), page, channels, SOURCE_OF)
 
     return [index, static, figures, lookup]
 

@@ -9,6 +9,9 @@ const SOURCES = {
   rules: "Often follows what they chose",
   trending: "Trending now",
   tags: "Has tags they favour",
+  text: "Reads like what they chose",
+  baskets: "Often bought with what they chose",
+  repeats: "They chose it before",
   hot: "Popular",
   new: "Just published",
 };

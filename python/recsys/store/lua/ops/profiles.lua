@@ -1,20 +1,27 @@
 -- A profile is JSON rows of [item, time, action?, value?], each followed by a comma.
 local PROFILE_STEP = 32768
 
--- Keep the newest row of each item and action, for the newest `limit` items.
+-- How many older rows of an item and action are kept too: of each, and in all.
+local REPEATS_EACH, REPEATS = 20, 2000
+
+-- Keep the newest row of each item and action, for the newest `limit` items, and the newest repeats.
 local function compact_profile(key, limit)
   local rows = cjson.decode('[' .. redis.call('GET', key) .. '0]')
   rows[#rows] = nil
   for i, row in ipairs(rows) do rows[i] = { row, row[2], i } end
   table.sort(rows, function(a, b) return a[2] > b[2] or (a[2] == b[2] and a[3] > b[3]) end)
-  local actions, items, kept = {}, 0, {}
+  local actions, items, kept, repeats = {}, 0, {}, 0
   for _, entry in ipairs(rows) do
     local item, action = entry[1][1], entry[1][3] or ''
     if not actions[item] and items < limit then actions[item], items = {}, items + 1 end
     -- Actions are users' text, so their number needs a bound too; each item keeps one row.
     local known = actions[item]
-    if known and not known[action] and (#kept < 3 * limit or not next(known)) then
-      known[action] = true
+    local earlier = known and known[action]
+    if known and not earlier and (#kept - repeats < 3 * limit or not next(known)) then
+      known[action] = { time = entry[2], repeats = 0 }
+      kept[#kept + 1] = entry[1]
+    elseif earlier and earlier.time ~= entry[2] and earlier.repeats < REPEATS_EACH and repeats < REPEATS then
+      earlier.time, earlier.repeats, repeats = entry[2], earlier.repeats + 1, repeats + 1
       kept[#kept + 1] = entry[1]
     end
   end

@@ -1,0 +1,46 @@
+"""The ranking network: one small hidden layer, whose output is added to the linear blend's."""
+
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+import numpy as np
+from msgspec import Struct
+
+from recsys.serve.state.item_rows import Numbers
+
+
+class Network(Struct, frozen=True, eq=False):
+    """Every unit is a ReLU but the last, which is linear."""
+
+    #: Shapes (inputs, units), (units,) and (units,).
+    weights: Numbers
+    biases: Numbers
+    outputs: Numbers
+
+    def scores(self, inputs: Numbers) -> Numbers:
+        units = inputs @ self.weights
+        units += self.biases
+        np.maximum(units[:, :-1], 0, out=units[:, :-1])
+        return units @ self.outputs
+
+    def slopes(self, inputs: Numbers) -> Numbers:
+        """The weight that each input has in each row's score.
+
+        The network is piecewise linear, so a score is exactly inputs times slopes, plus biases.
+        """
+        active = inputs @ self.weights + self.biases > 0
+        active[:, -1] = True
+        slopes: Numbers = (active * self.outputs) @ self.weights.T
+        return slopes
+
+    def stored(self, names: Sequence[str]) -> dict[str, list[float]]:
+        """The form that a model keeps: each input's weights under its name."""
+        lines = np.vstack([self.weights, self.biases, self.outputs]).round(5).tolist()
+        return dict(zip([*names, "biases", "outputs"], lines, strict=True))
+
+    @classmethod
+    def of(cls, stored: Mapping[str, list[float]], names: Sequence[str]) -> Self:
+        """The inverse of `stored`. An input that it was not fitted with has no weight."""
+        zeros = [0.0] * len(stored["biases"])
+        weights = np.array([stored.get(name, zeros) for name in names])
+        return cls(weights, np.array(stored["biases"]), np.array(stored["outputs"]))
