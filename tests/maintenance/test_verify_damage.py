@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 import msgspec
 import pytest
 
-from recsys.declarations.registry import all_jobs as declared_jobs
+from recsys.declarations.registry import all_jobs
 from recsys.maintenance import verify as verifying
 from recsys.settings import load
 from recsys.store import connect
@@ -25,16 +25,7 @@ NO_RESULTS = (
     "*:popular:changes",
     "*:join:*:outbox",
     "*:trends:unknown",
-    "*:conversions:*",
 )
-
-
-def all_jobs(settings, store):
-    return [
-        job
-        for job in declared_jobs(settings, store)
-        if job.name not in ("credited_purchases", "shows")
-    ]
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +44,7 @@ def healthy(tmp_path_factory):
         logs = {"events": events, "articles": items, "orders": sold, "payments": sold}
         site.set(**{name: site.append(f"{name}.log", lines) for name, lines in logs.items()})
         site.set(redis_url=redis.url, views=site.append("views.sql", [VIEWS]))
+        site.append("recsys.toml", ["[placements.home]", "max_shows = 2"])
         site.run_flow("all")
         settings = load(site.variables(), folder)
         with connect(settings) as store:

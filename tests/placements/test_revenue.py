@@ -11,6 +11,7 @@ import pytest
 from recsys.analytics import figures
 from recsys.analytics.experiments import report
 from recsys.maintenance.erase import erase
+from recsys.maintenance.merge import merge
 from recsys.maintenance.verify import verify
 from recsys.settings import load
 from recsys.store import connect
@@ -127,12 +128,37 @@ def test_figures_do_not_depend_on_the_order_of_arrival(site, request, order):
             assert stored() == expected
         verified = verify(load(), store)
     assert verified.ok and verified.checked["placements"] == len(expected)
-    assert verified.checked["conversions"] == 4 and verified.checked["purchases"] > 40
+    assert all(
+        verified.checked[job] > 40 for job in ("conversions", "purchases", "credited_purchases")
+    )
 
 
 def pending(site):
     [name] = site.redis.keys("*credited_purchases:pending")
     return site.redis.hkeys(name)
+
+
+@pytest.mark.parametrize("steps", ["cmp", "cpm", "mcp"])
+def test_a_guests_click_earns_the_purchase_of_the_user_that_they_became(site, steps):
+    """The click, the merge and the purchase are applied in the order of their initials."""
+    now = time.time()
+    site.set(events=site.append("events.log", []))
+    seen = {"user": "guest", "item": "A", "time": now - 9, "request_id": "r"}
+    lines = {
+        "c": [seen | {"action": "exposure", "placement": "home"}, seen],
+        "p": [{"user": "ann", "item": "A", "time": now, "action": "purchase", "value": 7}],
+    }
+    with connect(load()) as store:
+        for step in steps:
+            if step == "m":
+                merge(load(), store, "ann", "guest")
+            else:
+                site.append("events.log", lines[step])
+            if step != "m" or steps.endswith("m"):
+                site.run_flow("all")
+        assert [total for key, total in stored().items() if key[2] == "revenue"] == [7]
+        verified = verify(load(), store)
+    assert verified.ok and verified.checked["credited_purchases"], verified
 
 
 def test_purchases_are_sales_and_an_ended_experiment_reads_the_same(site):

@@ -1,16 +1,24 @@
 """Jobs that join: pending records in Redis, and a joined log in the archive."""
 
+from collections.abc import Mapping
 from functools import partial
+from typing import ClassVar
+
+from msgspec.structs import asdict
 
 from recsys.analytics.joins import joined_logs
 from recsys.analytics.joins.built_in import CLICK_JOIN
 from recsys.analytics.joins.definition import Join, shard_of_key
+from recsys.analytics.joins.purchases import PURCHASE_JOIN
+from recsys.declarations import guest_clicks
 from recsys.declarations.checkpoint import Checkpoint, NoRecountError, Rows
 from recsys.declarations.job import Erasure, Job, fingerprint
 from recsys.declarations.recounts.joins import RECOUNTS, stored
 from recsys.events import actions
 from recsys.settings import Settings
+from recsys.settings.analytics import Analytics
 from recsys.store import Store, joins
+from recsys.store.fence import Commit, Fence
 
 
 class JoinJob(Job, frozen=True):
@@ -36,17 +44,30 @@ class JoinJob(Job, frozen=True):
         return RECOUNTS[self.name][1](checkpoint)
 
 
+class PurchasesJoinJob(JoinJob, frozen=True):
+    refund_days: float = Analytics().refund_days
+    follows_merges: ClassVar[bool] = True
+
+    def merge(self, store: Store, users: Mapping[str, str]) -> None:
+        settings = Settings(analytics=Analytics(refund_days=self.refund_days))
+        if writes := guest_clicks.copying(settings, store, users):
+            Fence(store, self.name, 0, fingerprint=self.fingerprint).apply(Commit(writes=writes))
+
+
 def declare(join: Join, settings: Settings) -> JoinJob:
     columns = [(field.name, str(field.type)) for field in join.schema]
     shape = join.key, join.kept, join.from_right, join.flag, join.strict, columns
     exposures = join is CLICK_JOIN and actions.vocabulary(settings).exposures
-    return JoinJob(
+    job = JoinJob(
         join.name,
         keys=tuple(key.name for key in joins.keys(join.name)),
         fingerprint=fingerprint(shape, join.window(settings), join.lateness, exposures),
         built_in=any(join is each for each in joined_logs.JOINS),
         holds_users="user" in (*join.key, *join.kept),
     )
+    if join is PURCHASE_JOIN:
+        return PurchasesJoinJob(**asdict(job), refund_days=settings.analytics.refund_days)
+    return job
 
 
 def jobs(settings: Settings) -> list[Job]:

@@ -1,6 +1,6 @@
 """The jobs that add up the joined logs: `placements`, `purchases` and `conversions`."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,10 +8,10 @@ from recsys.analytics import summaries
 from recsys.analytics.joins.joined_logs import ATTRIBUTIONS, CREDITED_PURCHASES
 from recsys.analytics.placements import PLACEMENTS, PURCHASES
 from recsys.analytics.summaries import DAY
-from recsys.declarations.checkpoint import Checkpoint
+from recsys.declarations.checkpoint import Checkpoint, Rows
 from recsys.declarations.job import Erasure, Job, Values, fingerprint
+from recsys.declarations.recounts.placements import recount_conversions, stored_conversions
 from recsys.declarations.summaries import declare
-from recsys.experiments.assignment import arms_of
 from recsys.logs.inputs import Input
 from recsys.settings import Settings
 from recsys.store import Store, conversions
@@ -51,33 +51,11 @@ class ConversionsJob(Job, frozen=True):
     def forget(self, erasure: Erasure) -> None:
         conversions.forget(erasure.store, erasure.tokens)
 
-    def stored(self, settings: Settings, store: Store) -> Values:
-        return {
-            (experiment, arm, name): total
-            for experiment, arm in conversions.arms(store)
-            for sums in [conversions.sums(store, experiment, arm)]
-            for name in ("buyers", "revenue")
-            if (total := int(getattr(sums, name).sum()))
-        }
+    def stored(self, settings: Settings, store: Store) -> Rows:
+        return stored_conversions(store)
 
-    def recount(self, checkpoint: Checkpoint) -> Values:
-        bought: defaultdict[str, list[Any]] = defaultdict(list)
-        for user, *row in _rows(checkpoint, CREDITED_PURCHASES, "user time amount"):
-            bought[user].append(row)
-        shown: defaultdict[tuple[str, str, str], set[float]] = defaultdict(set)
-        for user, time, weight, variant in _rows(checkpoint, ATTRIBUTIONS, "user time variant"):
-            if variant and weight > 0 and user in bought:
-                for experiment, arm in arms_of(variant).items():
-                    shown[experiment, arm, user].add(time)
-        totals: Counter[tuple[str, str, str]] = Counter()
-        for (experiment, arm, user), times in shown.items():
-            start, end = conversions.period(min(times), max(times))
-            counted = [row[1:] for row in bought[user] if start <= row[0] < end]
-            totals[experiment, arm, "buyers"] += sum(weight for weight, _ in counted) > 0
-            totals[experiment, arm, "revenue"] += sum(
-                weight * conversions.in_units(amount) for weight, amount in counted
-            )
-        return {key: total for key, total in totals.items() if total}
+    def recount(self, checkpoint: Checkpoint) -> str:
+        return recount_conversions(checkpoint)
 
 
 def _rows(checkpoint: Checkpoint, source: Input[Any], columns: str) -> Iterator[tuple[Any, ...]]:
@@ -93,7 +71,7 @@ def figures_job(name: str, settings: Settings) -> Job:
 
 
 CONVERSIONS = ConversionsJob(
-    "conversions", ("recsys:conversions:*",), fingerprint(1), built_in=True
+    "conversions", ("recsys:conversions:*",), fingerprint(2), built_in=True
 )
 
 

@@ -1,13 +1,21 @@
 """The job `shows`: what placements with `max_shows` have shown each user lately."""
 
+from recsys.declarations.checkpoint import Checkpoint, Rows
 from recsys.declarations.job import Erasure, Job, fingerprint
+from recsys.declarations.recounts.placements import recount_shows, stored_shows
 from recsys.settings import Settings
-from recsys.store import shows
+from recsys.store import Store, shows
 
 
 class ShowsJob(Job, frozen=True):
     def forget(self, erasure: Erasure) -> None:
         shows.forget(erasure.store, erasure.tokens)
+
+    def stored(self, settings: Settings, store: Store) -> Rows:
+        return stored_shows(store)
+
+    def recount(self, checkpoint: Checkpoint) -> str:
+        return recount_shows(checkpoint, capped_placements(checkpoint.settings))
 
 
 #: The placements are not in the fingerprint: to fill the job anew, the dataflow would read all

@@ -19,3 +19,5 @@ PROFILE_ITEMS, DEAD_LETTERS = 5000, 1000
 REPEAT_TIMES = MAX_TIMES
 #: The records that it takes to move event time.
 QUORUM = clock.QUORUM
+#: For how long, and how many of, a user's baskets are kept for the revenue of experiments.
+CONVERSION_DAYS, CONVERSION_BASKETS = 90, 1000

@@ -5,11 +5,12 @@ together, under a digest of their id, so either may arrive first.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from recsys.experiments.assignment import arms_of
@@ -65,7 +66,7 @@ def _writes(op: str, rows: list[tuple[Any, ...]]) -> list[Write]:
 
 @translate_errors()
 def arms(store: Store) -> set[tuple[str, str]]:
-    names = (name for key in store.names(keys.CONVERSIONS) for name in store.client.hkeys(key))
+    names = (name for key in store.names(keys.CONVERSIONS) for name in store.client.smembers(key))
     return {name.decode().partition(",")[::2] for name in names}
 
 
@@ -79,6 +80,15 @@ def sums(store: Store, experiment: str, arm: str) -> Purchases:
         for field, value in fields.items():
             arrays[field[0]][int(field[1:])] = float(value)
     return Purchases(*arrays.values())
+
+
+def users(store: Store) -> Iterator[tuple[int, dict[str, list[float]], list[list[float]]]]:
+    """Each user's digest, periods and baskets, as conversions.lua describes them."""
+    with translate_errors():
+        for key in store.scan("recsys:conversions:*"):
+            if keys.CONVERSIONS.name.encode() not in key and (kept := store.client.get(key)):
+                periods, baskets = msgspec.msgpack.decode(kept)
+                yield int(key.rpartition(b":")[2], 16), dict(periods), baskets
 
 
 @translate_errors()

@@ -9,14 +9,14 @@ Each entry of `outbox` names the one before it, which shows when a shard has los
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
 
 from recsys.store import full
 from recsys.store.connection import Store, translate_errors
-from recsys.store.constants import FIELD, GROUP, RIGHT
+from recsys.store.constants import FIELD, GROUP, RECORD, RIGHT
 from recsys.store.keys import Key, analytics
 from recsys.store.packing import packed
 from recsys.store.shards import in_shard
@@ -95,6 +95,15 @@ def entries(store: Store, name: str, shard: int, start: int) -> tuple[list[Outbo
                 size += len(entry.before) + len(entry.added)
             start, count = found[-1].id + 1, 4 if size > 1 << 20 else 32
     return found, size >= _MOST_BYTES
+
+
+def pending(store: Store, name: str, join_keys: Sequence[bytes]) -> Iterator[tuple[bytes, ...]]:
+    """The records of these keys, each as its key, side, time and kept fields."""
+    with translate_errors():
+        for shard in store.names(analytics.join(name, "pending")) if join_keys else ():
+            for key, value in zip(join_keys, store.client.hmget(shard, join_keys), strict=True):
+                for record in (value or b"").split(RECORD)[:-1]:
+                    yield key, *record.split(FIELD)[:-1]
 
 
 def trim(store: Store, name: str, shard: int, end: int) -> None:

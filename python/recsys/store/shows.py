@@ -7,17 +7,23 @@ request and the item, so an exposure that comes twice is one show.
 import time
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from urllib.parse import unquote
 
 from recsys.events.columns import Events
-from recsys.events.records import ERASED
+from recsys.events.records import ERASED, Event
 from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import placements as keys
 from recsys.store.writes import Write
 
 SECONDS = 86400
 #: A user's older shows are forgotten past this many.
-_MOST = 2000
+MOST = 2000
+
+
+def member(exposure: Event) -> str:
+    request = zlib.crc32(f"{exposure.request_id or exposure.id or exposure.time}".encode())
+    return f"{exposure.placement} {request:x} {exposure.item}"
 
 
 def writes(placements: Collection[str], actions: Collection[str], events: Events) -> list[Write]:
@@ -28,11 +34,9 @@ def writes(placements: Collection[str], actions: Collection[str], events: Events
     now, by_user = time.time(), defaultdict[str, list[object]](list)
     for event in exposures.where(name in placements for name in exposures.placement):
         if event.time > now - SECONDS and not event.user.startswith(ERASED):
-            request = zlib.crc32(f"{event.request_id or event.id or event.time}".encode())
-            show = f"{event.placement} {request:x} {event.item}"
-            by_user[event.user] += (min(event.time, now), show)
+            by_user[event.user] += (min(event.time, now), member(event))
     args = [
-        arg for u, shows in by_user.items() for arg in (keys.shows(u).name, shows, SECONDS, _MOST)
+        arg for u, shows in by_user.items() for arg in (keys.shows(u).name, shows, SECONDS, MOST)
     ]
     return [Write("shows", (), args, routes=list(by_user))]
 
@@ -44,6 +48,15 @@ def read(store: Store, user: str, placement: str) -> list[tuple[str, float]]:
     found = store.client.zrangebyscore(key, since, "+inf", withscores=True)
     shows = ((show.decode().split(" ", 2), at) for show, at in found)
     return [(item, at) for (name, _, item), at in shows if name == placement]
+
+
+def every(store: Store) -> Iterator[tuple[str, str]]:
+    """Each user, with each of their members of the last 24 hours."""
+    prefix, since = keys.shows("").name, time.time() - SECONDS
+    with translate_errors():
+        for key in store.scan(prefix + "*"):
+            user = unquote(key.decode().partition(prefix)[2])
+            yield from ((user, m.decode()) for m in store.client.zrangebyscore(key, since, "+inf"))
 
 
 @translate_errors()

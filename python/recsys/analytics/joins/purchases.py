@@ -50,7 +50,7 @@ def from_events(control: ControlLog, events: Events) -> Any:
     if len(sales := events.without({CLICK})):
         refunds = map(is_refund, sales.action, sales.value)
         tables.append(
-            _side(
+            as_side(
                 sales.table(["user", "item", "order_id", "id", "time"]),
                 amount=[f"{amount_of(value).normalize():f}" for value in sales.value],
                 refund=["1" if each else None for each in refunds],
@@ -71,10 +71,10 @@ def from_clicks(control: ControlLog, clicks: Any) -> Any:
         users = pa.array(map(merged.get, clicks["user"].to_pylist()), pa.string())
         copies = clicks.set_column(clicks.column_names.index("user"), "user", users)
         clicks = pa.concat_tables([clicks, copies.filter(pc.is_valid(users))])
-    return _side(clicks, right=[True] * len(clicks))
+    return as_side(clicks, right=[True] * len(clicks))
 
 
-def _side(table: Any, **more: Sequence[Any]) -> Any:
+def as_side(table: Any, **more: Sequence[Any]) -> Any:
     columns = dict(zip(table.column_names, table.columns, strict=True)) | more
     return pa.table({f.name: columns.get(f.name, pa.nulls(len(table))) for f in _SIDES}).cast(
         _SIDES

@@ -7,17 +7,20 @@ records. A key with such a trace is held to bounds, and every other key to the e
 
 import time
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, groupby
+from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recsys.analytics.joins import joined_logs
+from recsys.analytics.joins import joined_logs, purchases
 from recsys.analytics.joins.built_in import CLICK_JOIN, CLOCK_SKEW, ORDER_JOIN
 from recsys.analytics.joins.definition import Join
+from recsys.analytics.joins.purchases import PURCHASE_JOIN
 from recsys.declarations.checkpoint import Checkpoint, Rows
 from recsys.events.actions import CLICK, vocabulary
+from recsys.events.records import ERASED
 from recsys.logs import partitions
 from recsys.logs.feed import replay
 from recsys.logs.inputs import EVENTS, ORDERS, PAYMENTS, Input
@@ -169,6 +172,56 @@ def recount_orders(checkpoint: Checkpoint) -> str:
         FROM keys"""
 
 
+def recount_purchases(checkpoint: Checkpoint) -> str:
+    """The join's own rule, over all of a key's records at once.
+
+    Where some may have expired before the others came, or belong to a guest, any rows will do.
+    """
+    control, matched = checkpoint.control, joined_logs.CREDITED_PURCHASES
+    clicks = checkpoint.applied(joined_logs.PLACEMENT_CLICKS)
+    tables = chain(
+        (purchases.from_events(control, each) for each in checkpoint.applied(EVENTS)),
+        (purchases.from_clicks(control, each) for each in clicks),
+    )
+    sides = ((t.filter(pc.equal(t["right"], side)), side) for t in tables for side in (False, True))
+    unmatched = joined_logs.joined_input(matched.name, PURCHASE_JOIN, matched=False)
+    _load(checkpoint, PURCHASE_JOIN, sides, matched, unmatched)
+    merged = ((id, id == pair[0]) for pair in control.merges().users.items() for id in pair)
+    checkpoint.load_rows("merged", Rows("user TEXT, guest BOOL", merged))
+    records = checkpoint.stream(
+        f"""SELECT key, "right", micros / 1e6, {", ".join(PURCHASE_JOIN.kept)}
+        FROM records ORDER BY key, micros"""
+    )
+    rows = (
+        (key, order, placement, f"{amount:f}", round(time * 1e6))
+        for key, mine in groupby(records, itemgetter(0))
+        for order, placement, amount, time in purchases.credited(
+            [record[1:] for record in mine], checkpoint.settings
+        )
+    )
+    columns = "key TEXT, order_id TEXT, placement TEXT, amount TEXT, micros BIGINT"
+    checkpoint.load_rows("credited", Rows(columns, rows))
+    row = """concat_ws(chr(31), micros, amount::DECIMAL(38, 8), coalesce(order_id, ''),
+        coalesce(placement, ''))"""
+    of_merged = "split_part(key, chr(31), 1) IN (SELECT user FROM merged WHERE {})".format
+    checkpoint.database.execute(
+        f"""CREATE TABLE inexact AS SELECT key FROM keys
+        WHERE unsure OR (has_old AND records > 1) OR {of_merged("guest")};
+        INSERT INTO stored SELECT 'credited', key, {row}, sum(weight) AS n
+        FROM matched ANTI JOIN inexact USING (key) GROUP BY ALL HAVING n <> 0;
+        -- A merge copies only the guest's clicks that stand and have not expired.
+        DELETE FROM records WHERE "right" AND {of_merged("true")};
+        DELETE FROM stored WHERE part = 'pending' AND starts_with(record, 'right')
+            AND ({of_merged("true")} OR starts_with(key, '{ERASED}'));
+        DELETE FROM stored
+        WHERE part = 'due' AND key NOT IN (SELECT key FROM stored WHERE part = 'pending')"""
+    )
+    return f"""{_PENDING.format(strict=False)}
+        UNION ALL BY NAME
+        SELECT 'credited' AS part, key, {row} AS record, count(*) AS least, count(*) AS most
+        FROM credited ANTI JOIN inexact USING (key) GROUP BY key, record"""
+
+
 def _load(
     checkpoint: Checkpoint,
     join: Join,
@@ -252,4 +305,5 @@ def _as_records(
 RECOUNTS = {
     CLICK_JOIN.name: (CLICK_JOIN, recount_clicks),
     ORDER_JOIN.name: (ORDER_JOIN, recount_orders),
+    PURCHASE_JOIN.name: (PURCHASE_JOIN, recount_purchases),
 }

@@ -16,7 +16,7 @@ def shows(user: str) -> Key:
     return key("recsys:shows:{}", user, route=user)
 
 
-#: In every shard, a hash whose fields are "EXPERIMENT,ARM". This name, `:` and such a field make
+#: In every shard, a set of "EXPERIMENT,ARM". This name, `:` and such a member make
 #: the name of the hash of an arm's sums.
 CONVERSIONS = key("recsys:conversions:arms")
 

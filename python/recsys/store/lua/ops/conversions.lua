@@ -1,7 +1,6 @@
 -- Each arm's users, buyers and revenue, which store/conversions.py describes. A user's key holds
 -- { arms, baskets }: by arm's name { start, end, purchases }, and a list of { time, purchases,
 -- amount }. An arm's sums are the fields `uBUCKET`, `bBUCKET` and `rBUCKET`.
-local USER_SECONDS, MOST_BASKETS = 90 * 86400, 1000
 
 -- An op whose rows start with (user's key, bucket). It calls `change(arms, baskets, add, row's
 -- index)`, and stores the user if that returns true. `add(arm's name, kind, amount)` adds to a sum.
@@ -14,10 +13,10 @@ local function conversions_op(width, change)
     end
     for i = 1, #args, width do
       local stored, arms, baskets = redis.call('GET', args[i]), {}, {}
-      if stored then arms, baskets = cmsgpack.unpack(stored) end
+      if stored then arms, baskets = unpack(cmsgpack.unpack(stored)) end
       bucket = args[i + 1]
       if change(arms, baskets, add, args, i + 2) then
-        redis.call('SET', args[i], cmsgpack.pack(arms, baskets), 'EX', USER_SECONDS)
+        redis.call('SET', args[i], cmsgpack.pack({ arms, baskets }), 'EX', CONVERSION_DAYS * 86400)
       end
     end
     for name, amounts in pairs(sums) do
@@ -28,10 +27,10 @@ local function conversions_op(width, change)
         totals[2 * i] = (old or 0) + amounts[fields[i]]
       end
       bulk('HSET', key, totals)
-      redis.call('HSET', keys[1], name, '')
+      redis.call('SADD', keys[1], name)
     end
   end
-  return { types = { 'hash' }, row_key = 'string', width = width, apply = apply }
+  return { types = { 'set' }, row_key = 'string', width = width, apply = apply }
 end
 
 local function in_period(arm, basket) return arm[1] <= basket[1] and basket[1] < arm[2] end
@@ -69,7 +68,7 @@ ops.bought = conversions_op(3, function(arms, baskets, add, args, at)
       if in_period(arm, basket) then count_basket(name, arm, basket, add) end
     end
     baskets[#baskets + 1] = basket
-    if #baskets > MOST_BASKETS then table.remove(baskets, 1) end
+    if #baskets > CONVERSION_BASKETS then table.remove(baskets, 1) end
   end
   return true
 end)
