@@ -1,0 +1,69 @@
+"""What stays on the disk of a million served lists, once our own log has been trimmed."""
+
+import os
+import time
+from collections import Counter
+
+import msgspec
+import numpy as np
+
+from recsys.analytics import history
+from recsys.events.actions import EXPOSURE
+from recsys.events.records import Event
+from recsys.logs.archive import Archive
+from recsys.logs.inputs import EVENTS
+from recsys.logs.own import OwnLog
+from recsys.settings import load
+
+LISTS = int(os.environ.get("RECSYS_TEST_LISTS", "1000000"))
+USERS, ITEMS, LISTS_A_SECOND, CLICKED = 200_000, 50_000, 200, 0.2
+
+
+def served(count):
+    """Generated lists as the API logs them, 5,000 at a time. One in five gets a click."""
+    random, now = np.random.default_rng(0), time.time() - count / LISTS_A_SECOND - 60
+    popularity = 1 / np.arange(10, ITEMS + 10)
+    ids = random.choice(10**8, ITEMS, replace=False).astype(str)
+    for _ in range(count // 5000):
+        events = []
+        for drawn in random.choice(ids, (5000, 16), p=popularity / popularity.sum()).tolist():
+            now += random.exponential(1 / LISTS_A_SECOND)
+            user, items = random.integers(USERS), list(dict.fromkeys(drawn))[:10]
+            shared = {
+                "user": f"user-{user}",
+                "request_id": random.bytes(12).hex(),
+                "variant": ("fresh:control", "fresh:eager")[user % 2],
+            }
+            events += [Event(item=id, time=now, action=EXPOSURE, **shared) for id in items]
+            if random.random() < CLICKED:
+                events.append(Event(item=items[random.integers(10)], time=now + 5, **shared))
+        yield events
+
+
+def sizes(home):
+    """Bytes in whole blocks, by the folder that they are in."""
+    found = Counter()
+    for path in home.rglob("*"):
+        place = path.relative_to(home).parts
+        name = place[2] if place[0] == "archive" and len(place) > 2 else "the rest"
+        found["own log" if path.suffix == ".jsonl" else name] += path.stat().st_blocks * 512
+    return found
+
+
+def test_disk_for_each_served_list(site, figures):
+    log, logged = OwnLog(site.home, "events"), 0
+    for events in served(LISTS):
+        logged = log.append(msgspec.json.Encoder().encode_lines(events))
+    before = sizes(site.home).total()
+    site.start_flow("all", follow=False, retention_log_minutes=0).wait(1800)
+
+    after, joined = sizes(site.home), Archive("attribution-join", load())
+    rows = [joined.load(p, ["weight", "matched"]) for each in joined.parts().values() for p in each]
+    assert sum(t.filter(t["matched"])["weight"].to_numpy().sum() for t in rows) == 10 * LISTS
+    assert len(history.records(EVENTS, load())) == logged
+    figures["Bytes of disk for each served list"][f"{LISTS:,} lists"] = {
+        "before trimming": before / LISTS,
+        **{name: size / LISTS for name, size in sorted(after.items())},
+        "after": after.total() / LISTS,
+    }
+    assert after.total() <= 200 * LISTS
