@@ -72,7 +72,8 @@ class KafkaLog(Log):
         self.known_files = KnownFiles(settings.home) if name == "articles" else None
         #: The partitions that new records go to, as opposed to their earlier epochs.
         self.current: frozenset[str] = frozenset()
-        self.refreshed = -math.inf
+        #: When the last refresh that succeeded began, and when it ended.
+        self.refreshed = self._answered = -math.inf
         self._refreshing = threading.Lock()
         self.known = KnownTopics(settings.home)
         self._last_error = ""
@@ -187,6 +188,7 @@ class KafkaLog(Log):
             log.warning("%s was deleted and made again; reading it from its start", self._url)
         self.extents, self.current = extents, frozenset(current)
         self.refreshed, self.problem, self._last_error = began, None, ""
+        self._answered = time.monotonic()
 
     def _epochs(
         self, suspect: bool, cursors: Mapping[str, int]
@@ -199,7 +201,7 @@ class KafkaLog(Log):
         # These come before the ends, since a reader may pass an end as soon as it is known.
         before = {name: (self.known.epochs(name)[-1], self.known.last_read(name)) for name in names}
         whole = self._extents(names)
-        suspect |= time.monotonic() - self.refreshed > _TRUST_SECONDS
+        suspect |= time.monotonic() - self._answered > _TRUST_SECONDS
         with closing(TruncationFinder(self.topic, self.consumer_config())) as finder:
             for number, (name, extent) in enumerate(whole.items()):
                 (epoch, last), start = before[name], None
