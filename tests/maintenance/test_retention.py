@@ -108,7 +108,7 @@ def test_a_running_dataflow_trims_and_a_rebuild_loses_nothing(site):
     assert scores(site.redis) == {"a": 5, "b": 2}
     assert (history.items(load()), site.json("status")["dead_letters"]) == (items, letters)
     assert items[0].properties == {"price": 2} and len(letters) == 1
-    assert "hot" not in site.json("verify")["skipped"]
+    assert "hot" in site.json("verify")["checked"]
 
 
 def test_old_exposures_and_events_expire_with_their_text_and_their_attributions(site):
@@ -140,6 +140,7 @@ def test_old_exposures_and_events_expire_with_their_text_and_their_attributions(
     RetentionPass(EVENTS, load())()
     assert Counter(row.action for row in replayed()) == {"exposure": 1, "click": 2}
     assert (expired("events", load()), scores(site.redis)) == ((2, 1), hot)
+    assert "retention" in site.json("verify")["skipped"]["hot"]
     rebuild(load())
     assert scores(site.redis) == {"10 days old": 1, "1 days old": 1}
     assert "hot" not in site.json("verify")["skipped"]
