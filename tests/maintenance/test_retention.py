@@ -140,7 +140,7 @@ def test_old_exposures_and_events_expire_with_their_text_and_their_attributions(
     RetentionPass(EVENTS, load())()
     assert Counter(row.action for row in replayed()) == {"exposure": 1, "click": 2}
     assert (expired("events", load()), scores(site.redis)) == ((2, 1), hot)
-    assert "retention" in site.json("verify")["skipped"]["hot"]
+    assert site.json("verify")["ok"]
     rebuild(load())
     assert scores(site.redis) == {"10 days old": 1, "1 days old": 1}
     assert "hot" not in site.json("verify")["skipped"]

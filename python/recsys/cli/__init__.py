@@ -30,6 +30,8 @@ _COMMANDS = {
     "status": "Show each job's lag and rejected records.",
     "verify": "Recount the results from the logs, and list the differences.",
     "rebuild": "Restore Redis from the logs and the archive.",
+    "backup": "Copy the logs, the archive and the models into a folder.",
+    "restore": "Put a backup in their place, and rebuild Redis.",
 }
 
 

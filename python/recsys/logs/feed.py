@@ -47,7 +47,9 @@ class Feed(Generic[RowsT]):
             self.archived = self.archive.scan()
         self.live = live
         ends = {name: extent.end for name, extent in self.archived.items()}
-        return ends | {name: max(e.end, ends.get(name, 0)) for name, (_, e) in live.items()}
+        ends |= {name: max(e.end, ends.get(name, 0)) for name, (_, e) in live.items()}
+        # An epoch without records must not count as lag, or hold the watermark back.
+        return {name: end if end > partitions.start(name) else 0 for name, end in ends.items()}
 
     @property
     def problem(self) -> RecsysError | None:
@@ -160,10 +162,11 @@ class FeedReader(Reader):
     def _switch_log(self, stop: int) -> Chunk | None:
         """Read from whichever of the live log and the archive has the offset."""
         feed, name, offset = self._feed, self._partition, self.offset
-        if offset < self._start:
-            return self._skip(min(self._start, stop))
         live, extent = feed.live.get(name, (None, Extent(0, 0)))
-        if offset >= max(extent.end, feed.archived.get(name, extent).end):
+        end = max(extent.end, feed.archived.get(name, extent).end)
+        if offset < self._start:
+            return self._skip(min(self._start, stop)) if end > self._start else None
+        if offset >= end:
             return self._read_from(live, stop)
         # Our own log never makes a reader wait, so one that got nothing has met a missing segment.
         stuck = self._log is live and partitions.is_of("own", name)

@@ -28,6 +28,7 @@ from recsys.runtime.catch_up import log_ends
 from recsys.serve.request import as_id
 from recsys.settings import Settings
 from recsys.store import Store, clearing, export_targets, models
+from recsys.store.ownership import claim
 from recsys.training import versions
 
 MAX_USERS = 100_000
@@ -44,6 +45,8 @@ def accept(settings: Settings, store: Store, users: Iterable[str | int]) -> str:
     """Log an erasure of these users and of all ids that were merged with them. Gives its id."""
     if len(given := set(map(as_id, users))) > MAX_USERS:
         raise InputError(f"one erasure may have {MAX_USERS:,} users")
+    with suppress(UnavailableError):
+        claim(store)
     with _writing(settings):
         control, ends = ControlLog(settings), log_ends(settings)
         with control.locked():
