@@ -175,7 +175,7 @@ def _understood(
 
     if aliases:
         rows = replaced(rows, item=pc.coalesce(aliases.resolve(named), rows["item"]))
-    if "rating" in cells and cells.infer_format("rating", _zero_is_no_rating):
+    if "rating" in cells and cells.infer_format("rating", _zero_is_no_rating, columns["rating"]):
         zero = pc.equal(columns["rating"], 0).fill_null(False)
         click = pc.and_(zero, columns["action"].is_null())
         value, verb = (
@@ -209,14 +209,12 @@ def _translated(actions: pa.Array) -> pa.Array:
 
 def _zero_is_no_rating(values: pa.Array) -> bool | None:
     """On a scale from 1, 0 stands for none. A scale that starts at 0 has few ratings there."""
-    counts = pc.value_counts(values)
-    numbers = [text.replace(",", ".") for text in listed(counts.field("values"))]
-    ratings = np.array([float(n) if re.fullmatch(r"-?\d+\.?\d*", n) else np.nan for n in numbers])
-    times, top = counts.field("counts").to_numpy(), np.nanmax(ratings, initial=0)
-    if not (ratings == 0).any() or top == 0:
+    ratings = values.to_numpy()
+    zeros, top = np.count_nonzero(ratings == 0), ratings.max()
+    if zeros in (0, len(ratings)):
         return None
-    low = times[(ratings != 0) & (ratings <= max(top / 5, 1))].sum()
-    return bool(top > 2 and not (ratings < 0).any() and times[ratings == 0].sum() > low)
+    low = np.count_nonzero(ratings <= max(top / 5, 1)) - zeros
+    return bool(top > 2 and ratings.min() == 0 and zeros > low)
 
 
 def from_log(

@@ -52,7 +52,7 @@ class Spool:
                 run = pa.record_batch([*run.columns, rows], schema=_SPOOLED)
                 times = _times(run)
                 order = np.argsort(times, kind="stable")
-                run, firsts = run.take(order), order[::PIECE_ROWS]
+                run, firsts = _taken(run, order), order[::PIECE_ROWS]
                 self._starts += zip(times[firsts].tolist(), rows[firsts].tolist(), strict=True)
                 for start in range(0, len(run), PIECE_ROWS):
                     pieces.write_batch(run.slice(start, PIECE_ROWS))
@@ -84,13 +84,23 @@ class Spool:
                 early = (times < time) | ((times == time) & (numbers < row))
                 wanted = ~without[numbers]
                 ready = np.flatnonzero(early & wanted)
-                held = [rows.filter(~early & wanted)]
-                yield rows.take(ready[np.lexsort((numbers[ready], times[ready]))])
+                held = [_taken(rows, np.flatnonzero(~early & wanted))]
+                yield _taken(rows, ready[np.lexsort((numbers[ready], times[ready]))])
 
 
 def _runs(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     runs = gathered(filter(len, batches), lambda batch: batch.nbytes, RUN_ROWS)
     return map(pa.concat_batches, runs)
+
+
+def _taken(rows: pa.RecordBatch, places: NDArray[np.intp]) -> pa.RecordBatch:
+    """Arrow takes as long over an empty column as over a full one, and most columns are empty."""
+    indices = pa.array(places)
+    columns = [
+        pa.nulls(len(places), each.type) if each.null_count == len(each) else each.take(indices)
+        for each in rows.columns
+    ]
+    return pa.record_batch(columns, schema=rows.schema)
 
 
 def _times(rows: pa.RecordBatch) -> NDArray[np.float64]:

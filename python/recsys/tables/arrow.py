@@ -22,7 +22,9 @@ def open_parquet(source: Source) -> Table:
     def scan(wanted: Sequence[int], stats: ImportStats) -> Iterator[ColumnBatch]:
         with _parquet(source) as file:
             outer = list(dict.fromkeys(paths[index][0] for index in wanted))
-            pieces = file.iter_batches(PIECE_ROWS, columns=outer, use_threads=False)
+            kinds = (each.type for each in file.schema_arrow if each.name in outer)
+            rows = PIECE_ROWS * (64 if all(map(pa.types.is_primitive, kinds)) else 1)
+            pieces = file.iter_batches(rows, columns=outer, use_threads=False)
             runs = gathered(pieces, pa.RecordBatch.get_total_buffer_size)
             yield from _batches(runs, [paths[i] for i in wanted], file.metadata.num_rows, stats)
 

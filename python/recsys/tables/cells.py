@@ -61,10 +61,13 @@ class Cells:
             self.keep[rows] = False
             self.stats.left_out[reason] += int(rows.sum())
 
-    def infer_format(self, field: str, infer: Callable[[pa.Array], Any]) -> Any:
-        """How a column is written, inferred from the first values for which that is not None."""
+    def infer_format(self, field: str, infer: Callable[[pa.Array], Any], parsed: Any = None) -> Any:
+        """How a column is written, inferred from the first values for which that is not None.
+
+        `infer` gets the column's text, or else `parsed`.
+        """
         if self._formats.get((field, infer)) is None:
-            values = self.text(field).drop_null()
+            values = (self.text(field) if parsed is None else parsed).drop_null()
             if not len(values):
                 return None
             self._formats[field, infer] = infer(values)
@@ -96,7 +99,7 @@ class Cells:
         # pandas writes whole numbers this way throughout a column that has a gap.
         elif self.infer_format(field, _end_in_point_zero):
             values = pc.replace_substring_regex(values, r"^(\d+)\.0$", r"\1")
-        if pc.match_substring(values, "+").true_count:
+        if b"+" in values.buffers()[2].to_pybytes():  # Far quicker than looking in each value.
             self.reject(pc.match_substring_regex(values, _ROUNDED), field, _WAS_ROUNDED)
         return values
 
@@ -114,7 +117,8 @@ class Cells:
             return pa.nulls(len(self.lines), pa.float64())
         if where is not None and where.false_count:
             self.columns[field] = pc.if_else(where, self.text(field), _NOTHING)
-        mark = self.infer_format(field, decimal_mark)
+        typed = pa.types.is_floating(self.columns[field].type)
+        mark = "." if typed else self.infer_format(field, decimal_mark)
         numbers = None if mark == "," else self.plain_numbers(field)
         if numbers is None:
             numbers = self.each(field, partial(parse_number, mark=mark), pa.float64())

@@ -77,7 +77,9 @@ def _fitting(
         return indices[:1]
     for batch in islice(table.scan(indices, ImportStats()), 1):
         for index, values in zip(indices, batch.columns, strict=True):
-            sample = listed(trimmed(values.drop_null()).drop_null()[:_SAMPLE_ROWS])
+            sample = listed(
+                trimmed(values.drop_null()[: 10 * _SAMPLE_ROWS]).drop_null()[:_SAMPLE_ROWS]
+            )
             if 2 * sum(_fits(text, kind) for text in sample) >= len(sample):
                 return [index]
             unfit[index] = f"the column {table.names[index]!r} does not hold {kind.name}"

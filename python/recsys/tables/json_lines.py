@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 
 from recsys.errors import InputError
 from recsys.events.chunks import UNREADABLE
@@ -63,8 +64,11 @@ def _scan(
                     stats.reject(BAD_BYTES, number, line)
                 except UNREADABLE:
                     stats.reject("the line is not a JSON object", number, line)
-        columns = []
+        columns, held = [], set().union(*records)
         for index in wanted:
+            if keys[index][0] not in held:
+                columns.append(pa.nulls(len(records), pa.string()))
+                continue
             values: list[Any] = records
             for key in keys[index]:
                 values = [value.get(key) if type(value) is dict else None for value in values]

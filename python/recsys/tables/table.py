@@ -132,6 +132,8 @@ def gathered(
 def column(values: Sequence[object], typed: bool = True) -> pa.Array:
     """Python values of one plain type keep it; any others become text."""
     kinds = set(map(type, values)) - {type(None)}
+    if not kinds:
+        return pa.nulls(len(values), pa.string())
     if typed and kinds in ({str}, {int}, {float}, {bool}, {datetime}, {date}):
         try:
             return pa.array(values)
