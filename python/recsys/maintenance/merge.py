@@ -8,7 +8,6 @@ from recsys.declarations.ranking import profiles_job
 from recsys.errors import ConflictError, InputError, UnavailableError
 from recsys.events.records import ERASED
 from recsys.logs.control import ControlLog, Merge
-from recsys.logs.feed import Feed
 from recsys.logs.inputs import EVENTS
 from recsys.serve.request import as_id
 from recsys.settings import Settings
@@ -47,8 +46,10 @@ def merge(settings: Settings, store: Store, user: str | int, guest: str | int) -
 
 def _await_logged_events(settings: Settings, store: Store, job: str) -> bool:
     deadline = time.monotonic() + _WAIT_SECONDS
-    with closing(Feed(EVENTS, settings)) as feed:
-        ends = feed.scan().items()
+    ends = []
+    for log in EVENTS.logs(EVENTS.name, settings, "reader"):
+        with closing(log):
+            ends += [(name, extent.end) for name, extent in log.scan().items()]
     while any(at.get(name, 0) < end for at in fence.cursors(store, job) for name, end in ends):
         if time.monotonic() > deadline or not jobs.following(store, job):
             return False

@@ -6,7 +6,7 @@ The control log decides what changes. `users` says where to look: None is anywhe
 import hashlib
 import re
 from bisect import bisect_right
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -42,12 +42,14 @@ _LINE = msgspec.json.Decoder(_Line)
 
 
 def scrub_own_log(settings: Settings, control: ControlLog, users: Users) -> None:
-    log = OwnLog(settings.home, "events")
+    log, needles = OwnLog(settings.home, "events"), _needles(users)
 
     def change(first: int, content: bytes) -> bytes:
+        if needles is not None and not any(each in content for each in needles):
+            return content
         lines = content.split(b"\n")[:-1]
         partition, places = log.partition_at(first) or "", list(range(len(lines)))
-        if (needles := _needles(users)) is not None:
+        if needles is not None:
             places = sorted({i for each in needles for i, line in enumerate(lines) if each in line})
         suspects = [lines[place] for place in places]
         events, failed = decode_lines(Chunk(0, 0, suspects, list), _LINE) if suspects else ([], [])
@@ -68,7 +70,16 @@ def scrub_own_log(settings: Settings, control: ControlLog, users: Users) -> None
         return
     with log.locked():  # Whoever appends after this has seen the tombstone.
         remove_temporary_files(log.folder)
-    log.rewrite(change, [first for first in log.segments() if _mentions(log.segment(first), users)])
+    for first in log.segments():
+        with suppress(FileNotFoundError):  # It may just have been trimmed.
+            _rewrite_segment(log, first, change)
+
+
+def _rewrite_segment(log: OwnLog, first: int, change: Callable[[int, bytes], bytes]) -> None:
+    """Work the change out before taking the lock, for which posts wait."""
+    old = log.segment(first).read_bytes()
+    if (new := change(first, old)) != old:
+        log.rewrite(lambda _, now: new if now == old else change(first, now), [first])
 
 
 def scrub_merges(control: ControlLog) -> None:
@@ -177,14 +188,5 @@ def _needles(users: Users) -> list[bytes] | None:
     """Bytes that each user's lines must hold. JSON writers escape all others in different ways."""
     if users is None or len(users) > _MOST_SEARCHED:
         return None
-    return [max(re.findall(rb"[ !#-.0-\[\]-~]*", user.encode()), key=len) for user in users]
-
-
-def _mentions(segment: Path, users: Users) -> bool:
-    if (needles := _needles(users)) is None:
-        return True
-    try:
-        content = segment.read_bytes()
-    except FileNotFoundError:  # It has just been trimmed.
-        return False
-    return any(needle in content for needle in needles)
+    plain = {user: max(re.findall(rb"[ !#-.0-\[\]-~]*", user.encode()), key=len) for user in users}
+    return [b'"%s"' % each if len(each) == len(user) else each for user, each in plain.items()]
