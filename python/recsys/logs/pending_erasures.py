@@ -6,6 +6,7 @@ It is written before the tombstone, and deleted last.
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -18,7 +19,7 @@ class PendingErasure(Struct, frozen=True):
     tombstone: Tombstone
     #: Each user's token.
     tokens: dict[str, str]
-    version: int = 1
+    version: Literal[1] = 1
 
 
 class PendingErasures:

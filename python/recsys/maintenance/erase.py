@@ -8,6 +8,7 @@ its steps can be repeated, so after a failure or a kill any process may call it 
 import secrets
 import time
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 from recsys.analytics.dimensions import lookup
@@ -85,11 +86,11 @@ def finish(settings: Settings, store: Store) -> None:
         vectors.forget(settings)  # It waits for a running import, so the log comes after.
         spared = tuple(f"{job.name}-" for job in jobs if not job.holds_users)
         lookup.rename_values(settings, lambda _: tokens, spared)
-        _scrub(settings, control, tokens)
-        if settings.redis_url is None:
-            clearing.rewrite_aof(store)
-        else:
-            clearing.await_durable(store)
+        make_durable = clearing.await_durable if settings.redis_url else clearing.rewrite_aof
+        with ThreadPoolExecutor(1) as beside:
+            durable = beside.submit(make_durable, store)
+            _scrub(settings, control, tokens)
+            durable.result()
         export_targets.forget(settings, tokens)
         for each in erasures:
             pending.remove(each.tombstone.id)
