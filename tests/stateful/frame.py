@@ -32,7 +32,7 @@ class Operation(NamedTuple):
 
 
 def operation(weight, **arguments):
-    """Register `function(world, **drawn)`. A post weighs 100; keep weight * seconds under 10."""
+    """Register `function(world, **drawn)`. A post weighs 100; keep weight * seconds under 30."""
     return lambda run: OPERATIONS.append(Operation(run, weight, arguments)) or run
 
 
@@ -74,6 +74,8 @@ class World:
         self.http = httpx.Client(timeout=120, trust_env=False)
         #: Calls that end a fault, or wait for a command, before the installation can settle.
         self.unfinished = {}
+        #: The folder of the last backup, with the model as it was then.
+        self.backup = None
         self._serial = 0
         self.start()
 

@@ -56,7 +56,7 @@ def import_rows(world, events):
     world.model.events += events
 
 
-@operation(3, events=EVENTS, days=st.integers(1, 60), erased=st.booleans())
+@operation(5, events=EVENTS, days=st.integers(1, 60), erased=st.booleans())
 def import_events(world, events, days, erased):
     """Older rows, which may name a user who has been erased since."""
     start = int(time.time()) - days * 24 * HOUR
@@ -70,6 +70,19 @@ def import_events(world, events, days, erased):
     import_rows(world, rows)
 
 
+@operation(2)
+def import_and_undo(world):
+    row = {
+        "user": world.model.user(0),
+        "item": "item-1",
+        "action": "click",
+        "time": 1.7e9 + world.serial(),
+    }
+    import_rows(world, [row])
+    world.site.recsys("import", "undo", world.site.json("imports")[-1]["id"])
+    world.model.events.remove(row)
+
+
 @operation(10, cents=st.integers(1, 10_000), payment_first=st.booleans())
 def sell(world, cents, payment_first):
     record = {"order_id": f"order-{world.serial()}", "time": time.time()}
@@ -80,7 +93,7 @@ def sell(world, cents, payment_first):
     world.model.sales.append(amount)
 
 
-@operation(3)
+@operation(8)
 def settle(world):
     world.settle()
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.stateful.frame import operation
 
 
-@operation(5, part=st.sampled_from(["dataflows", "api", "redis"]))
+@operation(8, part=st.sampled_from(["dataflows", "api", "redis"]))
 def kill(world, part):
     if part == "redis":
         world.finish("rebuild")
@@ -17,13 +17,13 @@ def kill(world, part):
             process.kill()
 
 
-@operation(4)
+@operation(7)
 def flushall(world):
     world.finish("rebuild")
     world.redis("FLUSHALL")
 
 
-@operation(3)
+@operation(7)
 def fill_redis(world):
     world.finish("rebuild")
     world.redis("CONFIG", "SET", "maxmemory", 1)
@@ -35,7 +35,7 @@ def free_redis(world):
     world.finish("full Redis")
 
 
-@operation(3)
+@operation(5)
 def rebuild(world):
     """In the background, so that the next steps meet it."""
     world.finish("full Redis", "rebuild")
@@ -45,3 +45,12 @@ def rebuild(world):
         assert child.wait(120) == 0, child.output
 
     world.unfinished["rebuild"] = wait
+
+
+@operation(5)
+def verify_at_once(world):
+    """Whatever is going on, it raises no false alarm. It does fail a Redis that is still empty."""
+    result = world.site.recsys("verify", check=False)
+    assert result.returncode == 0 or "no job has run" in result.stdout, (
+        result.stdout + result.stderr
+    )

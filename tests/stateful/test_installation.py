@@ -28,6 +28,8 @@ B = {}
 max_shows = 2
 [schedule]
 train = "off"
+[retention]
+log_minutes = 0
 """
 VIEW = "CREATE VIEW acts AS SELECT user, count(*), count(DISTINCT item) FROM events GROUP BY 1"
 

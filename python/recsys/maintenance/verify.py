@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from recsys.declarations.job import Job, Values
 from recsys.declarations.registry import all_jobs
 from recsys.errors import RecsysError, UnavailableError
 from recsys.logs import archive_check, partitions
+from recsys.maintenance import erase
 from recsys.runtime.catch_up import log_ends
 from recsys.settings import Settings
 from recsys.store import Store, clearing, fence, inspection
@@ -60,10 +61,10 @@ def verify(settings: Settings, store: Store) -> Verification:
     """Compare up to the stored cursors, so the jobs may be running or behind."""
     report = Verification()
     for job in all_jobs(settings, store):
-        _add(report, job.name, _confirmed(partial(_check, job, settings, store)))
+        _add(report, job.name, _confirmed(partial(_check, job, settings, store), settings, store))
     if not (report.checked or report.failed) and any(log_ends(settings).values()):
         report.failed["all jobs"] = "the logs hold records, and no job has run on this Redis"
-    _add(report, "archive", _confirmed(partial(_check_archive, settings)))
+    _add(report, "archive", _confirmed(partial(_check_archive, settings), settings, store))
     report.ok = not (report.differences or report.failed)
     return report
 
@@ -83,7 +84,7 @@ def _check_archive(settings: Settings) -> _Outcome:
     return _Outcome(count, [Difference("archive", *fault, None) for fault in faults[:MOST_LISTED]])
 
 
-def _confirmed(check: Callable[[], _Outcome]) -> _Outcome:
+def _confirmed(check: Callable[[], _Outcome], settings: Settings, store: Store) -> _Outcome:
     """Run a check until its subject is found sound, or wrong in the same way twice."""
     last = None
     for _ in range(_ATTEMPTS):
@@ -98,6 +99,8 @@ def _confirmed(check: Callable[[], _Outcome]) -> _Outcome:
         if outcome == last or not (outcome.differences or outcome.failed):
             break
         last = outcome
+        with suppress(RecsysError):  # Until an erasure is complete, files and keys disagree.
+            erase.finish(settings, store)
     return outcome
 
 
