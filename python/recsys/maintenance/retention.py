@@ -64,7 +64,7 @@ def _expiries(settings: Settings) -> list[Expiry]:
         return pc.is_in(rows["action"], names).to_numpy()
 
     def attributions(rows: Any) -> Any:
-        return rows["matched"].to_numpy()  # The others are clicks without an exposure.
+        return rows["matched"].fill_null(False).to_numpy()  # The others are clicks.
 
     def none(rows: Any) -> Any:
         return np.zeros(len(rows), bool)
