@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import pytest
 
-from recsys.demo.live import Traffic
+from bench.operations.traffic import Traffic
 from recsys.settings import load
 from recsys.training import versions
 from tests.support.browser import chromium

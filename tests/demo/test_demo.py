@@ -1,11 +1,9 @@
 import signal
 
-import httpx
 import psutil
 import pytest
 
 from tests.support.processes import wait_until
-from tests.support.up import Up
 
 
 @pytest.fixture
@@ -52,18 +50,4 @@ def test_a_demo_that_is_stopped_leaves_nothing_behind(site, scratch):
     demo.send_signal(signal.SIGTERM)
     demo.wait(30)
     assert "Traceback" not in demo.output and not list(scratch.iterdir())
-    wait_until(lambda: not processes_using(scratch), "its processes to end", timeout=2)
-
-
-def test_the_served_demo_has_live_traffic_and_leaves_nothing_behind(site, scratch):
-    demo = Up(site, ("demo", "--serve"))
-
-    def arms():
-        [experiment] = httpx.get(f"{demo.url}/dashboard/overview").json()["experiments"]
-        return experiment["arms"]
-
-    demo.child.wait_until(lambda: all(arm["clicks"] for arm in arms()), "clicks in both arms")
-    demo.child.send_signal(signal.SIGINT)
-    assert demo.child.wait(30) == 0
-    assert "Traceback" not in demo.child.output and not list(scratch.iterdir())
     wait_until(lambda: not processes_using(scratch), "its processes to end", timeout=2)

@@ -3,19 +3,20 @@
 import os
 import sys
 
+from recsys.errors import SettingsError
 from recsys.settings import Settings
 from recsys.web.address import HOST, PORT, check_address, url
 
 
-def demo(*, serve: bool = False, port: int = PORT, json: bool = False) -> None:
-    """See the whole system run on generated news traffic. Your settings and data are not used.
+def demo(*, serve: bool = False, port: int | None = None, json: bool = False) -> None:
+    """See the whole system run on generated traffic. Your settings and data are not used.
 
     Parameters
     ----------
     serve
-        Open the dashboard on live traffic, until Ctrl-C.
+        Open a generated shop and its console, until Ctrl-C.
     port
-        The dashboard's port; 0 picks a free one.
+        The console's port; 0 picks a free one. By default 8000, unless that is taken.
     """
     if serve:
         _serve(port)
@@ -23,21 +24,28 @@ def demo(*, serve: bool = False, port: int = PORT, json: bool = False) -> None:
         _tour(json)
 
 
-def _serve(port: int) -> None:
+def _serve(port: int | None) -> None:
     import webbrowser
 
     from recsys.demo import live
 
-    host, port = check_address(Settings(), HOST, port)
+    try:
+        host, free = check_address(Settings(), HOST, PORT if port is None else port)
+    except SettingsError:
+        if port is not None:
+            raise
+        host, free = check_address(Settings(), HOST, 0)
 
-    def announce(at: str) -> None:
-        print(f"The demo is up: {url(at, port)} (Ctrl-C ends it)", flush=True)
+    def announce(shop: str) -> None:
+        print(
+            f"The shop: {shop}\nIts console is up: {url(host, free)} (Ctrl-C ends both)", flush=True
+        )
         # Without a desktop, a text browser would take over the terminal.
         desktop = sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
         if desktop and sys.stdout.isatty():
-            webbrowser.open(url(at, port))
+            webbrowser.open(shop)
 
-    live.serve(host, port, announce)
+    live.serve(host, free, announce)
 
 
 def _tour(json: bool) -> None:
@@ -68,6 +76,6 @@ def _tour(json: bool) -> None:
         f"Their list {seen.milliseconds:.0f} ms later, with no retraining:",
         rows(seen.after),
         "",
-        "On live traffic, with the dashboard: recsys demo --serve",
+        "A shop to click around in, with the console: recsys demo --serve",
         "On your own data: recsys import events FILE; recsys train; recsys recommend USER",
     )

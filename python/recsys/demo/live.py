@@ -1,138 +1,104 @@
-"""`recsys up` in a temporary data folder, with generated readers who call the API."""
+"""`recsys up` in a temporary data folder, with a generated shop and shoppers who call the API."""
 
-import http.client
 import logging
 import threading
 import time
-from collections import deque
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from http.client import HTTPConnection, HTTPException
 from pathlib import Path
-from typing import Any
 
 import msgspec
-import numpy as np
 
-from recsys.demo import generate
-from recsys.demo.generate.news import DAY, FIRST_ITEM, LIST_LENGTH
+from recsys.demo.generate.news import DAY
+from recsys.demo.generate.shoppers import Shoppers
+from recsys.demo.storefront import PUBLIC_KEY, Storefront, call, serving
 from recsys.demo.tour import throwaway_home
-from recsys.events.records import Event
 from recsys.logs.own import OwnLog
 from recsys.runtime.catch_up import catch_up
 from recsys.runtime.up import up
 from recsys.settings import Settings
 from recsys.settings.api import Api
 from recsys.settings.operations import Arm, Schedule
+from recsys.settings.placements import Placement
 from recsys.training.train import train
 
-EXPERIMENTS = {"personal": {"control": Arm(ranking={"source": "trending"}), "blend": Arm()}}
-_PAST_CLICKS = 20_000
-_ORDERS_A_DAY = 40_000
+_shelf = partial(Placement, n=6, filter="in_stock", fields=["url", "image", "price"], public=True)
+PLACEMENTS = {
+    "home": _shelf(distinct="kind"),
+    "best": _shelf(list="popular", action="purchase", seen="allow"),
+    "similar": _shelf(list="similar", seen="allow"),
+    "cart": _shelf(list="together", distinct="kind", seen="allow"),
+    "again": _shelf(seen="only", fill=False),
+}
+EXPERIMENTS = {
+    "margin": {"control": Arm(), "dearer": Arm(placements={"home": {"boost": "price / 30"}})}
+}
+_PAST_DAYS = 14
+_VISITS_A_SECOND = 4
 
 _log = logging.getLogger(__name__)
 
 
 def serve(host: str, port: int, announce: Callable[[str], None]) -> None:
-    """Run until Ctrl-C. The user's settings and data are not used."""
+    """Run until Ctrl-C, without the user's settings or data. `announce` gets the shop's address."""
+    now = time.time()
     with throwaway_home() as home, ExitStack() as stack:
-        traffic = Traffic(home, time.time())
+        storefront = stack.enter_context(serving(Storefront(host, port, now - _PAST_DAYS * DAY)))
         settings = Settings(
             home=home,
-            orders=str(traffic.orders),
-            payments=str(traffic.payments),
-            api=Api(refresh_seconds=1),
+            api=Api(refresh_seconds=1, public_key=PUBLIC_KEY, origins=storefront.url),
             schedule=Schedule(train="*/10 * * * *"),
+            placements=PLACEMENTS,
             experiments=EXPERIMENTS,
         )
-        _log.info("Streaming a day of generated news traffic, and training a model")
-        traffic.write_past()
+        _log.info("Streaming two weeks of a generated shop, and training a model")
+        _write_past(home, storefront.shoppers, now)
         catch_up(settings)
         train(settings)
 
-        def ready(at: str) -> None:
-            stack.callback(traffic.start(at, port, visits_a_second=15))
-            announce(at)
+        def ready(_: str) -> None:
+            stack.enter_context(_visiting(storefront))
+            announce(storefront.url)
 
         up(settings, host, port, ready)
 
 
-class Traffic:
-    """A news site with a shop, from a day before `now`. It publishes and sells for a day more."""
-
-    def __init__(self, home: Path, now: float, readers: int = 3_000) -> None:
-        self.orders, self.payments = home / "orders.jsonl", home / "payments.jsonl"
-        self._home, self._now = home, now
-        self._news = generate.News(
-            readers=readers, articles=1_500, start=now - DAY, seconds=2 * DAY
-        )
-        self._rng = np.random.default_rng(0)
-        self._unpublished = deque(self._news.items)
-        sales = generate.sales(_ORDERS_A_DAY, sellers=20, start=now - DAY / 24, seconds=DAY)
-        self._unsold = {
-            path: deque((msgspec.json.decode(line)["time"], line + b"\n") for line in lines)
-            for path, lines in zip((self.orders, self.payments), sales, strict=True)
-        }
-
-    def write_past(self) -> None:
-        period = self._now - DAY, self._now
-        clicks = generate.events(self._news, _PAST_CLICKS, exposures=False, period=period)
-        unlabelled = (msgspec.structs.replace(e, request_id=None, variant=None) for e in clicks)
-        self._write_due_records(self._now)
-        OwnLog(self._home, "events").append(map(msgspec.json.encode, unlabelled))
-
-    def start(self, host: str, port: int, visits_a_second: float) -> Callable[[], None]:
-        """Begin the visits, in a thread. Returns the function that ends them."""
-        over = threading.Event()
-
-        def run() -> None:
-            with closing(http.client.HTTPConnection(host, port, timeout=5)) as api:
-                while not over.wait(self._rng.exponential(1 / visits_a_second)):
-                    self._write_due_records(time.time())
-                    try:
-                        self._visit(api)
-                    except (OSError, http.client.HTTPException):
-                        api.close()  # The API is restarting, or stopping.
-
-        thread = threading.Thread(target=run, name="traffic", daemon=True)
-        thread.start()
-
-        def end() -> None:
-            over.set()
-            thread.join()
-
-        return end
-
-    def _write_due_records(self, now: float) -> None:
-        items = []
-        while self._unpublished and self._unpublished[0].time <= now:
-            items.append(msgspec.json.encode(self._unpublished.popleft()))
-        if items:
-            OwnLog(self._home, "articles").append(items)
-        for path, waiting in self._unsold.items():
-            with path.open("ab") as file:
-                while waiting and waiting[0][0] <= now:
-                    file.write(waiting.popleft()[1])
-
-    def _visit(self, api: http.client.HTTPConnection) -> None:
-        """A reader asks for their list, and clicks what suits their taste."""
-        reader = self._news.visitors(1, self._rng)
-        user = str(reader[0])
-        page = _call(api, "GET", f"/v1/users/{user}/recommendations?n={LIST_LENGTH}")
-        rows = np.array([int(item["id"]) - FIRST_ITEM for item in page["items"]], np.int64)
-        chosen = self._rng.random(len(rows)) < self._news.click_rates(reader, rows[None])[0]
-        clicks = [
-            Event(
-                user, item.id, time.time(), channel=item.listed_in[0], request_id=page["request_id"]
-            )
-            for item in (self._news.items[row] for row in rows[chosen])
-        ]
-        if clicks:
-            _call(api, "POST", "/v1/events", msgspec.json.encode(clicks))
+def _write_past(home: Path, shoppers: Shoppers, now: float) -> None:
+    OwnLog(home, "articles").append(map(msgspec.json.encode, shoppers.products.values()))
+    past = shoppers.past(now, _PAST_DAYS, ["home", "home", "similar", "cart"])
+    OwnLog(home, "events").append(map(msgspec.json.encode, past))
 
 
-def _call(api: http.client.HTTPConnection, method: str, path: str, body: bytes = b"") -> Any:
-    api.request(method, path, body, {"Content-Type": "application/json"})
-    reply = api.getresponse()
-    if reply.status >= 300:
-        raise http.client.HTTPException(reply.status)
-    return msgspec.json.decode(reply.read())
+@contextmanager
+def _visiting(storefront: Storefront) -> Iterator[None]:
+    over = threading.Event()
+
+    def run() -> None:
+        with closing(storefront.connect()) as api:
+            while not over.wait(1 / _VISITS_A_SECOND):
+                try:
+                    _visit(api, storefront.shoppers)
+                except (OSError, HTTPException):
+                    api.close()  # The API is restarting, or stopping.
+
+    thread = threading.Thread(target=run, name="shoppers", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()
+
+
+def _visit(api: HTTPConnection, shoppers: Shoppers) -> None:
+    """A shopper starts at the home page, and goes on for as long as they click."""
+    user, items = shoppers.next_shopper(), ""
+    for placement in ("home", "similar", "cart"):
+        page = call(api, f"/v1/placements/{placement}?user={user}{items}")
+        shown = [item["id"] for item in page["items"]]
+        if not (events := shoppers.react(user, shown, time.time(), request_id=page["request_id"])):
+            return
+        call(api, "/v1/events", events)
+        items = f"&items={events[0].item}"

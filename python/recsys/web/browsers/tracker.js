@@ -204,6 +204,11 @@
       const user = await currentToken();
       if (user) queue(user, { ...fields, action, item: String(item) });
     },
+    // The guest's id, for the site's server to post a purchase under. It is inside the token.
+    async guest() {
+      const user = await currentToken();
+      return user?.startsWith("g.") ? atob(user.split(".")[1]) : null;
+    },
     consent(given) {
       const changed = agreed !== Boolean(given);
       agreed = Boolean(given);
