@@ -32,7 +32,9 @@ class RedisSnapshot:
     def user_history(self, user: str) -> UserHistory:
         return user_history(
             user,
-            profiles.decode(self._profiles[user]),
+            profiles.without_repeats(
+                profiles.decode(self._profiles[user]), self._sync.dedup_seconds
+            ),
             self._sync.vocabulary,
             partial(self._stored, user),
         )

@@ -7,6 +7,8 @@ on an item. It expires 400 days after the user's last action was applied.
 
 from collections.abc import Iterable, Mapping
 from itertools import compress
+from typing import Any
+from zlib import crc32
 
 import msgspec
 from msgspec import Struct
@@ -15,6 +17,7 @@ from recsys.events.actions import CLICK
 from recsys.events.clock import clamp_future
 from recsys.events.columns import Events
 from recsys.events.records import ERASED
+from recsys.events.repeats import Repeats
 from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import ranking as keys
 from recsys.store.scripts import lua
@@ -26,6 +29,8 @@ class Action(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False)
     time: float
     action: str = CLICK
     value: float | None = None
+    #: A checksum of the event's id, by which a reader knows a retry.
+    id: int | None = None
 
 
 class Additions(dict[str, list[str]]):
@@ -37,9 +42,15 @@ _decode = msgspec.json.Decoder(list[Action]).decode
 
 
 def add(additions: Additions, events: Events) -> None:
-    actions = map(
-        Action, events.item, clamp_future(events.time).tolist(), events.action, events.value
-    )
+    columns: list[Any] = [
+        events.item,
+        clamp_future(events.time).tolist(),
+        events.action,
+        events.value,
+    ]
+    if events.has_ids:
+        columns.append([crc32(id.encode()) if id else None for id in events.id])
+    actions = zip(*columns, strict=True)  # The rows of `Action`.
     for user, row in zip(events.user, _encode(actions).decode().split("\n"), strict=False):
         additions.setdefault(user, []).append(row)
 
@@ -59,6 +70,14 @@ def writes(additions: Additions, merged: Mapping[str, str] | None = None) -> lis
 def decode(profile: bytes | None) -> list[Action]:
     """A profile's actions, in the order of arrival."""
     return _decode(b"[%b]" % profile.rstrip(b" ,")) if profile else []
+
+
+def without_repeats(actions: list[Action], retention: float) -> list[Action]:
+    keys = [(action.id, action.item) for action in actions if action.id]
+    if len(set(keys)) == len(keys):
+        return actions
+    counts = Repeats(retention).counts
+    return [each for each in actions if counts(each.id and (each.id, each.item), each.time)]
 
 
 @translate_errors()

@@ -43,6 +43,7 @@ class StateSync:
         self.store = connect(settings, _TIMEOUT)
         self.reader = Reader(self.store)
         self.vocabulary = vocabulary(settings)
+        self.dedup_seconds = settings.stream.dedup_seconds
         #: Held to read or change `state`.
         self.lock = threading.Lock()
         self.state = RankingState()

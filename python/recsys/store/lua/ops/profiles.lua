@@ -1,4 +1,4 @@
--- A profile is JSON rows of [item, time, action?, value?], each followed by a comma.
+-- A profile is JSON rows of [item, time, action?, value?, id?], each followed by a comma.
 local PROFILE_STEP = 32768
 
 -- How many older rows of an item and action are kept too: of each, and in all.
