@@ -106,7 +106,7 @@ def test_the_archive_serves_for_a_deleted_segment(site, monkeypatch, missing):
     log = OwnLog(site.home, "events")
     archive_now(EVENTS, load())
     log.segment(log.segments()[missing]).unlink()
-    site.run_flow("hot")
+    rebuild(load())
     assert scores(site.redis) == replayed() == {"a": 5, "b": 5, "c": 5}
 
     shutil.rmtree(site.home / "archive")

@@ -93,7 +93,9 @@ def _copy_all(settings: Settings, folder: Path) -> None:
             _copy(home / "imports", folder / "imports")
     with ModelRegistry(home).locked():
         _copy(home / "models", folder / "models")
-    for name in sorted({*STATE} - {"log", "imports", "models"}):
+    for path in (home / "erasures").glob("[!.]*.json"):  # The rest there is a cache.
+        _copy(path, private_folder(folder / "erasures") / path.name)
+    for name in sorted({*STATE} - {"log", "imports", "models", "erasures"}):
         _copy(home / name, folder / name)
 
 
