@@ -123,6 +123,10 @@ def run_import(
 
     if hints.action is not None and not 0 < len(hints.action.strip()) <= 100:
         raise InputError("--action takes a name of 1 to 100 characters, such as purchase")
+    if not dry_run and any(each.state == "undoing" for each in list_imports(settings.home)):
+        from recsys.maintenance.undo import finish_undos
+
+        finish_undos(settings)
     if kind == "events":
         report = events.import_events(settings, sources, hints, progress, dry_run=dry_run)
     else:

@@ -3,10 +3,13 @@
 import sys
 
 import pyarrow as pa
+import pyarrow.csv
 import pytest
 
 import recsys
 from recsys.errors import InputError
+from recsys.export.exporting import export_lists
+from recsys.settings import load
 
 GOOD = [(f"u{n}", f"i{(n + k) % 6}", 1.7e9 + 9 * n + k) for n in range(12) for k in range(3)]
 
@@ -38,7 +41,10 @@ def test_tables_in_memory_are_imported_synced_and_undone(site):
         kept = sorted(right - {"i0"})
         synced = recsys.import_items(Stream(id=[*kept, "extra"]), sync=True)
         assert ids(server.recommend("new")) == {*kept, "extra"}
-        assert ids(server.recommend("new", among=["i1", "undefined"])) == {"i1"}
+        assert ids(server.recommend("new", among=["i1", "undefined", "unheard of"])) == {"i1"}
+        export_lists(load(), "lists.csv", 9)
+        exported = pyarrow.csv.read_csv("lists.csv")["item_id"].to_pylist()
+        assert set(exported) == {*kept, "extra"}
 
         site.recsys("import", "undo", synced.id)
         assert ids(server.recommend("new")) == right | {"undefined"}
@@ -47,9 +53,14 @@ def test_tables_in_memory_are_imported_synced_and_undone(site):
         assert ids(server.recommend("new")) == right
         assert site.redis.zrange("ch:default:hot", 0, -1, withscores=True) == hot
         site.recsys("verify")
-        assert [(each.id, each.rows) for each in recsys.imports()] == [(1, 6), (2, 36)]
+        assert [(each["id"], each["rows"]) for each in site.json("imports")] == [(1, 6), (2, 36)]
 
-        assert recsys.undo_import(2).model == "withdrawn"
+        # An undo that is killed is finished by the next import.
+        undoing = site.start("import", "undo", 2)
+        undoing.wait_until(lambda: recsys.imports()[-1].state == "undoing")
+        undoing.stop()
+        recsys.import_items(Stream(id=["late"], title=["T"]))
+        assert [each.kind for each in recsys.imports()] == ["items", "items"]
         assert server.recommend("u1").model is None
     assert not site.redis.exists("ch:default:hot")
     with pytest.raises(InputError, match="there is no import 2"):

@@ -13,6 +13,7 @@ _COMMANDS = {
     "up": "Run everything, supervised: Redis, dataflows, API, schedule.",
     "serve": "Run the API alone.",
     "import": "Read events, items, vectors or hashes from files and databases.",
+    "imports": "List the imports. `recsys import undo ID` takes one back.",
     "train": "Train a model on all history, and publish it.",
     "models": "List the model versions, or roll back.",
     "evaluate": "Replay a log and measure the quality of the lists.",

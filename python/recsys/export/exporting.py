@@ -12,6 +12,8 @@ from recsys.export.to_database import check_database, write_database
 from recsys.export.to_file import file_format, write_file, write_vector_files
 from recsys.export.to_redis import following_erasures
 from recsys.export.top_lists import top_lists
+from recsys.logs.control import ControlLog
+from recsys.logs.import_records import is_synced
 from recsys.model.model import Model
 from recsys.settings import Settings
 from recsys.store import connect, exports
@@ -48,7 +50,7 @@ def export_lists(
         elif is_database(destination):
             check_database(destination)
         model, events = _live(settings), interactions(settings)
-        listed, withdrawn = _items(settings)
+        listed, withdrawn = _items(settings, [*events.items, *model.items.ids])
         lists = top_lists(model, events, n, listed=listed, withdrawn=withdrawn, advance=advance)
         users = {*events.users, *model.users.ids}
         if path:
@@ -67,7 +69,8 @@ def export_vectors(settings: Settings, destination: str) -> Exported:
     if is_database(destination):
         raise InputError("vectors go to a Redis URL or a folder, not to a database")
     with following_erasures(settings, destination) as written:
-        folder, model, (_, withdrawn) = _local(destination), _live(settings), _items(settings)
+        folder, model = _local(destination), _live(settings)
+        _, withdrawn = _items(settings, model.items.ids)
         items, users = model.items.without(withdrawn), model.users
         if folder:
             write_vector_files(folder, items, users)
@@ -93,8 +96,9 @@ def _live(settings: Settings) -> Model:
     return model
 
 
-def _items(settings: Settings) -> tuple[list[str], set[str]]:
-    """The catalogue's ids, and those that must not be shown now."""
+def _items(settings: Settings, others: list[str]) -> tuple[list[str], set[str]]:
+    """The catalogue's ids, and those of them and of `others` that must not be shown now."""
     catalogue, now = history.items(settings), time.time()
-    withdrawn = {item.id for item in catalogue if item.why_not_visible(now)}
-    return [item.id for item in catalogue], withdrawn
+    ids = [item.id for item in catalogue]
+    outside = set(others).difference(ids) if is_synced(ControlLog(settings)) else set()
+    return ids, outside | {item.id for item in catalogue if item.why_not_visible(now)}

@@ -43,6 +43,7 @@ def import_events(
 ) -> ImportReport:
     """Append to the events log the rows that are new. A source that fails adds nothing."""
     actions, total, digest = vocabulary(settings), Tally(), hashlib.blake2b(digest_size=16)
+    control = ControlLog(settings)
     with open_ledger(settings.home, copy=dry_run) as ledger:
         id, aliases = ledger.begin("events", source_name(sources)), Aliases(ledger.database)
 
@@ -62,9 +63,7 @@ def import_events(
                     new = spool.rows - int(known.rows.sum())
                     digest.update(f"{source.place} {spool.digest} ".encode())
                     for added in (
-                        ()
-                        if dry_run
-                        else _save(ledger, id, source, spool, known, ControlLog(settings))
+                        () if dry_run else _save(ledger, id, source, spool, known, control)
                     ):
                         progress(f"Saving {source.name}", added, added / new)
             total.merge(tally)

@@ -30,6 +30,9 @@ from recsys.importing import ledger_format, ranges
 from recsys.importing.fingerprint import Hashes
 from recsys.logs.own import OwnLog
 
+#: An import of items is one transaction, which keeps readers out while it is large.
+_WAIT_SECONDS = 3600
+
 
 class Import(Struct, frozen=True):
     """One run of `recsys import`, over any number of sources."""
@@ -148,14 +151,14 @@ def exclusive(home: Path) -> Iterator[Path]:
 
 @contextmanager
 def open_ledger(home: Path, *, copy: bool = False) -> Iterator[ImportLedger]:
-    """A `copy` is temporary: it waits for no import, and changes nothing in the data folder."""
+    """A `copy` is temporary: it changes nothing in the data folder."""
     path = folder(home) / "ledger.sqlite"
     with ExitStack() as stack:
         enter = stack.enter_context
         scratch = Path(enter(TemporaryDirectory())) if copy else enter(exclusive(home))
-        database = enter(closing(sqlite3.connect("" if copy else path)))
+        database = enter(closing(sqlite3.connect("" if copy else path, _WAIT_SECONDS)))
         if copy and path.exists():
-            with closing(sqlite3.connect(path)) as original:
+            with closing(sqlite3.connect(path, _WAIT_SECONDS)) as original:
                 original.backup(database)
         ledger_format.migrate(database, path)
         ledger = ImportLedger(database, home, scratch)
@@ -164,5 +167,11 @@ def open_ledger(home: Path, *, copy: bool = False) -> Iterator[ImportLedger]:
 
 
 def list_imports(home: Path) -> list[Import]:
+    """Changes nothing in the data folder."""
+    if not (path := folder(home) / "ledger.sqlite").exists():
+        return []
+    with closing(sqlite3.connect(path, _WAIT_SECONDS)) as database:
+        if ledger_format.version(database) == ledger_format.FORMAT_VERSION:
+            return ImportLedger(database, home, Path()).imports()
     with open_ledger(home, copy=True) as ledger:
         return ledger.imports()

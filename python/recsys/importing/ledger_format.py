@@ -45,14 +45,17 @@ _FORMAT_2 = (
 )
 
 
+def version(database: sqlite3.Connection) -> int:
+    return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
 def migrate(database: sqlite3.Connection, path: Path) -> None:
-    [(version,)] = database.execute("PRAGMA user_version")
-    if version > FORMAT_VERSION:
-        raise LogError(f"{path} has format {version}; upgrade recsys to read it")
-    if version < FORMAT_VERSION:
+    if (found := version(database)) > FORMAT_VERSION:
+        raise LogError(f"{path} has format {found}; upgrade recsys to read it")
+    if found < FORMAT_VERSION:
         with database:
             database.execute("BEGIN")
-            for statement in (*(() if version else _FORMAT_1), *_FORMAT_2):
+            for statement in (*(() if found else _FORMAT_1), *_FORMAT_2):
                 database.execute(statement)
             _move_items(database)
             database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

@@ -1,22 +1,21 @@
 """Undoing an import: in the logs, then in Redis, the live model and the servers' memory."""
 
 import time
+from contextlib import AbstractContextManager
 from typing import get_args
 
 from msgspec import Struct, convert
 from msgspec.structs import asdict, replace
 
+from recsys import files
 from recsys.errors import InputError
-from recsys.importing.ledger import Import, open_ledger
+from recsys.importing.ledger import Import, list_imports, open_ledger
 from recsys.importing.undo import mark_undone, retract
 from recsys.logs.control import ControlLog
 from recsys.logs.import_records import SERVERS_SECONDS, Undone
 from recsys.maintenance.rebuild import rebuild
-from recsys.model.registry import ModelRegistry
 from recsys.settings import Settings
 from recsys.settings.training import Algorithm, Training
-from recsys.store import connect
-from recsys.store.keys.models import LIVE
 from recsys.training import versions
 from recsys.training.train import train
 
@@ -32,6 +31,23 @@ class UndoReport(Struct, frozen=True):
 
 def undo_import(settings: Settings, id: int) -> UndoReport:
     """Takes as long as a rebuild, and lists are thin meanwhile. After a failure, call it again."""
+    with _alone(settings):
+        return _undo(settings, id)
+
+
+def finish_undos(settings: Settings) -> None:
+    """Wait for an undo that is running, and finish one that was killed."""
+    with _alone(settings):
+        for each in list_imports(settings.home):
+            if each.state == "undoing":
+                _undo(settings, each.id)
+
+
+def _alone(settings: Settings) -> AbstractContextManager[int]:
+    return files.locked(files.private_folder(settings.home) / "undo.lock")
+
+
+def _undo(settings: Settings, id: int) -> UndoReport:
     with open_ledger(settings.home) as ledger:
         undone = next((each for each in ledger.imports() if each.id == id), None)
         if undone is None:
@@ -58,13 +74,6 @@ def _unlearn(settings: Settings, undone: Import) -> str | None:
     try:
         train(replace(settings, training=training), force=True)
     except InputError:  # Nothing is left to learn from.
-        _withdraw(settings)
+        versions.withdraw(settings)
         return "withdrawn"
     return "retrained"
-
-
-def _withdraw(settings: Settings) -> None:
-    registry = ModelRegistry(settings.home)
-    with registry.locked(), connect(settings) as store:
-        (registry.folder / "live.json").unlink(missing_ok=True)
-        store.client.unlink(store.name(LIVE))

@@ -57,6 +57,8 @@ def removal(context: RequestContext, row: int) -> Removal:
     id, item = state.items.ids[row], state.catalogue.by_row.get(row)
     if item and (reason := item.why_not_visible(context.now)):
         return Removal(id, reason)
+    if item is None and state.catalogue.synced:
+        return Removal(id, "not_in_catalogue")
     seen, rule = id in context.user.seen, request.seen_rule
     term = context.filter.failed_term(row) if context.filter else None
     reasons = {

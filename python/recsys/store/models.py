@@ -88,6 +88,14 @@ def sync(store: Store, registry: ModelRegistry) -> Published | None:
 
 
 @translate_errors()
+def withdraw(store: Store) -> None:
+    """Leave no version live. The one that was expires, as a previous one does."""
+    if current := published(store):
+        store.client.unlink(store.name(keys.LIVE))
+        _retire(store, "", current.version)
+
+
+@translate_errors()
 def republish(store: Store, registry: ModelRegistry) -> None:
     """As `sync`, but trusting nothing that Redis holds of the registry's live version."""
     if live := registry.live():

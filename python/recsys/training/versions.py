@@ -65,6 +65,14 @@ def rollback(settings: Settings, version: str | None = None) -> Info:
     return info
 
 
+def withdraw(settings: Settings) -> None:
+    """Leave no version live. A running server keeps its model until it is told to drop it."""
+    registry = ModelRegistry(settings.home)
+    with registry.locked(), connect(settings) as store:
+        (registry.folder / "live.json").unlink(missing_ok=True)
+        models.withdraw(store)
+
+
 def restore(settings: Settings) -> None:
     """Write the live model from the files to Redis again, which also renews its TTL."""
     with connect(settings) as store:
