@@ -172,8 +172,9 @@ def test_purchases_are_sales_and_an_ended_experiment_reads_the_same(site):
         )
         if number < 100:
             lines.append(event | {"action": "click", "placement": "email"})
-            lines.append(event | {"action": "purchase", "value": 0.1})
-    lines.append({"user": 1, "item": "A", "time": now, "action": "purchase", "value": -0.1})
+            lines.append(event | {"action": "purchase", "value": 0.1, "order_id": number})
+    credit_note = {"action": "purchase", "value": -0.1, "order_id": "C1"}
+    lines.append({"user": 1, "item": "A", "time": now} | credit_note)
     site.run_flow("all", events=site.append("events.log", lines))
     [running] = site.json("experiments")
     assert [(arm["arm"], arm["revenue"]) for arm in running["arms"]] == [("old", 8.9), ("new", 1)]

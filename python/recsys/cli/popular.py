@@ -23,4 +23,7 @@ def popular(
 
     with Recommender() as recommender:
         page = recommender.popular(days=days, action=action, **options)
-    show_page(page, json)
+    if page.items or json:
+        show_page(page, json)
+    else:
+        print(f"No eligible item has such an action in the last {days} days, today included.")

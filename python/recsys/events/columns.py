@@ -24,7 +24,9 @@ class _Channels(dict[Any, str]):
 
 
 def _optional(column: list[Any]) -> list[str | None]:
-    return column if set(map(type, column)) == {type(None)} else list(map(optional_text, column))
+    kinds = set(map(type, column))
+    as_read = kinds <= {str, type(None)} and (str not in kinds or "" not in column)
+    return column if as_read else list(map(optional_text, column))
 
 
 class Events:

@@ -12,7 +12,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from recsys.errors import InputError
+from recsys.errors import InputError, UnavailableError
 from recsys.events.forms import MAX_ID_LENGTH
 from recsys.logs.control import ControlLog, Record
 from recsys.serve.request import MAX_N, as_id
@@ -76,7 +76,10 @@ class Pins:
                 if count > 1:
                     raise InputError(f"two pins have the {field} {value!r}")
         if pins != self.of(placement):
-            self._control.append(PinChange(placement, pins, now))
+            try:
+                self._control.append(PinChange(placement, pins, now))
+            except OSError as error:
+                raise UnavailableError(f"the pins cannot be written: {error.strerror}") from None
 
 
 def _position(pin: Pin) -> int:

@@ -149,7 +149,9 @@ class Recommender:
         user = None if user is None else as_id(user)
         chosen, variant = placements.for_user(self._settings, name, user)
         request = placements.as_request(chosen, {"n": n, **options})
-        given = as_cart(items) if items or chosen.list in ("together", "similar") else ()
+        if not items and chosen.list in ("together", "similar"):
+            raise InputError(f'the placement {name} needs items, since its list is "{chosen.list}"')
+        given = as_cart(items) if items else ()
         rules = Rules(chosen, self._pins.of(name))
         if user is not None and chosen.max_shows and not self.degraded:
             with suppress(UnavailableError):

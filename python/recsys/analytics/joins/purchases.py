@@ -106,12 +106,12 @@ def _take_back(
 ) -> None:
     """Take a refund off the latest purchases before it. One with no amount takes the last whole.
 
-    With an order id, it is for that order's purchases, or failing those, for any that name none.
+    It is for one order only if its order id is a purchase's: a credit note has an id of its own.
     """
-    wanted = order if any(its_order == order for _, its_order, _ in purchases) else ""
+    named = order and any(its_order == order for _, its_order, _ in purchases)
     for place in reversed(range(len(purchases))):
         bought, its_order, left = purchases[place]
-        if 0 <= time - bought <= within and (not order or its_order == wanted):
+        if 0 <= time - bought <= within and (not named or its_order == order):
             if 0 < amount < left:
                 purchases[place][2] -= amount
                 return
