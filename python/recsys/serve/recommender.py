@@ -23,6 +23,7 @@ from recsys.serve.pins import Pin, Pins
 from recsys.serve.replies import History, HistoryItem, Page
 from recsys.serve.request import MAX_N, Request, as_id
 from recsys.serve.rules import Rules
+from recsys.serve.search import CatalogueSearch
 from recsys.serve.similar import similar
 from recsys.serve.snapshot import RedisSnapshot
 from recsys.serve.sources import tags
@@ -65,6 +66,7 @@ class Recommender:
         placements.check_requests(settings)
         self._settings, self._pins = settings, Pins(settings)
         self._sync = StateSync(settings)
+        self.search = CatalogueSearch(self._sync)
         self._zone = settings.zone
         self._daily_counts = DailyCounts(self._sync.store, self._sync.vocabulary.not_hot)
         self._shared: RedisSnapshot | None = None

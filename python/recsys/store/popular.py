@@ -53,6 +53,10 @@ def day_of(time: float, zone: tzinfo) -> int:
     return datetime.fromtimestamp(time, zone).toordinal() - _EPOCH
 
 
+def _cells(actions: Iterable[str], items: Iterable[str]) -> list[str]:
+    return [f"{len(action)}:{action}{item}" for action, item in zip(actions, items, strict=True)]
+
+
 def split_cell(cell: str) -> tuple[str, str]:
     """The action and the item. Either may hold any character, so the first is counted."""
     length, _, rest = cell.partition(":")
@@ -62,7 +66,7 @@ def split_cell(cell: str) -> tuple[str, str]:
 def add(zone: tzinfo, additions: Additions, events: Events) -> None:
     quarters = (events.time // _QUARTER).tolist()
     days = map({each: day_of(each * _QUARTER, zone) for each in set(quarters)}.get, quarters)
-    cells = [f"{len(a)}:{a}{item}" for a, item in zip(events.action, events.item, strict=True)]
+    cells = _cells(events.action, events.item)
     rows: Iterable[Any] = zip(days, cells, strict=True)
     if not events.has_ids:
         additions.counts.update(rows)
@@ -103,6 +107,18 @@ def read_day(store: Store, day: int) -> Counts:
     entry = _entry_id(found.pop(b"", None))
     amounts = np.fromiter(map(int, found.values()), np.int64, len(found))
     return Counts(day, entry, list(map(bytes.decode, found)), amounts)
+
+
+@translate_errors()
+def item_counts(
+    store: Store, item: str, actions: Sequence[str], days: Iterable[int]
+) -> list[list[int]]:
+    """For each day, the item's count of each action."""
+    cells = _cells(actions, [item] * len(actions))
+    batch = store.client.pipeline(transaction=False)
+    for day in days:
+        batch.hmget(store.name(keys.popular_day(day)), cells)
+    return [[int(count or 0) for count in counts] for counts in batch.execute()]
 
 
 @translate_errors()

@@ -51,6 +51,8 @@ def answer(request: Request[Any, Any, Any], error: Exception) -> Response[Proble
             status, text = 409, str(error)
         case InputError():
             status, text = 400, str(error)
+        case RecsysError() if request.scope["state"].get("role") == "editor":
+            status, text = 503, "Redis or the log is unavailable"  # Its text may name servers.
         case RecsysError():
             status, text = 503, str(error)
         case ValidationException(extra=[*faults]):

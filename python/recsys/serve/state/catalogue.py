@@ -40,6 +40,8 @@ class Catalogue:
         #: `published`, or else the time of the item's first edit.
         self.published: Numbers = np.zeros(0)
         self.in_a_channel = np.zeros(0, bool)
+        #: How often each item's fields, other than its properties, have changed.
+        self.revisions = np.zeros(0, np.int32)
         #: The latest items, newest first, after those still to be published. Imports are left out.
         self.newest = self._newest = NO_ROWS
         self.grow()
@@ -52,6 +54,7 @@ class Catalogue:
         self.visible_until = grown(self.visible_until, size, -inf if self.synced else inf)
         self.published = grown(self.published, size, -inf)
         self.in_a_channel = grown(self.in_a_channel, size, False)
+        self.revisions = grown(self.revisions, size, 0)
         self.visible = grown(self.visible, size, not self.synced)
         self.columns.grow()
 
@@ -71,6 +74,7 @@ class Catalogue:
             self.by_row.update({row: self.by_row.pop(row) for row in rows.tolist()})
             self.tags.remove(edited, [item.tags or () for item in old])
             self.channels.remove(edited, [item.channels or () for item in old])
+        self.revisions[rows] += 1
         self.channels.add(rows, [item.channels or () for item in items])
         self._set_tags(rows, *self.tags.add(rows, [item.tags or () for item in items]))
         self.tag_rarity = np.log1p(len(self.by_row) / (self.tags.sizes + 1))

@@ -51,20 +51,11 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
         "operation_class": bodies.taking(bodies.ITEM),
     }
 
-    async def apply(edits: Sequence[Item]) -> bool:
-        edits = await asyncio.to_thread(_after_earlier_edits, service, edits)
-        receipt = await service.articles.append(edits)
-        everywhere = await asyncio.to_thread(recommender.edit, edits)
-        service.edits += 1
-        if everywhere and not all(edit.only_visibility for edit in edits):
-            await service.articles.applied(receipt, _LISTING_SECONDS, patient=False)
-        return everywhere
-
     async def change(id: str, fields: dict[str, Any]) -> Response[ItemReply]:
         edit = parse_item({**fields, "id": id}, zone, time.time)
-        everywhere = await apply([edit])
+        everywhere = await apply_edits(service, [edit])
         return Response(
-            _reply(recommender.item(id) or edit), status_code=200 if everywhere else 202
+            item_reply(recommender.item(id) or edit), status_code=200 if everywhere else 202
         )
 
     def parse_list(body: bytes) -> list[Item]:
@@ -92,7 +83,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
     async def post_items(request: AnyRequest) -> Response[ItemsAccepted]:
         """Add or replace up to 1,000 items, each as by PUT. If one is bad, none is taken."""
         edits = await asyncio.to_thread(parse_list, await body_of(request))
-        everywhere = not edits or await apply(edits)
+        everywhere = not edits or await apply_edits(service, edits)
         return Response(ItemsAccepted(len(edits)), status_code=200 if everywhere else 202)
 
     @get(_PATH, responses=documented(503))
@@ -101,7 +92,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
         item = (await service.gatherer.recommender()).item(decoded(id))
         if item is None or item.deleted:
             raise NotFoundException("the catalogue has no such item")
-        return _reply(item)
+        return item_reply(item)
 
     @put(_PATH, **editing)
     async def put_item(request: AnyRequest, id: PathId) -> Response[ItemReply]:
@@ -118,9 +109,20 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
     @delete(_PATH, responses=documented(503), response_description="Gone from every list.")
     async def delete_item(id: PathId) -> None:
         """Take an item off every list, whatever is clicked later. PUT brings it back."""
-        await apply([deletion(decoded(id), time.time())])
+        await apply_edits(service, [deletion(decoded(id), time.time())])
 
     return [get_item, post_items, put_item, patch_item, delete_item]
+
+
+async def apply_edits(service: Service, edits: Sequence[Item]) -> bool:
+    """Log the edits and make them hold. False if Redis is down, so that only this server knows."""
+    edits = await asyncio.to_thread(_after_earlier_edits, service, edits)
+    receipt = await service.articles.append(edits)
+    everywhere = await asyncio.to_thread(service.recommender.edit, edits)
+    service.edits += 1
+    if everywhere and not all(edit.only_visibility for edit in edits):
+        await service.articles.applied(receipt, _LISTING_SECONDS, patient=False)
+    return everywhere
 
 
 def _replacement(fields: dict[str, Any]) -> dict[str, Any]:
@@ -172,7 +174,7 @@ def _fields(body: bytes | msgspec.Raw, id: str | None = None) -> dict[str, Any]:
     }
 
 
-def _reply(item: Item) -> ItemReply:
+def item_reply(item: Item) -> ItemReply:
     fields = {name: getattr(item, name) for name in FIELDS} | {"expires": item.expiry}
     for name, value in fields.items():
         if FIELDS[name] is TIME and value is not None:
