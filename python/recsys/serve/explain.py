@@ -15,19 +15,44 @@ from recsys.serve.state.scope import Filters
 class _Unfiltered(RequestContext):
     """With `among`, only its items are of interest."""
 
+    def left_out(self) -> list[str]:
+        return []
+
     def apply_filters(self) -> None:
-        state, among = self.state, self.request.among
-        scope = state.scopes.get(Filters(visible=False), self.now)
-        self.allowed = Allowed(
-            state, scope, only=None if among is None else state.items.find(among)
-        )
+        items, among = self.state.items, self.request.among
+        scope = self.state.scopes.get(Filters(visible=False), self.now)
+        only = None if among is None else items.find(among)
+        self.allowed = Allowed(self.state, scope, items.find(self.left_out()), only=only)
+
+
+class _Unseen(_Unfiltered):
+    def left_out(self) -> list[str]:
+        return list(self.user.seen)
 
 
 def removed(context: RequestContext, ranker: Ranker) -> list[Removal]:
     """The items that rank above the page's last when no filter applies."""
+    # A long history can fill all the places that are looked at, so look again without it.
+    hides_seen = context.user.seen and context.request.seen_rule == "hide"
+    kinds = (_Unfiltered, _Unseen) if hides_seen else (_Unfiltered,)
+    rankings = [_ranking(kind, context, ranker) for kind in kinds]
+    context.distinct = None  # `select` has named what it turned away.
+    context.apply_filters()
+    found: dict[int, None] = {}
+    for rows in rankings:
+        passed = 0
+        for row in rows:
+            if not context.allowed[row]:
+                found[row] = None
+            elif (passed := passed + 1) == context.page_size:
+                break
+    return [removal(context, row) for row in found]
+
+
+def _ranking(kind: type[_Unfiltered], context: RequestContext, ranker: Ranker) -> list[int]:
     size = min(context.page_size + 50, MAX_N)
     wider = structs.replace(context.request, n=size, explain=False, filter=None, distinct=None)
-    unfiltered = _Unfiltered(
+    unfiltered = kind(
         context.state,
         context.user,
         wider,
@@ -37,18 +62,8 @@ def removed(context: RequestContext, ranker: Ranker) -> list[Removal]:
         zone=context.zone,
         given=context.given,
     )
-    rows = dict.fromkeys(
-        item[0] for item in islice(with_among(unfiltered, ranker(unfiltered)), size)
-    )
-    context.distinct = None  # `select` has named what it turned away.
-    context.apply_filters()
-    found, passed = [], 0
-    for row in rows:
-        if not context.allowed[row]:
-            found.append(removal(context, row))
-        elif (passed := passed + 1) == context.page_size:
-            break
-    return found
+    ranked = islice(with_among(unfiltered, ranker(unfiltered)), size)
+    return list(dict.fromkeys(item[0] for item in ranked))
 
 
 def removal(context: RequestContext, row: int) -> Removal:
