@@ -59,3 +59,31 @@ def test_a_placement_is_shown_pinned_counted_rebuilt_and_forgotten(site, start):
     assert site.redis.exists("recsys:shows:annabel")
     assert api.delete("/v1/users/annabel").status_code < 300
     assert not site.redis.keys("*annabel*") and figures() == [4, 1, 19.99]
+
+
+def test_a_login_keeps_the_credit_and_an_outage_keeps_the_pins(site, start, own_redis):
+    (site.folder / "recsys.toml").write_text('[placements.top]\nlist = "popular"\nmax_shows = 9')
+    site.use(own_redis)
+    api, path = start(), "/v1/placements/top"
+    for id in "ab":
+        api.add(id)
+    api.apply(*({"user": user, "item": id} for user, id in ("1a", "2a", "3b")))
+    page = api.read(path, user="guest")
+    api.apply({"user": "guest", "item": "b", "request_id": page["request_id"]})
+
+    def total(name):
+        return sum(float(row[name]) for row in api.read("/v1/views/placements_by_day"))
+
+    wait_until(lambda: total("clicks") == 1)
+    api.apply({"user": "ann", "item": "b", "action": "purchase", "value": 8})
+    api.post("/v1/users/ann/merge", json={"from": "guest"}).raise_for_status()
+    wait_until(lambda: total("revenue") == 8)
+
+    api.put(f"{path}/pins", json=[{"item": "a", "position": 1}]).raise_for_status()
+    assert api.ids("/v1/popular") == ["b", "a"]
+    own_redis.kill()
+    for _ in range(2):
+        page = api.read(path, user="bob")
+        assert page["degraded"] and [item["id"] for item in page["items"]] == ["a", "b"]
+    assert api.read("/v1/popular", days=30)["degraded"]
+    assert api.get("/v1/users/ann/history").status_code == 503
