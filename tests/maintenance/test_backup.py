@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from recsys import Recommender
 from recsys.analytics import history
 from recsys.errors import InputError
-from recsys.events.items import Item, deletion
+from recsys.events.items import CLEARED, Item, deletion
 from recsys.logs import archiving, own
 from recsys.logs.archive_check import problems
 from recsys.logs.archiving import archive_now
@@ -101,3 +101,14 @@ def test_a_damaged_backup_is_refused_before_anything_changes(site, tmp_path):
     with pytest.raises(InputError, match="damaged"):
         restore(load(), tmp_path / "backup")
     assert len(history.events(load())) == 3
+
+
+def test_a_restore_does_not_take_down_an_item_that_only_a_lagging_redis_has_as_deleted(
+    site, tmp_path
+):
+    post(site, [Item("a", 1, "A"), deletion("a", 2)], "articles")
+    catch_up(load())
+    post(site, [Item("a", 3, **CLEARED)], "articles")
+    backup(load(), tmp_path / "backup")
+    restore(load(), tmp_path / "backup")
+    assert [item.hidden for item in history.items(load())] == [False]

@@ -66,6 +66,15 @@ def test_late_data_repeats_expiry_and_erasures_raise_no_alarm(site, seed, monkey
     assert {"attribution", "orders", "visitors", "sales", "hot"} <= report.checked.keys()
 
 
+def test_a_profile_that_has_been_cut_to_size_raises_no_alarm(site):
+    bought = {"user": "u", "action": "purchase", "value": 9.959999999999999}
+    events = [bought | {"item": n % 6000, "time": 1.7e9 + n + 0.123456} for n in range(9000)]
+    flows.run(site, "profiles", events=events)
+    assert b"9.96]" in site.redis.get("recsys:u:u")
+    with connect(load()) as store:
+        assert verifying.verify(load(), store).differences == []
+
+
 def test_a_recount_larger_than_its_memory_goes_to_the_disk(site, monkeypatch):
     monkeypatch.setattr(verifying, "MEMORY", "60MB")
     events = ({"user": n % 999, "item": f"{n:0200}", "time": 1.7e9} for n in range(300_000))

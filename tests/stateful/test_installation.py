@@ -4,12 +4,12 @@ RECSYS_TEST_STEPS sets the length of the run, and RECSYS_TEST_SEED chooses anoth
 fixes the operations but not their timing, so a failure is reported with its steps, and not shrunk.
 """
 
-import itertools
 import os
 import time
 from collections import Counter
 from importlib import import_module
 from pathlib import Path
+from random import Random
 
 import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
@@ -40,9 +40,14 @@ for path in sorted(Path(__file__).parent.glob("ops_*.py")):
 def steps():
     """Hypothesis cannot weight rules, so one rule draws from all the operations."""
     weighted = [each for each in OPERATIONS for _ in range(each.weight)]
-    # Hypothesis favours small numbers and repeats them, so they only seed the choice.
-    chosen = st.randoms(use_true_random=True).map(lambda random: random.choice(weighted))
-    return chosen.flatmap(lambda o: st.tuples(st.just(o.run), st.fixed_dictionaries(o.arguments)))
+
+    def step(ticket):
+        chosen = Random(f"{SEED} {ticket}").choice(weighted)
+        return st.tuples(
+            st.just(ticket), st.just(chosen.run), st.fixed_dictionaries(chosen.arguments)
+        )
+
+    return st.integers(0, 2**64).flatmap(step)
 
 
 class Run:
@@ -50,10 +55,13 @@ class Run:
 
     def __init__(self, world):
         self.world, self.done, self.seconds, self.failure = world, [], Counter(), None
+        self._tickets = set()
 
-    def step(self, run, arguments):
-        if self.failure or len(self.done) == STEPS:
+    def step(self, ticket, run, arguments):
+        """Hypothesis repeats parts of its examples, which would undo the weights."""
+        if self.failure or len(self.done) == STEPS or ticket in self._tickets:
             return
+        self._tickets.add(ticket)
         self.done.append((run.__name__, arguments))
         began = time.monotonic()
         try:
@@ -77,21 +85,16 @@ def test_an_installation_follows_the_model(site):
     site.append("recsys.toml", [SETTINGS])
     inputs = {name: site.append(f"{name}.log", []) for name in ("orders", "payments")}
     site.set(redis_url=None, views=site.append("views.sql", [VIEW]), **inputs)
-    run, examples = Run(World(site)), itertools.count()
+    run = Run(World(site))
 
     @seed(SEED)
     class Installation(RuleBasedStateMachine):
-        def __init__(self):
-            super().__init__()
-            self.number = next(examples)
-
         @rule(step=steps())
         def act(self, step):
-            if self.number:  # The first example repeats the simplest step.
-                run.step(*step)
+            run.step(*step)
 
     options = settings(
-        max_examples=STEPS // 10 + 5,
+        max_examples=STEPS // 3 + 5,
         stateful_step_count=25,
         phases=[Phase.generate],
         deadline=None,

@@ -20,7 +20,7 @@ from recsys.events.items import Item
 from recsys.files import private_folder, sync, write_atomically
 from recsys.logs.archive import Archive
 from recsys.logs.control import ControlLog, Tombstone
-from recsys.logs.inputs import INPUTS
+from recsys.logs.inputs import ARTICLES, INPUTS
 from recsys.logs.own import OwnLog
 from recsys.maintenance.backup import (
     FORMAT_VERSION,
@@ -105,12 +105,20 @@ def _require_stopped(store: Store) -> None:
 
 
 def _add_removals(removals: _Removals, settings: Settings, store: Store) -> None:
-    """Either of the logs and Redis may be what was lost, so an item is off if one says so."""
+    """Either of the logs and Redis may be what was lost, so an item is off if one says so.
+
+    Redis may also be behind the logs, so it gives way where they have shown the item again since.
+    """
     tombstones = ControlLog(settings).tombstones()
     removals.tombstones += [each for each in tombstones if each not in removals.tombstones]
-    items = [item for batch, _ in catalogue.changes(store, 0) for item in batch]
+    off = [item.id for batch, _ in catalogue.changes(store, 0) for item in batch if _is_off(item)]
+    items = list(catalogue.last_edits(store, off).values()) if off else []
     try:
-        items += history.items(replace(settings, articles=None))
+        logs = replace(settings, articles=None)
+        edits = history.records(ARTICLES, logs).filter("hidden IS NOT NULL OR expires IS NOT NULL")
+        latest = dict(edits.aggregate("id, max(time)").fetchall())
+        items = [item for item in items if item.time >= latest.get(item.id, item.time)]
+        items += history.items(logs)
     except RecsysError as error:
         log.warning("%s; only the takedowns that Redis knows of are kept", error)
     removals.items |= {item.id: (item.hidden, item.expires) for item in items if _is_off(item)}

@@ -64,6 +64,8 @@ class _PartitionReader:
     reader: FeedReader
     #: Where a span must end: at each cursor that is ahead, so that its shard can join in there.
     stops: list[int] = field(default_factory=list)
+    #: The last times read while behind. The span that catches up may be too short for a quorum.
+    last_times: list[float] = field(default_factory=list)
 
     def read(self, most: int) -> Chunk | None:
         stop = next((stop for stop in self.stops if stop > self.reader.offset), None)
@@ -125,6 +127,7 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[RowsT]]]):
             if chunk := each.read(self._pace.room(None)):
                 self._pace.begin(now)
                 self._span = Span(each.partition, chunk.start, chunk.end, self._misplace)
+                self._span.last_times = each.last_times
                 return [self._batch(self._span, chunk)]
         return []
 
@@ -150,6 +153,8 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[RowsT]]]):
         decoded = self._feed.decode(span.partition, chunk)
         span.end, span.records = chunk.end, span.records + chunk.count - decoded.blanks
         self._note_times(span, decoded)
+        behind = span.end < self._ends.get(span.partition, 0)
+        self._readers[0].last_times = span.last_times if behind else []
         if decoded.rejects:
             self._report(span, decoded)
         self._active = now = time.monotonic()

@@ -40,7 +40,9 @@ def recount_profiles(checkpoint: Checkpoint) -> str:
     checkpoint.load_rows("merged", merged)
     expired = time.time() - _PROFILE_SECONDS
     kept_since = -math.inf if checkpoint.progress.started > expired else expired
-    # Cutting a profile keeps one row of each item and action, whatever their values.
+    # Cutting a profile may keep just one row of an item and action, and writes 14 digits.
+    rating = "printf('%.14g', {})::DOUBLE".format
+    checkpoint.database.execute(f"UPDATE stored SET rating = {rating('rating')}")
     return f"""SELECT user, item, action, rating, most,
         if(NOT erased AND applied > '{kept_since}'::DOUBLE
             AND count(*) OVER (PARTITION BY user, item, action) = 1
@@ -48,8 +50,9 @@ def recount_profiles(checkpoint: Checkpoint) -> str:
                 OR row_number() OVER (PARTITION BY user ORDER BY most DESC) <= {_NEWEST}),
             applied - {FUTURE_SECONDS}, NULL) AS least
         FROM (
-            SELECT coalesce(owner, user) AS user, item, action, value AS rating,
-                max(time) AS most, max(time) FILTER (applied) AS applied, bool_or(erased) AS erased
+            SELECT coalesce(owner, user) AS user, item, action, {rating("value")} AS rating,
+                max(time) + 0.001 AS most, max(time) FILTER (applied) AS applied,
+                bool_or(erased) AS erased
             FROM events LEFT JOIN merged USING (user) WHERE NOT starts_with(user, '{ERASED}')
             GROUP BY ALL)"""
 
