@@ -32,11 +32,8 @@ log = logging.getLogger("recsys")
 
 FORMAT_VERSION = 1
 MANIFEST = "backup.json"
-#: What a backup takes from the data folder, beside the archive.
-STATE = (
-    *("log", "imports", "models", "dimensions", "erasures"),
-    *("files.db", "kafka.db", "exports.json", ID_FILE),
-)
+#: What a backup takes from the data folder, beside the archive. `exports.json` has passwords.
+STATE = ("log", "imports", "models", "dimensions", "erasures", "files.db", "kafka.db", ID_FILE)
 SQLITE_JOURNALS = ("-wal", "-shm", "-journal")
 
 

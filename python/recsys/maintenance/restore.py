@@ -39,8 +39,6 @@ log = logging.getLogger("recsys")
 
 #: Longer than Redis remembers a job that has stopped.
 _STOPPED_SECONDS = 5
-#: These say what is left to erase, and where, so the backup only adds to them.
-_KEPT = ("erasures", "exports.json")
 _MODELS = jobs.JobRecord("models", keys=("recsys-model:*",))
 
 
@@ -131,7 +129,7 @@ def _is_off(item: Item) -> bool:
 def _put_back(settings: Settings, folder: Path) -> None:
     for name in (name for name in STATE if name != ownership.ID_FILE):
         source, path = folder / name, settings.home / name
-        if name not in _KEPT:
+        if name != "erasures":  # They say what is left to erase, so the backup only adds to them.
             with suppress(FileNotFoundError):
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
             for suffix in SQLITE_JOURNALS:
