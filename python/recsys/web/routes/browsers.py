@@ -59,7 +59,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
             try:
                 guest = tokens.check(login.guest)
             except NotAuthorizedException as error:
-                raise InputError(f"`guest`: {error.detail}") from None
+                raise InputError(f"`guest` takes a guest's token: {error.detail}") from None
             if not guest.guest:
                 raise InputError("`guest` is the token of a logged-in user")
             await asyncio.to_thread(merge, settings, service.store, user, guest.user)
