@@ -378,3 +378,12 @@ def test_magento_products_are_hidden_by_either_flag(folder):
     folder.import_items(text)
     found = [(item.title, item.hidden) for item in folder.items().values()]
     assert found == [("Bag", False), ("Off", True), ("Part", True)]
+
+
+def test_accounting_negatives_and_a_stray_word_among_prices(folder):
+    folder.import_events("user,item,qty,price\nu,i,(2),3\nu,i,1-,3")
+    assert folder.events("action", "value") == [("refund", -6), ("refund", -3)]
+    report = folder.import_items("id,price\n1,5\n2,6.5\n3,#N/A\n4,ask")
+    prices = [(item.properties or {}).get("price") for item in folder.items().values()]
+    assert prices == [5, 6.5, None, "ask"]
+    assert "property price do not fit" in folder.said(report, "items")

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from recsys.errors import InputError
 from recsys.events.chunks import UNREADABLE
@@ -25,9 +25,9 @@ PREFIX = "properties."
 #: Digits under such a name are a code, and 1 or 0 under such a name is a flag.
 _CODE = re.compile(r"(.*_)?(id|sku|code|barcode|isbn|ean|upc|gtin|zip|option\d_value)")
 _FLAG = re.compile(r"(is|has)_.*|in_stock|available")
-_NUMBER = (
-    r"^(?i:n/?a|nan|-|[$€£¥₹]? ?[-+]?(0|[1-9][\d ,.']{0,17}|0?[.,]\d+)(e[-+]?\d+)? ?[$€£¥₹]?)$"
-)
+_NO_NUMBER = r"(?i:#?n/?a|nan|-)"
+_DIGITS = r"[-+]?(0|[1-9][\d ,.']{0,17}|0?[.,]\d+)([eE][-+]?\d+)?"
+_NUMBER = rf"^({_NO_NUMBER}|[$€£¥₹]? ?{_DIGITS} ?[$€£¥₹]?)$"
 
 _Parse = Callable[[str], object]
 
@@ -85,9 +85,13 @@ def _typed(cells: Cells, field: str) -> list[Any]:
     parse, texts = cells.infer_format(field, infer), listed(cells.text(field))
     values: dict[str | None, Any] = dict.fromkeys(texts)
     for text in filter(None, values):
-        value: object = text
-        with suppress(InputError, *UNREADABLE):
+        try:
             value = parse(text)
+        except (InputError, *UNREADABLE):
+            value = text
+            cells.stats.note(
+                f"some values of the property {name} do not fit its type, and are text"
+            )
         try:
             values[text] = parse_property(name, value)
         except InputError as error:
@@ -107,7 +111,9 @@ def _as_flag(values: pa.Array) -> _Parse:
 def _as_any(values: pa.Array) -> _Parse:
     if all_match(values, r"^(?i:true|false|yes|no)$"):
         return parse_flag
-    if all_match(values, _NUMBER):
+    # A stray `#N/A` or `on request` must not turn a column of prices into text.
+    numbers = pc.match_substring_regex(values, _NUMBER).true_count
+    if numbers > 0.7 * len(values) and not pc.match_substring_regex(values, r"^0\d").true_count:
         return partial(_number, mark=decimal_mark(values) or ".")
     return _list if all_match(values, r"(?s)^\[.*\]$") else str
 
@@ -117,7 +123,7 @@ def _flag(text: str) -> bool:
 
 
 def _number(text: str, mark: str) -> float | None:
-    return parse_number(text, mark) if any(map(str.isdigit, text)) else None
+    return None if re.fullmatch(_NO_NUMBER, text) else parse_number(text, mark)
 
 
 def _list(text: str) -> list[str]:

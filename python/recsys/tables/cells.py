@@ -25,6 +25,8 @@ _TOTAL = re.compile(r"(?i)(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt
 _ROUNDED = r"^\d([.,]\d+)?[Ee]\+\d\d$"
 _WAS_ROUNDED = "was rounded by a spreadsheet; export it again, with that column as text"
 _CURRENCY = re.compile(r" ?[$€£¥₹] ?")
+#: Accounts write a negative number as `(5)` or `5-`.
+_ACCOUNTING = re.compile(r"^\((\d.*)\)$|^(\d.*)-$")
 _GROUPED = re.compile(r"([-+]?[1-9]\d{0,2}([ ,.'])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
 
 
@@ -223,6 +225,7 @@ def decimal_mark(values: pa.Array) -> str:
 def parse_number(text: str, mark: str = ".") -> float:
     """`mark` is the decimal separator, or empty if that is unknown. A currency sign is dropped."""
     text = _CURRENCY.sub("", unicodedata.normalize("NFKC", text).replace("\u2212", "-"))
+    text = _ACCOUNTING.sub(r"-\1\2", text)
     if grouped := _GROUPED.fullmatch(text):
         whole, separator, fraction = grouped.groups()
         either = not fraction and separator in ".," and whole.count(separator) == 1
