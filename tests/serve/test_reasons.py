@@ -103,8 +103,9 @@ def test_slopes_are_the_networks_gradient_and_storage_goes_by_name():
     random = np.random.default_rng(1)
     network = Network(random.normal(size=(3, 5)), *random.normal(size=(2, 5)))
     inputs = random.normal(size=(20, 3))
-    steps = [(network.scores(inputs + 1e-7 * e) - network.scores(inputs)) / 1e-7 for e in np.eye(3)]
-    np.testing.assert_allclose(network.slopes(inputs), np.transpose(steps), atol=1e-5)
+    scores, slopes = network.scores_and_slopes(inputs)
+    steps = [(network.scores_and_slopes(inputs + 1e-7 * e)[0] - scores) / 1e-7 for e in np.eye(3)]
+    np.testing.assert_allclose(slopes, np.transpose(steps), atol=1e-5)
     later = Network.of(network.stored(["a", "b", "c"]), ["new", "c", "b", "a"])
     wider = np.column_stack([random.normal(size=20), inputs[:, ::-1]])
-    np.testing.assert_allclose(later.scores(wider), network.scores(inputs), atol=1e-3)
+    np.testing.assert_allclose(later.scores_and_slopes(wider)[0], scores, atol=1e-3)

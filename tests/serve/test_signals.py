@@ -73,7 +73,7 @@ def test_rules_weigh_the_next_and_last_five_items_by_distance(log, cuts):
     for site in both_ways(log, cuts):
         found = Counter()
         for row, signal, vote in zip(
-            *site.rules.related(site.items.find("A").tolist(), np.array([0])), strict=True
+            *site.rules.related(site.items.find("A").tolist(), [0]), strict=True
         ):
             found.update({(site.items.ids[row], signal): vote * total} if signal else {})
         assert found == pytest.approx(expected)

@@ -65,14 +65,20 @@ class Softmax:
         self._starts = self._sizes.cumsum() - self._sizes
         # An order with many lines weighs more than a single action, but not in proportion.
         self._weights = np.sqrt([min(len(choice.chosen), N) for choice in self.hits])
-        self._targets = np.zeros(self._sizes.sum())
-        for choice, start, weight in zip(self.hits, self._starts, self._weights, strict=True):
-            self._targets[start + choice.chosen] = weight / len(choice.chosen)
+        self._chosen = np.zeros(self._sizes.sum(), bool)
+        for choice, start in zip(self.hits, self._starts, strict=True):
+            self._chosen[start + choice.chosen] = True
 
     def loss(self, scores: Numbers) -> tuple[float, Numbers]:
-        """The cross-entropy, and its gradient by score."""
+        """The cross-entropy, and its gradient by score.
+
+        Where several items were chosen, the square roots of their chances are summed. That favours
+        a few sure hits at the top, as NDCG does, over explaining every line of an order.
+        """
         tops = np.maximum.reduceat(scores, self._starts)
         odds = np.exp(scores - tops.repeat(self._sizes))
-        totals = np.add.reduceat(odds, self._starts)
-        value = (np.log(totals) + tops) @ self._weights - scores @ self._targets
-        return value, odds * (self._weights / totals).repeat(self._sizes) - self._targets
+        roots = np.sqrt(odds + 1e-300) * self._chosen
+        totals, hits = np.add.reduceat(odds, self._starts), np.add.reduceat(roots, self._starts)
+        slopes = odds * (self._weights / totals).repeat(self._sizes)
+        slopes -= roots * (self._weights / hits).repeat(self._sizes)
+        return (np.log(totals) - 2 * np.log(hits)) @ self._weights, slopes

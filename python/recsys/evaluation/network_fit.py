@@ -32,7 +32,7 @@ def proven(found: Sequence[Choice], trials: Sequence[Trial]) -> tuple[Network | 
         return None, None
     network, later = fitted(found[:split]), found[split:]
     before = np.array([each.gain(each.scores) for each in later])
-    added = [network.scores(each.inputs.astype(np.float64)) for each in later]
+    added = [network.scores_and_slopes(each.inputs.astype(np.float64))[0] for each in later]
     after = np.array(
         [each.gain(each.scores + more) for each, more in zip(later, added, strict=True)]
     )

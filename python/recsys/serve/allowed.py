@@ -86,7 +86,7 @@ class Allowed:
         """The best allowed rows and their scores, exactly."""
         if self.listed is None:
             scope = self.scope
-            allow, exclude = scope.searchable(embedding), np.append(self.blocked, scope.left)
+            allow, exclude = scope.searchable(embedding), np.concatenate([self.blocked, scope.left])
             if not self._test:
                 return embedding.search(vector, count, allow, exclude, cosine)
             wanted = int(1.6 * (count + 4) * scope.size / self.size)

@@ -64,7 +64,8 @@ def shortlist(
     rows, signals = candidates(context, chosen)
     scores = signals @ chosen.all
     best = context.state.items.best(rows, scores, count)
-    best = best[scores.take(best) > _NOTHING]
+    if len(best) and scores[best[-1]] <= _NOTHING:
+        best = best[scores.take(best) > _NOTHING]
     return rows.take(best), signals.take(best, axis=0), scores.take(best)
 
 
@@ -80,36 +81,32 @@ def blended(context: RequestContext) -> Iterator[ScoredItem]:
     rows, inputs, scores = shortlist(context, chosen, max(count, SHORTLIST) if reordered else count)
     if not len(rows):
         return
-    penalties = np.zeros(len(rows))
-    if reordered:
-        if context.recent.dislikes:
-            penalties = dislikes.penalties(context, rows)
-        if network:
-            inputs = network_inputs(context, rows, inputs)
-            refined = scores + network.scores(inputs)
-            # Only differences were fitted. The lowest score stays as it was, and so above 0.
-            scores = refined + (scores[-1] - refined.min())
-        scores = scores - penalties
-        best = context.state.items.best(rows, scores, count)
-        rows, inputs, scores = rows.take(best), inputs.take(best, axis=0), scores.take(best)
-        penalties = penalties.take(best)
-    parts = _parts(chosen, inputs)
+    slopes, penalties = chosen.all, None
+    if network:
+        inputs = network_inputs(context, rows, inputs)
+        added, slopes = network.scores_and_slopes(inputs)
+        slopes[:, : len(SIGNALS)] += chosen.all
+        # Only differences were fitted. The lowest score stays as it was, and so above 0.
+        added += scores
+        scores = added + (scores[-1] - added.min())
+    if context.recent.dislikes:
+        scores = scores - (penalties := dislikes.penalties(context, rows))
+    # Each signal's part of each score, and with a network each item feature's too.
+    parts = (inputs * slopes)[:, : len(SOURCE_OF)]
     by_source = parts @ BY_SOURCE[: parts.shape[1]]
-    by_source[by_source == 0] = -np.inf  # A network can make every real part negative.
-    sources = by_source.argmax(axis=1).tolist()
-    for at, (row, score) in enumerate(zip(rows.tolist(), scores.tolist(), strict=True)):
+    if network:  # It can make every part negative, and a source without one must not win.
+        by_source[by_source == 0] = -np.inf
+    entries = list(
+        zip(rows.tolist(), scores.tolist(), by_source.argmax(axis=1).tolist(), strict=True)
+    )
+    best = context.state.items.best(rows, scores, count).tolist() if reordered else range(len(rows))
+    for at in best:
+        row, score, source = entries[at]
         if score > 0:
-            why = _why(parts[at], penalties[at], score) if context.request.explain else None
-            yield row, score, SOURCES[sources[at]], why
-
-
-def _parts(chosen: Weights, inputs: Numbers) -> Numbers:
-    """Each signal's part of each score, and with a network each item feature's too."""
-    if chosen.network is None:
-        return inputs * chosen.all
-    slopes = chosen.network.slopes(inputs)
-    slopes[:, : len(SIGNALS)] += chosen.all
-    return (inputs * slopes)[:, : len(SOURCE_OF)]
+            why = None
+            if context.request.explain:
+                why = _why(parts[at], 0 if penalties is None else penalties[at], score)
+            yield row, score, SOURCES[source], why
 
 
 def _why(parts: Numbers, penalty: float, score: float) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """Features that only the ranking network reads, for the few candidates that it ranks."""
 
+from itertools import takewhile
 from math import log1p
 
 import numpy as np
@@ -46,7 +47,7 @@ def features(context: RequestContext, rows: Rows) -> Numbers:
     if len(state.baskets):
         columns[4:6] = np.log1p(np.exp2(state.baskets.orders.logs(rows).T[_ORDERS]))
     away = min(max(now - user.last_time, 0), 1e8) if user.actions else 0
-    visit = sum([now - action.time < VISIT for action in user.actions[:50]])
+    visit = sum(1 for _ in takewhile(lambda each: now - each.time < VISIT, user.actions[:50]))
     about_user = log1p(len(user.seen)), log1p(away / 60), visit > 0, log1p(visit), *means
     table: Numbers = columns.T
     table[:, len(ITEM_FEATURES) :] = about_user

@@ -11,6 +11,7 @@ from recsys.events.actions import BUILT_IN, CLICK, INTEREST, PURCHASES, Vocabula
 from recsys.model.model import Model
 from recsys.model.vectors import Floats
 from recsys.serve.state.item_rows import ItemRows, Numbers, Rows
+from recsys.serve.state.next_items import FADE
 from recsys.store.constants import PROFILE_ITEMS
 from recsys.store.profiles import Action
 
@@ -46,14 +47,14 @@ class Recent(Struct, frozen=True):
     rows: Rows
     strengths: list[float]
     #: How many steps back each is: 0, 1, 2 and so on. The lines of a basket or a cart share a step.
-    steps: Rows
+    steps: list[int]
     #: The items that they disliked meanwhile, newest first, each with a strength and a step.
     dislikes: tuple[tuple[str, float, int], ...] = ()
 
     @property
     def shares(self) -> Numbers:
         """How much each item says of what the user wants now."""
-        shares: Numbers = np.power(0.8, self.steps)
+        shares: Numbers = np.power(FADE, self.steps)
         return shares
 
 
@@ -91,7 +92,7 @@ def disliked(user: UserHistory, model: Model | None) -> set[str]:
 def recent(user: UserHistory, items: ItemRows, model: Model | None, count: int) -> Recent:
     """An item's strength is the greatest since its last dislike, as in training."""
     if cart := sorted(user.cart):
-        return Recent(items.find(cart), [1.0] * len(cart), np.zeros(len(cart), np.intp))
+        return Recent(items.find(cart), [1.0] * len(cart), [0] * len(cart))
     scales = model.info.scales if model else {}
     click = user.vocabulary.weight(CLICK)
     strengths: dict[str, float] = {}
@@ -127,6 +128,6 @@ def recent(user: UserHistory, items: ItemRows, model: Model | None, count: int) 
     return Recent(
         items.find(ids),
         [strengths[id] for id in ids],
-        np.array(steps[: len(ids)], np.intp),
+        steps[: len(ids)],
         dislikes,
     )

@@ -17,21 +17,17 @@ class Network(Struct, frozen=True, eq=False):
     biases: Numbers
     outputs: Numbers
 
-    def scores(self, inputs: Numbers) -> Numbers:
-        units = inputs @ self.weights
-        units += self.biases
-        np.maximum(units[:, :-1], 0, out=units[:, :-1])
-        return units @ self.outputs
-
-    def slopes(self, inputs: Numbers) -> Numbers:
-        """The weight that each input has in each row's score.
+    def scores_and_slopes(self, inputs: Numbers) -> tuple[Numbers, Numbers]:
+        """Each row's score, and the weight that each input has in it.
 
         The network is piecewise linear, so a score is exactly inputs times slopes, plus biases.
         """
-        active = inputs @ self.weights + self.biases > 0
+        units = inputs @ self.weights
+        units += self.biases
+        active = units > 0
         active[:, -1] = True
-        slopes: Numbers = (active * self.outputs) @ self.weights.T
-        return slopes
+        outputs = active * self.outputs
+        return np.vecdot(units, outputs), outputs @ self.weights.T
 
     def stored(self, names: Sequence[str]) -> dict[str, list[float]]:
         """The form that a model keeps: each input's weights under its name."""

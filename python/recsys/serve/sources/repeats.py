@@ -8,6 +8,7 @@ from recsys.events.actions import PURCHASES
 from recsys.serve.context import RequestContext
 from recsys.serve.sources.candidates import Candidates, Signal, from_table
 from recsys.serve.state.item_rows import Numbers
+from recsys.serve.state.popularity import HALF_LIVES
 
 SIGNALS = {
     "bought_often": Signal(during=2.5, arriving=2.5, cart=0.5, floor=0.1),
@@ -15,10 +16,14 @@ SIGNALS = {
     # Any other like, such as playing or viewing.
     "used_often": Signal(during=0.2, arriving=0.2),
     "used_lately": Signal(during=0.2, arriving=0.2),
+    # For an item that they bought: 1, and how well it has sold in the last week or so.
+    "bought_before": Signal(during=0.2, arriving=0.2, cart=0),
+    "bought_and_selling": Signal(during=0.3, arriving=0.3, cart=0),
 }
 #: "Often" halves after a year, in seconds. "Lately" keeps this share for each later order or use.
 _HALF_LIFE, _FADE = 365 * 86400, 0.8
 _RECALLED = 100
+_WEEK = HALF_LIVES.index("7d")
 
 
 def recall(context: RequestContext, weights: Numbers) -> Candidates | None:
@@ -38,4 +43,7 @@ def recall(context: RequestContext, weights: Numbers) -> Candidates | None:
         _, later = np.unique(ages, return_inverse=True)
         table[:, column] = np.bincount(places[chosen], np.exp2(-ages / _HALF_LIFE), len(rows))
         table[:, column + 1] = np.bincount(places[chosen], _FADE**later, len(rows))
-    return from_table(context, rows, np.log1p(table), weights, _RECALLED)
+    table[:, 5] = np.exp2(context.state.baskets.orders.logs(rows)[:, _WEEK]) * (table[:, 0] > 0)
+    np.log1p(table, out=table)
+    table[:, 4] = table[:, 0] > 0
+    return from_table(context, rows, table, weights, _RECALLED)

@@ -43,6 +43,6 @@ def recall(context: RequestContext, weights: Numbers) -> Candidates | None:
 def ties(state: "RankingState", given: Rows, rows: Rows) -> Numbers:
     found = np.zeros((len(given), len(rows)))
     for at, row in enumerate(given[:RECENT_ITEMS].tolist()):
-        others, _, votes = state.rules.related([row], np.array([min(at, 1)]))
+        others, _, votes = state.rules.related([row], [min(at, 1)])
         found[at] = (rows[:, None] == others) @ votes
     return found

@@ -66,8 +66,9 @@ def interests(context: RequestContext) -> tuple[Rows, Numbers]:
 def ties(state: "RankingState", given: Rows, rows: Rows) -> Numbers:
     """The cosines of the items' sets of tags."""
     table, norms = state.catalogue.tag_table, state.catalogue.tag_norms
-    has = np.zeros((len(given), len(state.catalogue.tags.names)))
-    np.put_along_axis(has, table.take(given, axis=0), norms.take(given)[:, None], axis=1)
+    has = np.zeros((len(given), len(state.catalogue.tags.names)), np.uint8)
+    has[np.arange(len(given))[:, None], table.take(given, axis=0)] = 1
     has[:, 0] = 0  # The padding.
-    cosines: Numbers = has[:, table.take(rows, axis=0)].sum(axis=2) * norms.take(rows)
+    shared = has.take(table.take(rows, axis=0), axis=1) @ np.ones(table.shape[1])
+    cosines: Numbers = shared * norms.take(rows) * norms.take(given)[:, None]
     return cosines

@@ -1,5 +1,6 @@
 """What is like the user's latest items in content. It needs no clicks on an item."""
 
+from bisect import bisect_left
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -57,7 +58,7 @@ def alone(
 def profile(context: RequestContext) -> tuple[Rows, Numbers]:
     """The user's latest items, and the share of each in their interests."""
     rows, steps = context.recent.rows, context.recent.steps
-    count = int(steps.searchsorted(len(_DECAY)))
+    count = bisect_left(steps, len(_DECAY))
     if not count or steps[count - 1] == count - 1:
         return rows[:count], _SHARES[count]
     shares = _DECAY.take(steps[:count])  # The lines of a basket have equal shares.

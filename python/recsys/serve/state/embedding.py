@@ -34,7 +34,7 @@ class Embedding:
         """The user's vector, in which their newest items count most."""
         places = self.places.take(recent.rows).tolist()
         usable = [at for at, place in enumerate(places) if place >= 0 and recent.strengths[at] > 0]
-        steps = recent.steps.tolist()
+        steps = recent.steps
         ages = [steps[at] - steps[usable[0]] for at in usable]
         del usable[bisect_right(ages, _HALF_LIVES * half_life) :]
         return self.model.fold_in(

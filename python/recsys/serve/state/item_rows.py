@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from hashlib import blake2b
-from itertools import compress
+from itertools import compress, repeat
 from typing import TypeVar
 
 import numpy as np
@@ -30,8 +30,7 @@ class ItemRows:
         self.tie_breaker: Numbers = np.zeros(1024)
 
     def find(self, ids: Sequence[str]) -> Rows:
-        get = self.rows.get
-        return np.array([get(id, 0) for id in ids], np.intp)
+        return np.fromiter(map(self.rows.get, ids, repeat(0)), np.intp, len(ids))
 
     def add(self, ids: Sequence[str]) -> Rows:
         """Like `find`, but gives a row to each id that has none."""

@@ -20,9 +20,8 @@ _CODES = np.arange(1 << _CODE_BITS)
 _NEARNESS = np.where(_CODES & _APART, 0.2, 1) / (_CODES % _BEFORE + 1)
 _WEIGHTS = np.concatenate([_NEARNESS, np.where(_CODES & _BEFORE, 0, _NEARNESS)])
 _SIGNALS = np.concatenate([np.where(_CODES & _BEFORE, 2, 1), 0 * _CODES])
-#: How many of a user's items count, and the weight of each by its step.
-RECENT_ITEMS = 10
-_SHARES = 0.8 ** np.arange(RECENT_ITEMS)
+#: How many of a user's items count, and what is left of an item's weight after each step back.
+RECENT_ITEMS, FADE = 10, 0.8
 #: Of the pairs of the user's last item, newer ones count more.
 _RECENCY = np.exp2(np.arange(1 - _KEPT, 1) / 256)
 #: Added to an item's total of pair weights, so that a single pair is weak evidence.
@@ -64,7 +63,7 @@ class NextItemRules:
         self._append(owners.ravel(), np.stack(pairs, axis=1).ravel().astype(np.uint32))
 
     def summed(
-        self, recent: list[int], steps: Rows, capacity: int
+        self, recent: list[int], steps: list[int], capacity: int
     ) -> tuple[Rows, Numbers, Callable[[Rows], Numbers]]:
         """`related`, summed by item: its rows, their sums by signal, and a lookup for any rows.
 
@@ -85,7 +84,7 @@ class NextItemRules:
 
         return rows, table[:-1], lookup
 
-    def related(self, recent: list[int], steps: Rows) -> tuple[Rows, Rows, Numbers]:
+    def related(self, recent: list[int], steps: list[int]) -> tuple[Rows, Rows, Numbers]:
         """For each pair of a user's recent items (newest first): its other row, signal and weight.
 
         The signals are: 0, follows the last item; 1, follows any of them; 2, precedes any.
@@ -103,9 +102,7 @@ class NextItemRules:
         weights[:last] *= _RECENCY[_KEPT - last :]
         weights[-1] = 0
         totals = np.add.reduceat(weights, [0, *accumulate(lengths[:-1])]) + _PRIOR
-        weights = weights[:-1] * (np.append(1, _SHARES.take(steps, mode="clip")) / totals).repeat(
-            lengths
-        )
+        weights = weights[:-1] * ([1, *[FADE**step for step in steps]] / totals).repeat(lengths)
         return pairs[:-1] >> _CODE_BITS, _SIGNALS.take(codes[:-1]), weights
 
     def _append(self, owners: Rows, pairs: np.ndarray) -> None:

@@ -13,6 +13,7 @@ _DAY = 86400
 _SECONDS = np.array([300, 1800, 3 * 3600, _DAY, 7 * _DAY, 60 * _DAY, 3650 * _DAY], np.float64)
 _DAILY = HALF_LIVES.index("1d")
 _ONE_USER = (_SECONDS[-1] > _SECONDS).astype(np.float32)
+_FLOORS = np.where(_ONE_USER, 0, -60)
 
 
 class Popularity:
@@ -58,10 +59,9 @@ class Popularity:
         One user is no trend, so all but the longest count leave one out. Otherwise the first click
         after a quiet night would be the most popular thing on the site.
         """
-        # Below the floor a count is as good as 0, and exp2 leaves its fast path.
-        counts = np.exp2(np.maximum(self.logs(rows), -60, dtype=np.float32))
+        # At its floor a count is as good as 0. Far below, exp2 would leave its fast path.
+        counts = np.exp2(np.maximum(self.logs(rows), _FLOORS, dtype=np.float32))
         counts -= _ONE_USER
-        np.maximum(counts, 0, out=counts)
         rising = counts[:, _DAILY : _DAILY + 1] / (counts[:, -1:] + 5)
         return np.concatenate([np.log1p(counts), rising], axis=1, dtype=np.float64)
 
