@@ -1,4 +1,7 @@
+import shutil
 from contextlib import closing
+
+from msgspec.structs import replace
 
 from recsys.analytics import history
 from recsys.events.records import Event
@@ -76,3 +79,14 @@ def test_on_a_cluster_a_job_finishes_a_merge_that_was_only_logged(site, cluster)
         catch_up(load())
         assert files_holding(site.home, "person-") + keys_holding(store.client, "person-") == []
         assert (report := verify(load(), store)).ok, report
+
+
+def test_a_process_that_saw_an_erasure_has_the_merges_of_one_that_starts_after_it(site):
+    control = ControlLog(load())
+    with connect(load()) as store:
+        merge(load(), store, "b", "c")
+        merge(load(), store, "ann", "b")
+        erase(load(), store, "ann")
+    later = ControlLog(replace(load(), home=shutil.copytree(site.home, site.folder / "copy")))
+    assert len(control.merges().users) == 2
+    assert control.merges().users == later.merges().users

@@ -143,7 +143,7 @@ class ControlLog:
                 tombstone = msgspec.convert(fields, Tombstone)
                 for digest in tombstone.tokens:
                     self._tombstones.setdefault(digest, []).append(tombstone)
-                    for guest in self._merges.dissolve(digest):
+                    for guest in self._merges.dissolve(digest, tombstone.tokens):
                         place, user = self._merge_records.pop(guest)
                         tokens = (tombstone.tokens.get(user_digest(id), id) for id in (guest, user))
                         self.ended_merges[place] = Merge(*tokens)

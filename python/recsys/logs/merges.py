@@ -1,6 +1,6 @@
 """Which ids belong to one person, by the merges of the control log."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 
 class Merges:
@@ -35,9 +35,13 @@ class Merges:
         self.order.append(guest)
         return True
 
-    def dissolve(self, digest: str) -> list[str]:
-        """End the merges into the user with this digest, and give their guests."""
+    def dissolve(self, digest: str, tokens: Mapping[str, str]) -> list[str]:
+        """End the merges into the user with this digest, and give their guests.
+
+        The `tokens` that replace the ids, by digest, stay merged: they are still one person.
+        """
         guests = self._guests.pop(digest, [])
         for guest in guests:
             del self.users[guest]
+            self.users[tokens.get(self._digest(guest), guest)] = tokens[digest]
         return guests
