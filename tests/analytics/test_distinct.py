@@ -13,8 +13,10 @@ from msgspec import json, structs
 from recsys.analytics import figures, summaries
 from recsys.analytics.arrays import digests
 from recsys.analytics.summaries import Measure, Summary
+from recsys.analytics.summaries.erased import ErasedMembers
 from recsys.analytics.summaries.writes import additions
 from recsys.demo import generate
+from recsys.logs.control import ControlLog
 from recsys.settings import load
 from recsys.settings.analytics import Analytics
 from recsys.store import connect
@@ -29,7 +31,9 @@ def summarised(summary, tables, **analytics):
         for offset, columns in enumerate(tables):
             table = pa.table(columns)
             table = table.append_column("time", pa.repeat(float(NOON), len(table)))
-            writes = additions(summary, table, settings, len(store.tags))
+            writes = additions(
+                summary, table, settings, len(store.tags), ErasedMembers(ControlLog(settings))
+            )
             Fence(store, "job", 0).apply(Commit("p", offset, offset + 1, writes=writes))
         return summaries.read(summary, settings, store)
 

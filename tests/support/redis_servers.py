@@ -28,13 +28,13 @@ def program():
 class RedisServer(AbstractContextManager):
     """A running server. `config` holds lines of redis.conf."""
 
-    def __init__(self, folder, *config, aof=True, flags=()):
+    def __init__(self, folder, *config, aof=True, flags=(), binary=None):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.port = free_port()
         self.url = f"redis://{HOST}:{self.port}/0"
         self.client = self.connect()
-        self._flags = flags
+        self._flags, self._binary = flags, binary or program()
         persistence = ["appendonly yes", "aof-load-truncated no"] if aof else []
         lines = [f"bind {HOST}", f"port {self.port}", 'save ""', *persistence, *config]
         (self.folder / "redis.conf").write_text("\n".join(lines) + "\n")
@@ -44,7 +44,7 @@ class RedisServer(AbstractContextManager):
         return redis.Redis(HOST, self.port, db, retry=Retry(NoBackoff(), 0))
 
     def start(self):
-        command = [program(), self.folder / "redis.conf", *self._flags]
+        command = [self._binary, self.folder / "redis.conf", *self._flags]
         self.process = Child(command, self.folder / "redis.log", cwd=self.folder)
         self.process.wait_until(self._answers, "Redis", ignoring=redis.ConnectionError)
 
@@ -67,7 +67,7 @@ class RedisServer(AbstractContextManager):
         manifest = folder / "appendonly.aof.manifest"
         newest = folder / manifest.read_text().splitlines()[-1].split()[1]
         os.truncate(newest, int(newest.stat().st_size * (1 - fraction)))
-        repair = [check_aof_binary(program()), "--fix", newest]
+        repair = [check_aof_binary(self._binary), "--fix", newest]
         subprocess.run(repair, input=b"y\n", capture_output=True, check=True)
 
     def __exit__(self, *_):

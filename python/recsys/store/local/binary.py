@@ -25,7 +25,15 @@ def server_binary() -> Path:
         found = shutil.which(name)
         if found and _major_version(found) >= OLDEST_VERSION:
             return Path(found)
-    return _cached_valkey(user_cache_path("recsys") / "valkey")
+    try:
+        return (
+            install_package("valkey-server", user_cache_path("recsys") / "valkey") / "valkey-server"
+        )
+    except UnavailableError as error:
+        raise UnavailableError(
+            f"{error}. Install Valkey or Redis {OLDEST_VERSION}+ yourself, or set RECSYS_REDIS_URL"
+            " to a running server."
+        ) from error
 
 
 def check_aof_binary(server: Path) -> Path:
@@ -43,30 +51,26 @@ def _major_version(program: str) -> int:
     return int(version[1]) if version else 0
 
 
-def _cached_valkey(prefix: Path) -> Path:
+def install_package(spec: str, prefix: Path) -> Path:
+    """Install a package of conda-forge unless it is there, and return its folder of programs."""
     # Written last, so an install that was interrupted is done again.
     complete = prefix / ".complete"
     if not complete.exists():
         prefix.parent.mkdir(parents=True, exist_ok=True)
         with locked(prefix.with_suffix(".lock")):
             if not complete.exists():
-                log.warning("No Redis server found: installing conda-forge's Valkey in %s", prefix)
+                log.warning("Installing conda-forge's %s in %s", spec, prefix)
                 shutil.rmtree(prefix, ignore_errors=True)
-                asyncio.run(_install_valkey(prefix))
+                asyncio.run(_install(spec, prefix))
                 complete.touch()
-    return prefix / "bin" / "valkey-server"
+    return prefix / "bin"
 
 
-async def _install_valkey(prefix: Path) -> None:
+async def _install(spec: str, prefix: Path) -> None:
     from rattler import VirtualPackage, install, solve
 
     try:
-        records = await solve(
-            ["conda-forge"], ["valkey-server"], virtual_packages=VirtualPackage.detect()
-        )
+        records = await solve(["conda-forge"], [spec], virtual_packages=VirtualPackage.detect())
         await install(records, prefix, show_progress=False)
     except Exception as error:  # Rattler's errors share no narrower base.
-        raise UnavailableError(
-            f"Valkey could not be installed ({error}). Install Valkey or Redis "
-            f"{OLDEST_VERSION}+ yourself, or set RECSYS_REDIS_URL to a running server."
-        ) from error
+        raise UnavailableError(f"{spec} could not be installed ({error})") from error

@@ -31,9 +31,10 @@ for _, write in ipairs(batch.writes) do
   end
 end
 
+local now = redis.call('TIME')[1]
+batch.now = tonumber(now)
 redis.call('HINCRBY', state, 'dirty', 1)
-batch.now = tonumber(redis.call('TIME')[1])
-if not fingerprint then redis.call('HSET', state, 'fingerprint', ARGV[5], 'started', batch.now) end
+if not fingerprint then redis.call('HSET', state, 'fingerprint', ARGV[5], 'started', now) end
 batch.watermark = tonumber(redis.call('HGET', state, 'watermark') or -math.huge)
 local added = 0
 if to > from then
@@ -42,7 +43,7 @@ if to > from then
   added = drop_repeats(batch.writes, seen, expiry, batch.retention, clock, held)
   note_lateness(state, batch)
   redis.call('HSET', cursors, partition, ARGV[3])
-  redis.call('HINCRBY', state, 'records', batch.records)
+  redis.call('HINCRBY', state, 'records', integer(batch.records))
 end
 
 local function apply(sweeps)

@@ -8,7 +8,7 @@
 local WITH_ITEMS = 'with items'
 
 -- Lua would print a number with 17 digits, which is slow and long.
-local function whole_seconds(time) return string.format('%d', time - time % 1) end
+local function whole_seconds(time) return integer(time - time % 1) end
 
 local function counted_times(times, retention)
   local counted = { times[1] }

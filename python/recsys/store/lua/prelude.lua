@@ -11,6 +11,11 @@ local SLICE = 3600
 -- Read this many entries, then write them, while they are still in the processor's cache.
 local WARM = 200
 
+-- A whole number as text. Redis 7.2.0 to 7.2.4 turns a Lua number that ends in eight zeros into text
+-- such as `1.8e+9`, which is no integer to Redis or to Python, and another member than `1800000000`.
+-- So scores may be passed as numbers, and any other number that can reach 10^8 goes through this.
+local function integer(number) return string.format('%d', number) end
+
 -- Run `command key args...` in slices, and join the replies that are lists.
 local function bulk(command, key, args)
   local replies, n = {}, 0

@@ -16,7 +16,7 @@ ops.arm = {
     end
     local old, sums = bulk('HMGET', keys[2], fields), {}
     for i = 1, #fields do
-      sums[2 * i - 1], sums[2 * i] = fields[i], string.format('%d', (old[i] or 0) + amounts[i])
+      sums[2 * i - 1], sums[2 * i] = fields[i], integer((old[i] or 0) + amounts[i])
     end
     bulk('HSET', keys[2], sums)
     local known = redis.call('SCARD', keys[3])

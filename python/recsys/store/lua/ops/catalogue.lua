@@ -49,9 +49,9 @@ ops.catalogue = {
       end
       redis.call('HSET', items, id, edit)
       number = number + 1
-      numbered[i], numbered[i + 1] = string.format('%d', number), id
+      numbered[i], numbered[i + 1] = integer(number), id
     end
     bulk('ZADD', changes, numbered)
-    redis.call('SET', head, string.format('%d', number))
+    redis.call('SET', head, integer(number))
   end,
 }

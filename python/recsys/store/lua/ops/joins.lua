@@ -18,7 +18,7 @@ local function to_outbox(keys, batch, kind, names, before, added)
   if #names == 0 then return end
   local time, previous = redis.call('TIME'), redis.call('GET', keys[5]) or '0'
   -- Ids come from the clock, so they go on rising after Redis has lost its last writes.
-  local id = string.format('%d', math.max(time[1] * 1e6 + time[2], previous + 1))
+  local id = integer(math.max(time[1] * 1e6 + time[2], previous + 1))
   redis.call('XADD', keys[4], id .. '-0', 'previous', previous, 'kind', kind,
     'clock', batch.watermark, 'keys', table.concat(names, GROUP),
     'before', table.concat(before, GROUP), 'added', table.concat(added or {}, GROUP))

@@ -32,10 +32,10 @@ ops.popular = {
       local old, fields = bulk('HMGET', key, change.cells), { '', id }
       for i, cell in ipairs(change.cells) do
         fields[2 * i + 1] = cell
-        fields[2 * i + 2] = string.format('%d', (old[i] or 0) + change.amounts[i])
+        fields[2 * i + 2] = integer((old[i] or 0) + change.amounts[i])
       end
       bulk('HSET', key, fields)
-      redis.call('EXPIREAT', key, string.format('%d', change.expiry))
+      redis.call('EXPIREAT', key, integer(change.expiry))
     end
   end,
 }

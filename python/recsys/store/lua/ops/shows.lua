@@ -9,7 +9,7 @@ ops.shows = {
       bulk('ZADD', key, shows)
       redis.call('ZREMRANGEBYSCORE', key, '-inf', batch.now - seconds)
       redis.call('ZREMRANGEBYRANK', key, 0, -most - 1)
-      redis.call('EXPIRE', key, seconds)
+      redis.call('EXPIRE', key, integer(seconds))
     end
   end,
 }

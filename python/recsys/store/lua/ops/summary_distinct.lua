@@ -44,7 +44,7 @@ end
 
 function counting.bloom(key, first, last, gains, groups, hashes, size)
   local bits, probes = size[1], size[2]
-  if redis.call('EXISTS', key) == 0 then redis.call('SETBIT', key, bits - 1, 0) end
+  if redis.call('EXISTS', key) == 0 then redis.call('SETBIT', key, integer(bits - 1), 0) end
   local step, command = math.floor(SLICE / 4 / probes), {}
   for i = 1, 4 * probes * math.min(step, last - first + 1), 4 do
     command[i], command[i + 1], command[i + 2], command[i + 3] = 'SET', 'u1', 0, '1'
@@ -53,7 +53,7 @@ function counting.bloom(key, first, last, gains, groups, hashes, size)
     local to, count = math.min(from + step - 1, last), 0
     for member = from, to do
       for probe = 1, probes do
-        command[4 * count + 3], count = place(hashes, member, probe, bits), count + 1
+        command[4 * count + 3], count = integer(place(hashes, member, probe, bits)), count + 1
       end
     end
     local old = redis.call('BITFIELD', key, unpack(command, 1, 4 * count))
@@ -111,7 +111,7 @@ ops.summary_distinct = {
       for group, gain in pairs(gains) do named[names[group]] = gain end
       merge_results(results, named, function(stored, gain)
         local count = (stored or 0) + gain
-        return count > 0 and count or nil
+        return count > 0 and integer(count) or nil
       end)
     end
   end,
@@ -128,7 +128,7 @@ ops.summary_hyperloglog = {
         local to = math.min(from + SLICE - 1, last)
         changed = changed + redis.call('PFADD', key, unpack(args[3], from, to))
       end
-      if changed > 0 then redis.call('HSET', results, group, redis.call('PFCOUNT', key)) end
+      if changed > 0 then redis.call('HSET', results, group, integer(redis.call('PFCOUNT', key))) end
     end)
   end,
 }
