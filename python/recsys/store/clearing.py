@@ -12,7 +12,7 @@ from itertools import islice
 from redis.exceptions import ResponseError
 
 from recsys.errors import UnavailableError
-from recsys.store import fence, full
+from recsys.store import fence, full, permissions
 from recsys.store.connection import Store, translate_errors
 from recsys.store.jobs import JobRecord
 from recsys.store.keys import streams
@@ -88,7 +88,8 @@ def await_durable(store: Store) -> None:
             pipeline = server.pipeline(transaction=False).eval(
                 full.COMMAND, 1, name, "SET", 1, "EX", 1
             )
-            pipeline.execute_command("WAIT", server.info("replication")["connected_slaves"], 1000)
+            replicas = permissions.info(server, "replication").get("connected_slaves", 1)
+            pipeline.execute_command("WAIT", replicas, 1000)
             pipeline.execute_command("WAITAOF", 1, 0, 2000)
             pipeline.execute(raise_on_error=False)  # There may be no AOF, or no WAITAOF (7.0).
 

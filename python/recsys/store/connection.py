@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, Self
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 import redis
 from redis import exceptions
 from redis.backoff import NoBackoff
 from redis.retry import Retry
+from redis.sentinel import MasterNotFoundError
 
 from recsys.errors import SettingsError, StoreError, UnavailableError
 from recsys.settings import Settings
@@ -39,6 +40,13 @@ def translate_errors() -> Iterator[None]:
         yield
     except _REFUSALS as error:
         raise StoreError(f"Redis refused us; check REDIS_URL: {error}") from None
+    except MasterNotFoundError as error:
+        # Its text describes each Sentinel's client, with the connection's options.
+        if any(refusal.__name__ in str(error) for refusal in _REFUSALS):
+            raise StoreError(
+                "the Sentinels refused us; check ?sentinel_password=... in REDIS_URL"
+            ) from None
+        raise UnavailableError("Redis is unavailable: no Sentinel names a primary") from None
     except (exceptions.RedisError, exceptions.RedisClusterException) as error:
         if isinstance(error, _OUTAGES) or any(word in str(error) for word in _OUTAGE_REPLIES):
             raise UnavailableError(f"Redis is unavailable: {error}") from None
@@ -76,7 +84,7 @@ class Store:
                 "REDIS_URL is not redis://HOST:PORT/DB, rediss://..., unix://PATH?db=DB"
                 " or redis+sentinel://HOST:PORT,HOST:PORT/SERVICE/DB, where DB is a number"
             ) from None
-        if not single.info("cluster").get("cluster_enabled"):
+        if hello(single)["mode"] != "cluster":
             return single
         single.close()
         return redis.RedisCluster.from_url(url, require_full_coverage=False, **self._options)
@@ -139,6 +147,13 @@ def connect(settings: Settings, timeout: float = 10) -> Store:
     return Store(settings, timeout)
 
 
+def hello(server: Any) -> dict[str, str]:
+    """A server's `version` and `mode`. Any user may ask this way, while INFO is `@dangerous`."""
+    reply = server.execute_command("HELLO")
+    facts = dict(zip(reply[::2], reply[1::2], strict=True))
+    return {name: facts[name.encode()].decode() for name in ("version", "mode")}
+
+
 def _sentinel(url: str, options: dict[str, Any]) -> Any:
     parts = urlsplit(url)
     hosts = [urlsplit(f"//{host}") for host in parts.netloc.rpartition("@")[2].split(",")]
@@ -147,7 +162,14 @@ def _sentinel(url: str, options: dict[str, Any]) -> Any:
         raise ValueError("no service")
     login = {name: unquote(v) for name in ("username", "password") if (v := getattr(parts, name))}
     addresses = [(host.hostname, host.port or 26379) for host in hosts]
+    # A plus sign in a password stands for itself, as it does before the `@`.
+    query = dict(parse_qsl(parts.query.replace("+", "%2B")))
+    if query.keys() - {"sentinel_username", "sentinel_password"}:
+        raise SettingsError(
+            "the options of a Sentinel URL are sentinel_username and sentinel_password"
+        )
+    own_login = {name.removeprefix("sentinel_"): value for name, value in query.items()}
     sentinel: Any = redis.Sentinel
-    return sentinel(addresses, sentinel_kwargs=options, **options).master_for(
+    return sentinel(addresses, sentinel_kwargs=options | own_login, **options).master_for(
         service, db=int(db or 0), **login
     )

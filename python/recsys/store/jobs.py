@@ -1,5 +1,6 @@
 """What Redis knows about the jobs: which exist, which run, and what they rejected."""
 
+import logging
 from collections.abc import Sequence, Set
 from typing import Any
 
@@ -8,11 +9,14 @@ from msgspec import Struct
 
 from recsys.errors import StoreError
 from recsys.events.chunks import Reject, possible_ids
+from recsys.store import permissions
 from recsys.store.connection import Store, translate_errors
 from recsys.store.constants import DEAD_LETTERS
 from recsys.store.keys import Key, key, streams
 from recsys.store.ownership import claim
 from recsys.store.writes import Write
+
+log = logging.getLogger("recsys")
 
 #: Version 1 has no fingerprints, and its records of jobs hold only a name, inputs and `built_in`.
 FORMAT_VERSION = 2
@@ -55,10 +59,9 @@ def check_safe(store: Store) -> None:
     """Refuse a Redis that could drop keys, or that another installation or a later release uses."""
     with translate_errors():
         for server in store.primaries():
-            info = server.info()
-            if int(str(info["redis_version"]).split(".")[0]) < 7:
-                raise StoreError(f"Redis {info['redis_version']} is too old: 7 is the least")
-            if info.get("maxmemory") and info["maxmemory_policy"] != "noeviction":
+            if not (info := permissions.info(server, "memory")):
+                log.warning("Redis refuses INFO: see to it that maxmemory-policy is noeviction")
+            elif info.get("maxmemory") and info["maxmemory_policy"] != "noeviction":
                 raise StoreError(
                     f"Redis evicts keys when it is full ({info['maxmemory_policy']}), which"
                     " would lose counts and profiles; set maxmemory-policy to noeviction"

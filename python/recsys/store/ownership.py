@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from recsys.errors import StoreError
 from recsys.files import locked, private_folder, write_atomically
+from recsys.store import permissions
 from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import streams
 
@@ -39,10 +40,11 @@ def installation_id(home: Path) -> str | None:
 
 @translate_errors()
 def claim(store: Store) -> None:
-    """Take a database that has no owner, and refuse one that has another."""
+    """Take a database that has no owner. Refuse one that has another, or that we may not use."""
     home, host, name = store.settings.home, socket.gethostname(), store.name(streams.OWNER)
     if store.settings.redis_url is None:  # The local Redis is inside the data folder.
         return
+    permissions.check(store)
     found = owner(store)
     if not (id := installation_id(home)):
         # A copy from before the id was written, put back in its place, is still the owner.
