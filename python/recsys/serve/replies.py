@@ -19,7 +19,7 @@ class Because(Struct, frozen=True, omit_defaults=True):
 class Recommendation(Struct, frozen=True, omit_defaults=True, gc=False):
     id: str
     score: float
-    #: What did most to put the item here: a source of the blend, or hot, new, popular or pin.
+    #: The blend's source with the largest part of the score, or else hot, new, popular or pin.
     source: str
     title: str | None = None
     #: With `explain`: each signal's part of the score.
