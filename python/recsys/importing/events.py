@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
@@ -133,6 +134,8 @@ def _chunks(
 
 def _interned(values: pa.Array) -> list[str]:
     """msgspec leaves a default out of the line only if it is the very same object."""
+    if not pc.not_equal(values, values[0]).true_count:
+        return [sys.intern(values[0].as_py())] * len(values)
     encoded = values.dictionary_encode()
     names = np.array([sys.intern(name) for name in listed(encoded.dictionary)], object)
     return [*names[encoded.indices.to_numpy()].tolist()]

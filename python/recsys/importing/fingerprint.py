@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from recsys.analytics.arrays import scrambled
@@ -31,6 +32,9 @@ def _floats(values: pa.Array) -> _Words:
 
 
 def _texts(values: pa.Array) -> _Words:
+    first = values[:1]
+    if values[-1:] == first and pc.equal(values, first[0]).true_count == len(values):
+        return _sums(first.unique()).repeat(len(values))  # As the action and channel often are.
     encoded = values.dictionary_encode()
     return _sums(encoded.dictionary).take(np.asarray(encoded.indices.fill_null(0)))
 
