@@ -112,3 +112,11 @@ def test_a_restore_does_not_take_down_an_item_that_only_a_lagging_redis_has_as_d
     backup(load(), tmp_path / "backup")
     restore(load(), tmp_path / "backup")
     assert [item.hidden for item in history.items(load())] == [False]
+
+
+def test_an_item_that_was_hidden_at_the_backup_and_deleted_later_stays_deleted(site, tmp_path):
+    post(site, [Item("a", 1, "A", hidden=True)], "articles")
+    backup(load(), tmp_path / "backup")
+    post(site, [deletion("a", 2)], "articles")
+    restore(load(), tmp_path / "backup")
+    assert [item.deleted for item in history.items(load())] == [True]

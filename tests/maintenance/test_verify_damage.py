@@ -38,7 +38,7 @@ def healthy(tmp_path_factory):
         for n in range(4)
         for step, action in enumerate(["exposure", "click", "purchase"])
     ]
-    sold = [{"order_id": n, "seller_id": "s", "amount": 5, "time": now} for n in range(2)]
+    sold = [{"order_id": n, "seller_id": "s", "amount": 0.02, "time": now} for n in range(2)]
     items = [{"id": f"i{n}", "title": "A", "properties": {"price": 2}} for n in range(2)]
     with RedisServer(folder / "redis", aof=False) as redis, Site(folder, redis.client) as site:
         logs = {"events": events, "articles": items, "orders": sold, "payments": sold}

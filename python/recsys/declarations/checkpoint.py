@@ -116,9 +116,15 @@ class Checkpoint:
 
     def load_rows(self, name: str, table: Rows) -> None:
         self.database.execute(f"CREATE TABLE {name} ({table.columns})")
-        rows = iter(table.rows)
+        rows, exact = iter(table.rows), [t.id == "decimal" for t in self.database.table(name).types]
         while some := list(islice(rows, _BATCH_ROWS)):
-            columns = {f"c{n}": pa.array(each) for n, each in enumerate(zip(*some, strict=True))}
+            # Arrow cannot infer one type for all decimals, so they go as text.
+            columns = {
+                f"c{n}": pa.array(
+                    [None if v is None else str(v) for v in each] if exact[n] else each
+                )
+                for n, each in enumerate(zip(*some, strict=True))
+            }
             self.database.register("batch", pa.table(columns))
             self.database.execute(f"INSERT INTO {name} FROM batch")
 

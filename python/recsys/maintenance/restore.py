@@ -164,11 +164,12 @@ def _remove_again(removals: _Removals, settings: Settings) -> None:
     if later := [each for each in removals.tombstones if repr(each) not in known]:
         control.append(*later)
     erase_again(settings)
-    off = {item.id for item in history.items(replace(settings, articles=None)) if _is_off(item)}
+    restored = history.items(replace(settings, articles=None))
+    off = {item.id: (item.hidden, item.expires) for item in restored if _is_off(item)}
     now = time.time()
     if edits := [
         Item(id, now, hidden=hidden, expires=expires)
         for id, (hidden, expires) in removals.items.items()
-        if id not in off
+        if off.get(id) != (hidden, expires)
     ]:
         OwnLog(settings.home, "articles").append(map(msgspec.json.encode, edits))
