@@ -162,7 +162,7 @@ def test_events_survive_an_outage_and_a_navigation_and_count_once(demo, page):
 
 def test_the_generated_shoppers_click_in_both_arms(demo):
     def arms():
-        [experiment] = demo.get("/dashboard/overview").json()["experiments"]
+        [experiment] = demo.get("/dashboard/overview").json()["experiments"]["value"]
         return experiment["arms"]
 
     wait_until(lambda: all(arm["clicks"] for arm in arms()), "clicks in both arms")

@@ -77,7 +77,7 @@ def test_served_lists_and_their_clicks_reach_the_report(site):
         assert site.json("recommend", user)["variant"] == page["variant"]
 
         def reported():
-            [report] = api.get("/dashboard/overview").json()["experiments"]
+            [report] = api.get("/dashboard/overview").json()["experiments"]["value"]
             return figures(report) == {arm: tuple(sums) for arm, sums in expected.items()}
 
         running.child.wait_until(reported, "the report")

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from unittest.mock import ANY
 
 import msgspec
 import pytest
@@ -106,7 +107,8 @@ def test_a_running_dataflow_trims_and_a_rebuild_loses_nothing(site):
     flow.wait_until(lambda: log_bytes(site) == 0)
     rebuild(load())
     assert scores(site.redis) == {"a": 5, "b": 2}
-    assert (history.items(load()), site.json("status")["dead_letters"]) == (items, letters)
+    read_again = [each | {"time": ANY} for each in letters]
+    assert (history.items(load()), site.json("status")["dead_letters"]) == (items, read_again)
     assert items[0].properties == {"price": 2} and len(letters) == 1
     assert "hot" in site.json("verify")["checked"]
 

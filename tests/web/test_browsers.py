@@ -10,7 +10,9 @@ import pytest
 
 from recsys.errors import SettingsError
 from recsys.settings import Settings, load
+from recsys.web.app import private_app
 from recsys.web.browsers.tokens import Tokens
+from recsys.web.service import Service
 from tests.support.api import Api
 from tests.support.redis_servers import RedisServer
 from tests.support.site import Site
@@ -35,7 +37,10 @@ filter = "owner = $user"
 fields = ["cost"]
 """
 PUBLIC = {("post", "/v1/guests"), ("post", "/v1/events"), ("get", "/v1/placements/{name}")}
-OPEN = {"/healthz", "/readyz"}
+EDITORS_WRITES = {("put", "/dashboard/hidden"), ("put", "/dashboard/pin")}
+#: These hold no data, and need no key.
+OPEN = {"/healthz", "/readyz", "/", "/static/{name}", "/recsys.js"}
+OPEN |= {"/openapi.json", "/schema/openapi.json"}
 
 
 @pytest.fixture(scope="module")
@@ -70,22 +75,61 @@ def browser(api):
 
 
 def operations(api):
-    paths = api.read("/openapi.json")["paths"]
-    assert len(paths) > 15
-    return [(method, path) for path in paths.keys() - OPEN for method in paths[path]]
+    """Every route of the application, whether or not OpenAPI describes it."""
+    with closing(Service(load(api.site.variables(), api.site.folder))) as service:
+        routes = private_app(service).routes
+    found = {(each.lower(), route.path_format) for route in routes for each in route.methods}
+    described = api.read("/openapi.json")["paths"]
+    assert found > {(method, path) for path in described for method in described[path]}
+    assert found > EDITORS_WRITES and {path for _, path in found} > OPEN
+    return sorted((m, path) for m, path in found if path not in OPEN and m != "options")
 
 
-def test_the_public_key_opens_three_routes_and_the_editors_key_none_of_the_api(api, browser):
-    private = [("get", "/dashboard/overview"), ("get", "/dashboard/users/{id}")]
-    for method, path in operations(api) + private:
+def test_the_public_key_opens_three_routes_and_no_other(api, browser):
+    for method, path in operations(api):
         url = re.sub(r"{\w+}", "home", path)
         reply = browser.request(method, url, json={"item": "a"} if method == "post" else None)
         assert reply.is_success if (method, path) in PUBLIC else reply.status_code == 403, path
         asked = {"origin": SHOP, "access-control-request-method": method.upper()}
         preflight = httpx.options(api.url + url, headers=asked, trust_env=False)
         assert ("access-control-allow-origin" in preflight.headers) == ((method, path) in PUBLIC)
-        as_editor = api.request(method, url, headers={"authorization": "Bearer editor"})
-        assert as_editor.status_code == (200 if (method, path) in private else 403), path
+
+
+def test_the_editors_key_only_looks_hides_and_pins(api):
+    def as_editor(method, url, **options):
+        return api.request(method, url, headers={"authorization": "Bearer editor"}, **options)
+
+    def logs():
+        events = [each for each in api.logged() if each["user"] == "ed"]
+        return events, api.logged("articles"), api.logged("control")
+
+    before, query = logs(), {"id": "a", "name": "hats", "user": "ed", "placement": "home"}
+    for method, path in operations(api):
+        if (method, path) not in EDITORS_WRITES:
+            looks = method == "get" and path.startswith("/dashboard/") and "users" not in path
+            reply = as_editor(method, re.sub(r"{\w+}", "home", path), params=query)
+            assert reply.status_code == (200 if looks else 403), path
+    pin = {"placement": "email", "item": "a", "position": 1}
+    for path, body, status in [
+        ("hidden", {"item": "a", "hidden": True, "title": "Mine"}, 400),
+        ("hidden", {"item": "a", "hidden": None}, 400),
+        ("hidden", {"item": "new", "hidden": False}, 404),
+        ("pin", pin | {"filter": "true"}, 400),
+        ("pin", pin | {"position": 0}, 400),
+        ("pin", pin | {"until": 1}, 400),
+        ("pin", pin | {"placement": "new"}, 400),
+        ("pin", pin | {"item": "new"}, 404),
+    ]:
+        assert as_editor("put", f"/dashboard/{path}", json=body).status_code == status, body
+    assert logs() == before
+
+    item = api.read("/v1/items/a")
+    for hidden in (True, False):
+        as_editor("put", "/dashboard/hidden", json={"item": "a", "hidden": hidden})
+        assert api.read("/v1/items/a") == item | {"hidden": hidden}
+    for change, status in [({}, 200), ({"item": "b"}, 409), ({"item": "b", "position": 2}, 200)]:
+        assert as_editor("put", "/dashboard/pin", json=pin | change).status_code == status
+    assert [each["item"] for each in api.read("/v1/placements/email/pins")] == ["a", "b"]
 
 
 @pytest.mark.parametrize("origin", ["https://evil.example", f"{SHOP}.evil.example", "null"])

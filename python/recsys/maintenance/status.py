@@ -23,7 +23,7 @@ class JobStatus(Struct, frozen=True):
 
 class Status(Struct, frozen=True):
     jobs: list[JobStatus]
-    #: The newest rejected records of each input.
+    #: The newest rejected records of each input, newest first.
     dead_letters: list[DeadLetter]
 
 
@@ -46,4 +46,5 @@ def status(store: Store, ends: Mapping[str, int], letters: int = 10) -> Status:
             dead |= {
                 (d.partition, d.offset): d for d in jobs.dead_letters(store, job.name, letters)
             }
-    return Status(found, list(dead.values()))
+    newest = sorted(dead.values(), key=lambda each: (each.time or 0, each.offset), reverse=True)
+    return Status(found, newest)

@@ -1,6 +1,7 @@
 """What Redis knows about the jobs: which exist, which run, and what they rejected."""
 
 import logging
+import time
 from collections.abc import Sequence, Set
 from typing import Any
 
@@ -46,6 +47,8 @@ class DeadLetter(Struct, frozen=True):
     offset: int
     reason: str
     text: str
+    #: When the job read it, in Unix seconds. None if 0.1.0 did.
+    time: float | None = None
 
 
 class Counts(Struct, frozen=True):
@@ -121,9 +124,10 @@ def _in_every_shard(job: str, part: str) -> Key:
 
 
 def rejecting(job: str, partition: str, count: int, newest: Sequence[Reject]) -> Write:
+    now = round(time.time(), 3)
     letters = [
-        msgspec.json.encode(DeadLetter(partition, each.offset, each.reason, each.text)).decode()
-        for each in newest
+        msgspec.json.encode(DeadLetter(partition, r.offset, r.reason, r.text, now)).decode()
+        for r in newest
     ]
     keys = [_in_every_shard(job, "rejects"), _in_every_shard(job, "state")]
     return Write("reject", keys, [count, letters])

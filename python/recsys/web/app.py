@@ -32,6 +32,12 @@ _GROUPS = (browsers, events, items, lists, placements, users, history, views, he
 
 
 def create_app(service: Service, more: Iterable[HTTPRouteHandler] = ()) -> ASGIApp:
+    public_app = create_public_app(service) if service.settings.api.public_key else None
+    return gate(private_app(service, more), public_app, service.settings, service.metrics)
+
+
+def private_app(service: Service, more: Iterable[HTTPRouteHandler] = ()) -> Litestar:
+    """Every route but those for browsers. It checks no key, so serve it only behind the gate."""
     key = service.settings.api_key
     description = OpenAPIConfig(
         "recsys",
@@ -45,7 +51,7 @@ def create_app(service: Service, more: Iterable[HTTPRouteHandler] = ()) -> ASGIA
         operation_id_creator=lambda handler, *_: handler.handler_name,
     )
     handlers = [handler for group in _GROUPS for handler in group.routes(service)]
-    app = Litestar(
+    return Litestar(
         [*handlers, *more, _openapi],
         exception_handlers={Exception: problems.answer},
         request_max_body_size=MAX_BODY_BYTES,
@@ -53,8 +59,6 @@ def create_app(service: Service, more: Iterable[HTTPRouteHandler] = ()) -> ASGIA
         logging_config=None,
         debug=False,
     )
-    public_app = create_public_app(service) if service.settings.api.public_key else None
-    return gate(app, public_app, service.settings, service.metrics)
 
 
 @get("/openapi.json", include_in_schema=False)

@@ -1,90 +1,104 @@
-// Which page shows, and the loop that keeps it fresh.
+// Which page shows, and the loop that keeps it fresh. A page has `load` and `view`, and is loaded
+// again at every refresh unless it is `still`.
 
-import { Locked, call, hasKey, keepKey } from "./api.js";
-import { byId, fill, h } from "./dom.js";
-import { concerns, showOverview } from "./overview.js";
-import { showUser, suggest } from "./user.js";
+import { Locked, forgetKey, get, hasKey, keepKey } from "./api.js";
+import * as changes from "./changes.js";
+import * as channels from "./channels.js";
+import { byId, h, update } from "./dom.js";
+import { dismiss } from "./edits.js";
+import * as experiments from "./experiments.js";
+import { capital, clock } from "./format.js";
+import * as item from "./item.js";
+import * as overview from "./overview.js";
+import { button, code, field, form } from "./parts.js";
+import * as placements from "./placements.js";
+import * as preview from "./preview.js";
+import { current, href } from "./route.js";
+import * as search from "./search.js";
 
-let channelPage = 0;
-let seconds = 2;
+const MENU = { overview, items: search, placements, preview, channels, experiments, changes };
+const PAGES = { ...MENU, item };
+
+/** The last overview, which every page needs for its header, and the page and data on show. */
+let figures = null;
+let shown = {};
 let timer;
 let turn = 0;
 
-/** The id on the look-up page, "" before one is chosen, and null on the overview. */
-const chosenUser = () => new URLSearchParams(location.hash.slice(1)).get("user");
-
-function show(page) {
-  for (const main of document.querySelectorAll("main")) main.hidden = main.id !== page;
-  for (const link of document.querySelectorAll("nav a")) {
-    link.ariaCurrent = link.id === `to-${page}` ? "page" : null;
-  }
-}
-
-function report(state, text, alerts) {
-  byId("state").className = state;
-  fill("state", text);
-  fill("alerts", alerts.map((alert) => h("p.alert", alert)));
-}
-
-async function refresh() {
+async function refresh(asked) {
   clearTimeout(timer);
   const mine = ++turn;
-  const user = chosenUser();
-  try {
-    const [overview, lookup] = await Promise.all([
-      call(`dashboard/overview?page=${channelPage}`),
-      user && call(`dashboard/users/${encodeURIComponent(user)}`),
-    ]);
-    if (mine !== turn) return;
-    seconds = overview.refresh_seconds;
-    channelPage = overview.channels.page;
-    if (user === null) showOverview(overview);
-    else showUser(user, lookup, overview.time, refresh);
-    suggest(overview.users);
-    show(user === null ? "overview" : "user");
-    const alerts = concerns(overview);
-    const clock = new Date(overview.time * 1000).toLocaleTimeString("en-GB");
-    report(alerts.length ? "warn" : "good", `${alerts.length ? "Degraded" : "Live"} · ${clock}`, alerts);
-  } catch (error) {
-    if (mine !== turn) return;
-    if (error instanceof Locked) return askForKey();
-    if (user !== null) show("user");
-    report("bad", "Not live", [error.message]);
-  }
-  timer = setTimeout(refresh, seconds * 1000);
+  const { page: given, params } = current();
+  const name = Object.hasOwn(PAGES, given) ? given : "overview";
+  const page = PAGES[name];
+  const key = `${name} ${params.id ?? ""}`;
+  const kept = shown.key === key ? shown.data : undefined;
+  const [read, loaded] = await Promise.allSettled([
+    get("overview", { page: params.page }),
+    page.still && !asked && kept && shown.whole ? kept : page.load?.(params, { kept, editor: figures?.editor }),
+  ]);
+  if (mine !== turn) return;
+  if (read.reason instanceof Locked) return askForKey();
+  figures = read.value ?? figures;
+  const error = read.reason ?? loaded.reason;
+  // After a mistake in the request, the data from before would answer another question.
+  const data = loaded.reason ? (error.status < 500 ? undefined : kept) : loaded.value;
+  const arrived = shown.key !== key;
+  shown = { key, data, whole: !error && !data?.problem };
+  showHeader(name, error, Boolean(read.reason));
+  const content = figures && (data || !page.load) && page.view(data, params, figures);
+  update(byId("main"), h(`div.page.${name}.${error ? "stale" : ""}`, { key }, content));
+  if (arrived) arrive(name);
+  timer = setTimeout(refresh, (figures?.refresh_seconds ?? 2) * 1000);
+}
+
+function arrive(name) {
+  document.title = `${capital(name)} · recsys`;
+  scrollTo(0, 0);
+  (document.querySelector("[data-first]") ?? byId("main")).focus({ preventScroll: true });
+}
+
+function showHeader(name, error, cutOff) {
+  const concerns = cutOff ? [] : overview.concerns(figures);
+  const since = figures && clock(figures.jobs.time ?? figures.time);
+  const [tone, text] =
+    cutOff || !figures.jobs.live ? ["bad", since ? `Unknown · last read ${since}` : "Unknown"]
+    : concerns.length ? ["warn", `Degraded · ${since}`]
+    : ["good", `Live · ${since}`];
+  update(byId("menu"), Object.keys(MENU).map((each) =>
+    h("a", { href: href(each), "aria-current": MENU[each] === (name === "item" ? search : MENU[name]) && "page" }, capital(each))));
+  update(byId("state"), h(`span.dot.${tone}`, text), hasKey() && button("Sign out", signOut));
+  update(byId("alerts"), [...(error ? [capital(error.message)] : []), ...concerns].map((each) => h("p.alert", each)));
+}
+
+function signOut() {
+  forgetKey();
+  refresh(true);
 }
 
 function askForKey() {
-  show("locked");
-  report("", "", []);
-  byId("key-refused").hidden = !hasKey();
+  [figures, shown] = [null, {}];
+  for (const id of ["menu", "state", "alerts", "notice"]) update(byId(id));
+  const open = ({ key }) => {
+    keepKey(key);
+    refresh(true);
+  };
+  update(byId("main"), form({ class: "card", id: "key-form" }, open,
+    h("h2", "This server needs a key"),
+    h("p.dim", "Give the editors' key, or ", code("RECSYS_API_KEY"), ". This tab keeps it until you close it."),
+    h("div.fields", field("Key", { id: "key", name: "key", type: "password", autocomplete: "current-password", required: true }),
+      h("button", "Open")),
+    hasKey() && h("p.bad", "That is not the key.")));
   byId("key").select();
 }
 
-function onSubmit(id, action) {
-  byId(id).addEventListener("submit", (event) => {
-    event.preventDefault();
-    action();
-  });
-}
-
-function turnPage(step) {
-  channelPage += step;
-  refresh();
-}
-
-function navigated() {
-  byId("user-id").value = chosenUser() ?? "";
-  byId("found").hidden = true;
-  refresh();
-}
-
-onSubmit("key-form", () => {
-  keepKey(byId("key").value);
-  refresh();
+addEventListener("keydown", (event) => {
+  if (event.key === "Escape") dismiss();
+  if (event.key !== "/" || event.target.matches("input")) return;
+  event.preventDefault();
+  if (current().page === "items") byId("query")?.select();
+  else location.hash = href("items");
 });
-onSubmit("user-form", () => (location.hash = new URLSearchParams({ user: byId("user-id").value })));
-byId("earlier").addEventListener("click", () => turnPage(-1));
-byId("later").addEventListener("click", () => turnPage(1));
-addEventListener("hashchange", navigated);
-navigated();
+addEventListener("refresh", ({ detail: done }) => refresh(true).then(done));
+addEventListener("hashchange", () => refresh(true));
+refresh(true);

@@ -1,65 +1,94 @@
-// The overview's tiles and channels.
+// The first page: tiles, channels and panels.
 
 import { hasKey } from "./api.js";
-import { bars, byId, code, fill, h, nameOf, note } from "./dom.js";
-import { bytes, money, plural, rough, short } from "./format.js";
-import { showPanels } from "./panels.js";
+import { channelCard } from "./channels.js";
+import { h } from "./dom.js";
+import { bytes, money, plural, rough, short, sum } from "./format.js";
+import { panels } from "./panels.js";
+import { button, code, lastRead, note, reading } from "./parts.js";
+import { amend, href } from "./route.js";
 
 /** Sentences about what is wrong. */
-export function concerns({ problems, status }) {
-  if (problems.length || status.jobs.some((job) => job.running)) return problems;
-  return [[
-    "No dataflow is running, so new events wait in the log. Start everything with ", code("recsys up"),
-    ", or run ", code("python -m bytewax.run dataflows.all"), " beside this server.",
-  ]];
+export function concerns({ problems, stopped, jobs }) {
+  if (!jobs.live) return problems;
+  const { status } = jobs.value;
+  if (!status.some((job) => job.running)) {
+    return [...problems, [
+      "No dataflow is running, so new events wait in the log. Start everything with ", code("recsys up"),
+      ", or run ", code("python -m bytewax.run dataflows.all"), " beside this server.",
+    ]];
+  }
+  const some = `${stopped.length} of ${status.length} jobs are stopped: ${stopped.join(", ")}.`;
+  return stopped.length ? [...problems, some] : problems;
 }
 
-export function showOverview(overview) {
-  const { events, channels, problems } = overview;
-  const used = events > 0 || channels.shown.some((each) => each.hot.length);
-  byId("welcome").hidden = used || problems.length > 0;
+export function view(_, params, figures) {
+  const { jobs, channels, problems, editor } = figures;
+  const unused = jobs.live && !jobs.value.events && !channels.value?.shown.some((each) => each.hot.length);
+  return [
+    unused && !problems.length && !editor && welcome(),
+    h("div.tiles", tiles(figures)),
+    h("div.wall#channels", reading(channels, channelPage)),
+    panels(figures),
+  ];
+}
+
+function welcome() {
   const key = hasKey() ? '  -H "Authorization: Bearer $RECSYS_API_KEY" \\\n' : "";
-  const url = new URL("v1/events", location.href);
-  fill("post-example", `curl ${url} \\\n${key}  -d '{"user": "ann", "item": "42"}'`);
-  showRate(overview);
-  showTiles(overview);
-  showChannels(channels);
-  showPanels(overview);
+  const post = `curl ${new URL("v1/events", location.href)} \\\n${key}  -d '{"user": "ann", "item": "42"}'`;
+  const way = (title, command) => h("div", h("h3", title), h("pre", command));
+  return h("section.card#welcome",
+    h("h2", "No events yet"),
+    h("p.dim", "The figures below start to move with the first one. Take any of these ways in."),
+    h("div.ways",
+      way("Post a click", post),
+      way("Import your history, then train", "recsys import items items.csv\nrecsys import events clicks.csv\nrecsys train"),
+      way("Watch generated traffic", "recsys demo --serve")));
 }
 
-const tile = (id, figure, detail, tone = "") =>
-  fill(id, h("p", { className: `big ${tone}` }, figure), note(detail));
+/** `show(value)` gives the figure, a detail and a tone. */
+function tile(id, title, found, show, ...more) {
+  const [figure, detail, tone = ""] = found.live ? show(found.value) : ["Unknown", lastRead(found), "stale"];
+  return h(`section.card.tile#${id}`, h("h2", title), h(`p.big.${tone}`, figure), note(detail), more);
+}
 
-function showRate({ rates, events }) {
+function tiles({ jobs, visitors, sales }) {
+  const lagging = jobs.live && !jobs.value.lag_known ? { live: false } : jobs;
+  return [
+    tile("rate", "Events a second", jobs, rate, jobs.live && sparkline(jobs.value.rates)),
+    tile("lag", "Lag", lagging, lag),
+    tile("visitors", "Visitors today", visitors, (count) => [short(count), "distinct users"]),
+    tile("sales", "Sales today", sales, ({ total, payments }) => [money(total), plural(payments, "sale")]),
+    tile("rejected", "Rejected", jobs, ({ rejected }) => [short(rejected), "unreadable records", rejected ? "warn" : ""]),
+  ];
+}
+
+function rate({ rates, events }) {
   const last = rates.slice(-3);
-  const rate = last.reduce((sum, each) => sum + each / last.length, 0);
-  tile("rate", rate ? rough(rate) : "0", `${short(events)} in all`);
+  return [sum(last) ? rough(sum(last) / last.length) : "0", `${short(events)} in all`];
+}
+
+function sparkline(rates) {
   const top = Math.max(...rates, 1) * 1.1;
-  const line = rates.map((each, at) => [(100 * at) / (rates.length - 1 || 1), 98 - (96 * each) / top]);
-  byId("rate-line").setAttribute("d", line.length ? `M${line.join(" ")}` : "");
-  byId("rate-area").setAttribute("d", line.length ? `M0,100 ${line.join(" ")} 100,100` : "");
+  const line = rates.map((each, at) => [(100 * at) / (rates.length - 1 || 1), 98 - (96 * each) / top]).join(" ");
+  const label = "Events a second over the last two minutes";
+  return h("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": label },
+    h("path.area", { d: `M0,100 ${line} 100,100` }), h("path.line", { d: `M${line}` }));
 }
 
-function showTiles({ status, visitors, sales, rejected }) {
-  const most = (field) => Math.max(0, ...status.jobs.map((job) => job[field]));
+function lag({ status }) {
+  const most = (field) => Math.max(0, ...status.map((job) => job[field]));
   const [records, inFiles] = [most("lag_records"), most("lag_bytes")];
-  if (inFiles > 1e5 && !records) tile("lag", bytes(inFiles), "of log files to read", "warn");
-  else if (inFiles > 1e5) tile("lag", short(records), `records, and ${bytes(inFiles)} of files`, "warn");
-  else tile("lag", short(records), "records behind", records > 10000 ? "warn" : "");
-  tile("visitors", visitors === null ? "–" : short(visitors), "distinct users");
-  tile("sales", sales ? money(sales.total) : "–", plural(sales?.payments ?? 0, "payment"));
-  tile("rejected", short(rejected), "unreadable records", rejected ? "warn" : "");
+  const tone = records > 10000 || inFiles > 1e5 ? "warn" : "";
+  if (inFiles && !records) return [bytes(inFiles), "behind in log files", tone];
+  return [short(records), inFiles ? `records behind, and ${bytes(inFiles)} of files` : "records behind", tone];
 }
 
-function showChannels({ shown, page, pages }) {
-  const list = (name, picks, format) =>
-    h(`div.${name}`, h("h3", name), picks.length
-      ? bars(picks.map((pick) => [nameOf(pick), pick.score]), format)
-      : note("Nothing yet."));
-  const card = ({ name, hot, trending }) =>
-    h("section.card.channel", h("h2.name", { title: name }, /^\d+$/.test(name) ? `Channel ${name}` : name),
-      list("hot", hot, short), list("trending", trending, rough));
-  fill("channels", shown.map(card));
-  byId("pager").hidden = pages < 2;
-  fill("place", `Channels, page ${page + 1} of ${pages}`);
+function channelPage({ shown, page, pages }, live) {
+  const turn = (sign, label, step) => button(sign, () => amend({ page: page + step }), { "aria-label": label });
+  return [
+    h("div.cards", shown.map((each) => channelCard(each, live))),
+    pages > 1 && h("p.pager", turn("‹", "Earlier channels", -1), `Page ${page + 1} of ${pages}`,
+      turn("›", "Later channels", 1), h("a", { href: href("channels") }, "All channels")),
+  ];
 }

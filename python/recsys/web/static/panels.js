@@ -1,59 +1,56 @@
-// The overview's lower panels: experiments, models, sellers and jobs.
+// The overview's lower panels: experiments, models, sellers, jobs and rejects.
 
-import { bars, code, fill, h, note, table } from "./dom.js";
-import { bytes, change, money, percent, relative, short } from "./format.js";
+import { h } from "./dom.js";
+import { noExperiments, summary } from "./experiments.js";
+import { bytes, moment, money, relative, short } from "./format.js";
+import { bars, card, code, note, reading, table } from "./parts.js";
 
-export function showPanels({ experiments, models, serving, tasks, sales, status, time }) {
-  fill("experiments", experiments.length
-    ? experiments.map(experiment)
-    : note("None yet. Add ", code("[experiments.NAME]"), " to ", code("recsys.toml"), "."));
-  fill("models", models.length
-    ? table(["Version", "Kind", "Items", "Made"], models.map((each) => model(each, serving, time)))
-    : note("None yet: lists come from trends and tags. Run ", code("recsys train"), "."));
-  fill("tasks", tasks.map((each) => task(each, time)));
-  fill("sellers", sales?.sellers.length
-    ? bars(sales.sellers.slice(0, 6).map(([id, amount]) => [id ?? "unknown", Number(amount)]), money)
-    : note("No sales today. They come from the ", code("ORDERS"), " and ", code("PAYMENTS"), " logs."));
-  fill("jobs", status.jobs.length ? h("div.chips", status.jobs.map(job)) : note("None has run yet."));
-  fill("rejects", status.dead_letters.length > 0 && [
-    h("h3", "Newest rejects"),
-    status.dead_letters.slice(0, 3).map(reject),
-  ]);
+const NEWEST_REJECTS = 2;
+
+export function panels({ experiments, models, sales, jobs, time }) {
+  const { tasks = [], dead_letters: letters = [] } = jobs.value ?? {};
+  const sellers = sales.value?.sellers ?? [];
+  return h("div.panels",
+    card("experiments", "Experiments", reading(experiments, (all, live) =>
+      all.length ? all.map(summary) : live && noExperiments())),
+    card("models", "Models", reading(models, (all, live) => all.length
+      ? table(["Version", "Kind", "Items", "Made"], all.map((each) => model(each, time)))
+      : live && note("None yet: lists come from trends and tags. Run ", code("recsys train"), ".")),
+      jobs.live && tasks.map((each) => task(each, time))),
+    sellers.length > 0 && card("sellers", "Top sellers today", reading(sales, () =>
+      bars(sellers.map(([id, amount]) => [id, id ?? "unknown", Number(amount)]), money))),
+    card("jobs", "Jobs", reading(jobs, ({ status }, live) => status.length
+      ? h("div.chips", status.map((each) => job(each, live)))
+      : live && note("None has run yet."))),
+    letters.length > 0 && card("rejects", "Newest rejects", reading(jobs, () => rejects(letters))));
 }
 
-function experiment({ experiment, baseline, arms, warning }) {
-  const lift = ({ arm, lift, interval, significant }) => {
-    if (lift === null) return h("span.dim", arm === baseline ? "baseline" : "–");
-    const tone = significant ? (lift > 0 ? "good" : "bad") : "";
-    const range = interval ? `${change(interval[0])} to ${change(interval[1])}` : "too few clicks";
-    return [h("b", { className: tone }, change(lift)), h("small", range)];
-  };
-  const rate = ({ ctr }) => (ctr === null ? "–" : percent(ctr));
-  const rows = arms.slice(0, 8).map((arm) => [arm.arm, short(arm.users), rate(arm), lift(arm)]);
-  const heads = [experiment, "Users", "Click rate", "Lift, 95%"];
-  return [table(heads, rows), warning && h("p.note.warn", warning)];
-}
-
-function model({ info, items, created }, serving, now) {
-  const used = info.version === serving;
-  const version = used ? h("b.dot.good", { title: "In use" }, info.version) : info.version;
-  return [version, info.kind, short(items), relative(created, now)];
+function model({ version, kind, items, created, serving }, now) {
+  return [serving ? h("b.dot.good", { title: "In use" }, version) : version, kind, short(items), relative(created, now)];
 }
 
 function task({ task, state, next, finished, failed, message }, now) {
   const last = finished === null ? "has not run" : `${failed ? "failed" : "ran"} ${relative(finished, now)}`;
   const due = next < now - 60 ? "overdue" : `next ${relative(next, now)}`;
   const coming = state === "running" ? "running now" : due;
-  return h("p", { className: `note ${failed ? "bad" : ""}` },
-    h("b", task), ` ${last}, ${coming}`, failed && `: ${message}`);
+  return h(`p.note.${failed ? "bad" : ""}`, h("b", task), ` ${last}, ${coming}`, failed && message && `: ${message}`);
 }
 
-function job({ job, running, records, lag_records, lag_bytes }) {
-  const lag = lag_bytes > 1e5 ? bytes(lag_bytes) : lag_records > 1000 && short(lag_records);
-  const title = `${running ? "Running" : "Stopped"}; ${short(records)} records read`;
-  return h("span.chip", { title }, h(`span.dot.${running ? "good" : "bad"}`, job),
-    !running && h("small", "stopped"), lag && h("small", `${lag} behind`));
+function job({ job, running, records, lag_records, lag_bytes }, live) {
+  const shown = !running || lag_records > 1000 || lag_bytes > 1e5;
+  const behind = [lag_records && short(lag_records), lag_bytes && bytes(lag_bytes)].filter(Boolean).join(" and ");
+  return h("span.chip", { key: job, title: `${short(records)} records read` },
+    h(`span.dot.${live ? (running ? "good" : "bad") : ""}`, job),
+    !running && h("small", "stopped"), shown && behind && h("small", `${behind} behind`));
 }
 
-const reject = ({ reason, text }) =>
-  h("div.reject", h("p.name", { title: reason }, reason), h("code.name", { title: text }, text));
+function rejects(letters) {
+  const list = (some) => h("ol.rejects", some.map(({ partition, offset, time, reason, text }) =>
+    h("li", { key: `${partition} ${offset}` }, h("p", reason), code(text),
+      h("small", `${partition}, offset ${offset}`, time && ` · ${moment(time)}`))));
+  const older = letters.slice(NEWEST_REJECTS);
+  return [
+    list(letters.slice(0, NEWEST_REJECTS)),
+    older.length > 0 && h("details", h("summary", `${older.length} more`), list(older)),
+  ];
+}

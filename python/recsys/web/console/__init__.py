@@ -1,0 +1,1 @@
+"""What the console shows and changes. Its routes are in `web.routes.dashboard`."""
