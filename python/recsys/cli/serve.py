@@ -4,7 +4,7 @@ from recsys.web.address import HOST, PORT
 
 
 def serve(*, host: str = HOST, port: int = PORT) -> None:
-    """Run the API and the dashboard alone; the dataflows run elsewhere.
+    """Run the API and the console alone; the dataflows run elsewhere.
 
     Parameters
     ----------

@@ -11,7 +11,7 @@ def up(*, host: str = HOST, port: int = PORT) -> None:
     host
         The address to listen on. Any but loopback needs RECSYS_API_KEY.
     port
-        The port of the API and the dashboard; 0 picks a free one.
+        The port of the API and the console; 0 picks a free one.
     """
     from recsys.runtime.up import up as run
     from recsys.serve.placements import check_requests

@@ -4,6 +4,7 @@ It scans the items' text with Arrow, which releases the GIL, so call it from a t
 kept in blocks of rows: the first search builds them all, and a later one only those that changed.
 """
 
+import re
 import threading
 import weakref
 from typing import Any
@@ -41,10 +42,12 @@ class CatalogueSearch:
         with self._turn:
             state = self._sync.state
             texts = self._texts(state)
-            matches = pc.is_valid(texts)
-            for word in words:
-                matches = pc.and_kleene(matches, pc.match_substring(texts, word))
-            rows = np.flatnonzero(matches.to_numpy())
+        rows = np.flatnonzero(texts.is_valid().to_numpy())
+        # The longest word tends to leave the fewest rows for the next.
+        for place, word in enumerate(sorted(words, key=len, reverse=True)):
+            holds = pc.match_substring_regex(texts.take(rows) if place else texts, re.escape(word))
+            found = np.flatnonzero(holds.fill_null(False).to_numpy())
+            rows = rows.take(found) if place else found
         # Arrays by row only grow, so they can be read without the lock.
         if hidden:
             rows = rows[state.catalogue.visible_until.take(rows) == -np.inf]

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 class Api(Struct, frozen=True, forbid_unknown_fields=True):
     #: Log each list served to a user as exposures. Turn it off if your site posts its own.
     exposures: bool = True
-    #: How often the dashboard asks for new figures.
+    #: How often the console asks for new figures.
     refresh_seconds: Annotated[float, Meta(ge=0.05, le=3600)] = 2
     #: Opens the console, and nothing else.
     editor_key: str | None = None

@@ -73,7 +73,7 @@ async def _listen(app: ASGIApp, host: str, port: int) -> None:
         loop.add_signal_handler(number, stop)
     while not serving.done() and not await _accepts(host, port):
         await asyncio.sleep(0.002)
-    log.info("The API and the dashboard are at %s", url(host, port))
+    log.info("The API and the console are at %s", url(host, port))
     with suppress(asyncio.CancelledError):
         await serving
 

@@ -58,7 +58,7 @@ def main(task: str) -> int:
     except RecsysError as error:
         status, message = 1, str(error)
     except Exception as error:
-        # Its text may hold a secret, and the message is shown on the dashboard.
+        # Its text may hold a secret, and the message is shown on the console.
         print(f"{type(error).__name__}; the log of the schedule has the details")
         raise
     print(" ".join(message.splitlines()))

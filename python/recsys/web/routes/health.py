@@ -18,7 +18,7 @@ class Alive(Struct, frozen=True):
 
 
 class Readiness(Struct, frozen=True):
-    """Anyone may ask, so it names no server. The dashboard and the log give the causes."""
+    """Anyone may ask, so it names no server. The console and the log give the causes."""
 
     ready: bool
     #: Redis answers, and lists reflect it.
