@@ -6,7 +6,9 @@ from confluent_kafka import Consumer, TopicPartition
 from recsys.errors import UnavailableError
 from recsys.logs.feed import replay
 from recsys.logs.inputs import EVENTS
+from recsys.maintenance.erase import erase
 from recsys.settings import load
+from recsys.store import connect
 from tests.support.lists import TRACE, clicks, scores
 from tests.support.processes import HOST, free_port, wait_until
 
@@ -117,3 +119,25 @@ def test_sasl_over_tls(site, kafka, topic):
     assert "wrong-secret" not in refused.output
     site.run_flow("hot")
     assert scores(site.redis) == {"a": 2}
+
+
+def test_records_behind_an_open_transaction_are_lag_and_can_be_erased(site, kafka, topic):
+    send(kafka, topic, [{"user": "bob", "item": "a"}])
+    producer = kafka.producer({"transactional.id": topic})
+    producer.init_transactions(60)
+    producer.begin_transaction()
+    producer.produce(topic, json.dumps({"user": "ann", "item": "b"}))
+    producer.flush()
+    send(kafka, topic, [{"user": "bob", "item": "a"}] * 999)
+    site.run_flow("hot")
+    assert scores(site.redis) == {"a": 1}
+    assert site.json("status")["jobs"][0]["lag_records"] == 1000
+    with connect(load()) as store:
+        erase(load(), store, "ann")
+    producer.commit_transaction(60)
+
+    def users():
+        return [event.user for *_, decoded in replay(EVENTS, load()) for event in decoded.rows]
+
+    wait_until(lambda: len(users()) == 1001)
+    assert "ann" not in users()

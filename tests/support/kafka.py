@@ -27,6 +27,8 @@ from tests.support.processes import HOST, Child, exclusive, free_port, wait_unti
 LIBRARIES = ("org.apache.kafka:kafka_2.13:4.3.2", "org.slf4j:slf4j-simple:1.7.36")
 QUICK_START = ("-Xmx384m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")
 USER, PASSWORD = "reader", "test-only-password"
+#: This user may do only what ACLs allow.
+LIMITED_USER = "limited"
 
 CONFIG = """
 process.roles=broker,controller
@@ -55,7 +57,10 @@ ssl.keystore.type=PEM
 ssl.keystore.location=keystore.pem
 sasl.enabled.mechanisms=PLAIN
 listener.name.sasl_ssl.plain.sasl.jaas.config=\
-org.apache.kafka.common.security.plain.PlainLoginModule required user_{USER}="{PASSWORD}";
+org.apache.kafka.common.security.plain.PlainLoginModule required user_{USER}="{PASSWORD}" \
+user_{LIMITED_USER}="{PASSWORD}";
+authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+super.users=User:ANONYMOUS;User:{USER}
 """
 
 # Clients report every refused connection while a broker starts.

@@ -18,7 +18,7 @@ def status(*, json: bool = False) -> None:
 
     settings = load()
     with connect(settings) as store:
-        found = job.status(store, log_ends(settings))
+        found = job.status(store, log_ends(settings, uncommitted=True))
         tasks = schedule.states(settings, store, time.time())
         unknown = trends.unknown_actions(store, vocabulary(settings))
     parts: list[Any] = [

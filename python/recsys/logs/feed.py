@@ -51,6 +51,15 @@ class Feed(Generic[RowsT]):
         # An epoch without records must not count as lag, or hold the watermark back.
         return {name: end if end > partitions.start(name) else 0 for name, end in ends.items()}
 
+    def scan_written(self) -> dict[str, int]:
+        """`scan`, counting also the records that cannot be read until a transaction ends."""
+        ends = self.scan()
+        for each in self._logs:
+            for name, end in each.uncommitted_ends().items():
+                if end > max(ends.get(name, 0), partitions.start(name)):
+                    ends[name] = end
+        return ends
+
     @property
     def problem(self) -> RecsysError | None:
         """Why the last scan may have missed something."""

@@ -75,6 +75,8 @@ class KafkaLog(Log):
         #: When the last refresh that succeeded began, and when it ended.
         self.refreshed = self._answered = -math.inf
         self._refreshing = threading.Lock()
+        #: Which of READ and WRITE the topic's ACLs deny us, as of the last refresh.
+        self.denied: set[str] = set()
         self.known = KnownTopics(settings.home)
         self._last_error = ""
         config: dict[str, Any] = {**self.config, "error_cb": self._record_error}
@@ -93,6 +95,18 @@ class KafkaLog(Log):
     def open(self, partition: str, offset: int) -> Reader:
         self._origin(partition)
         return _KafkaReader(self, partition, offset)
+
+    def uncommitted_ends(self) -> dict[str, int]:
+        parts = {TopicPartition(self.topic, partition_number(name)): name for name in self.current}
+        if parts and not self.problem:
+            with suppress(KafkaException):  # The watcher reports it.
+                ends = self._admin.list_offsets(
+                    dict.fromkeys(parts, _OFFSETS.latest()),
+                    isolation_level=IsolationLevel.READ_UNCOMMITTED,
+                    request_timeout=_TIMEOUT_SECONDS,
+                )
+                return {name: ends[part].result().offset for part, name in parts.items()}
+        return {}
 
     def may_start_late(self, partition: str) -> bool:
         """Only history from before this dataflow first saw the topic, or that it has read."""
@@ -180,6 +194,8 @@ class KafkaLog(Log):
             where = f"{self.name.upper()}={self._url}"
             if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
                 self.problem = MissingLogError(f"{where}: the topic does not exist")
+            elif error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                self.problem = UnavailableError(f"{where}: our user has no ACL for the topic")
             else:
                 cause = self._last_error or error.str()
                 self.problem = UnavailableError(f"{where}: Kafka cannot be reached: {cause}")
@@ -220,9 +236,14 @@ class KafkaLog(Log):
 
     def _names(self) -> list[str]:
         asked = self._admin.describe_topics(
-            TopicCollection([self.topic]), request_timeout=_TIMEOUT_SECONDS
+            TopicCollection([self.topic]),
+            include_authorized_operations=True,
+            request_timeout=_TIMEOUT_SECONDS,
         )
         found = asked[self.topic].result()
+        # Some brokers do not say. One that does lists Describe, since it has answered.
+        allowed = {operation.name for operation in found.authorized_operations or ()}
+        self.denied = {"READ", "WRITE"} - allowed if "DESCRIBE" in allowed else set()
         # A topic that is made again has a new id, and so new partitions with cursors at 0.
         id = found.topic_id.get_least_significant_bits() & 0xFFFFFFFFFFFF
         topic = partitions.named(self.name, "kafka", self.topic[:150], f"{id:012x}")

@@ -56,6 +56,10 @@ class Log(ABC):
     @abstractmethod
     def open(self, partition: str, offset: int) -> Reader: ...
 
+    def uncommitted_ends(self) -> dict[str, int]:
+        """Where partitions end with the records that an open transaction still holds back."""
+        return {}
+
     def ranges(self, partition: str, extent: Extent) -> list[Extent]:
         """The parts of a partition's extent that can really be read. May take long."""
         return [extent]

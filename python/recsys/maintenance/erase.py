@@ -49,7 +49,7 @@ def accept(settings: Settings, store: Store, users: Iterable[str | int]) -> str:
     with suppress(UnavailableError):
         claim(store)
     with _writing(settings):
-        control, ends = ControlLog(settings), log_ends(settings)
+        control, ends = ControlLog(settings), log_ends(settings, uncommitted=True)
         with control.locked():
             merges, now = control.merges(), time.time()
             ids = sorted({id for user in given for id in merges.ids(user)})

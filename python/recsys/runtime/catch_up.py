@@ -33,12 +33,15 @@ def run_dataflow(name: str, settings: Settings) -> None:
         raise RecsysError("the dataflows failed; the logs keep every record for their next run")
 
 
-def log_ends(settings: Settings) -> dict[str, int]:
-    """Where each partition of each input ends now, as far as its log can be reached."""
+def log_ends(settings: Settings, *, uncommitted: bool = False) -> dict[str, int]:
+    """Where each partition of each input ends now, as far as its log can be reached.
+
+    `uncommitted` counts the records that an open Kafka transaction holds back.
+    """
     ends: dict[str, int] = {}
     for source in INPUTS:
         with closing(Feed(source, settings)) as feed:
-            ends |= feed.scan()
+            ends |= feed.scan_written() if uncommitted else feed.scan()
     return ends
 
 

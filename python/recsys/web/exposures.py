@@ -76,9 +76,10 @@ class Exposures:
                 self._producer.append(events)
                 self.logged += len(events)
                 self._failing = False
-        except (RecsysError, OSError) as error:
+        except Exception as error:  # If this thread ended, exposures would stop unseen.
             if not self._failing:
-                log.warning("exposures are being dropped: %s", error)
+                unexpected = not isinstance(error, RecsysError | OSError)
+                log.warning("exposures are being dropped: %s", error, exc_info=unexpected)
             self._lost += len(events)
             self._failing = True
 

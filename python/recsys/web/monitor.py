@@ -78,7 +78,7 @@ class Monitor:
             try:
                 if source.name not in feeds:
                     feeds[source.name] = Feed(source, self._settings)
-                ends |= feeds[source.name].scan()
+                ends |= feeds[source.name].scan_written()
                 if problem := feeds[source.name].problem:
                     problems.append(str(problem))
                     reached &= not isinstance(problem, UnavailableError)
