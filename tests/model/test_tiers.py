@@ -1,5 +1,6 @@
 """Files, Redis and a server's memory, against real servers."""
 
+import shutil
 import threading
 
 import numpy as np
@@ -188,7 +189,7 @@ def test_a_damaged_version_leaves_the_last_good_one_in_place(site, server):
 def test_an_older_home_does_not_undo_a_newer_homes_model(site, server):
     publish(1)
     holder = server()
-    site.set(home=site.folder / "trainer")
+    site.set(home=shutil.copytree(site.home, site.folder / "trainer"))
     publish(2)
     assert served(holder) == (2, 2)
 

@@ -19,7 +19,7 @@ def test_a_file_gives_back_exactly_those_who_were_not_blanked(tmp_path_factory, 
     path, vectors = tmp_path_factory.getbasetemp() / "users.vec", numbered(names)
     path.write_bytes(b"".join(encode(vectors)))
     for name in erased:
-        blank(path, name)
+        blank(path, [name])
     left = decode(path.read_bytes())
     assert left.ids == [name for name in names if name not in erased]
     np.testing.assert_array_equal(left.matrix, vectors.matrix[vectors.find(left.ids)])
