@@ -40,6 +40,6 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt $(RUST) | $(BIN)/pip
-	$(PIP) --editable '.[dev,sql,spark,item2vec,text]'
+	$(PIP) --editable '.[dev,sql,s3,spark,item2vec,text]'
 	@$(BIN)/python -m compileall -q python/recsys dataflows
 	@touch .venv/installed $@

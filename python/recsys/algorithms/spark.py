@@ -91,7 +91,11 @@ def _session(master: str) -> Iterator[SparkSession]:
                 yield spark
         except (PySparkException, Py4JError) as error:
             reason = " ".join(str(error).splitlines()[:2])
-            raise RecsysError(f"Spark, which needs Java 17 or newer, failed: {reason}") from None
+            if "S3AFileSystem" in str(error):
+                reason = "it has no S3 connector; add Hadoop's hadoop-aws to Spark's classpath"
+            elif "JAVA_GATEWAY_EXITED" in reason:
+                reason += " It needs Java 17 or newer."
+            raise RecsysError(f"Spark failed: {reason}") from None
 
 
 def _read(

@@ -45,7 +45,7 @@ def records(source: Input[Any], settings: Settings) -> duckdb.DuckDBPyRelation:
             paths,
             columns.append(pyarrow.field("partition", pyarrow.string())),
             pyarrow.dataset.ParquetFileFormat(),
-            pyarrow.fs.PyFileSystem(pyarrow.fs.FSSpecHandler(archive.files)),
+            pyarrow.fs.PyFileSystem(pyarrow.fs.FSSpecHandler(archive.file_system)),
             names,
         )
         rows = database.from_arrow(dataset)

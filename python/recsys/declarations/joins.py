@@ -1,6 +1,7 @@
 """Jobs that join: pending records in Redis, and a joined log in the archive."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from typing import ClassVar
 
@@ -14,6 +15,7 @@ from recsys.declarations import guest_clicks
 from recsys.declarations.checkpoint import Checkpoint, NoRecountError, Rows
 from recsys.declarations.job import Erasure, Job, fingerprint
 from recsys.declarations.recounts.joins import RECOUNTS, stored
+from recsys.errors import UnavailableError
 from recsys.events import actions
 from recsys.settings import Settings
 from recsys.settings.analytics import Analytics
@@ -28,7 +30,8 @@ class JoinJob(Job, frozen=True):
         by_user = {join.name: join for join in joined_logs.JOINS if join.key[0] == "user"}
         if self.name in by_user:
             joins.rename(store, self.name, tokens, partial(shard_of_key, shards=len(store.tags)))
-            joined_logs.relay(by_user[self.name], settings, store)
+            with suppress(UnavailableError):  # The eraser relays too, and waits for the archive.
+                joined_logs.relay(by_user[self.name], settings, store)
         else:
             self.start_over(erasure)
 

@@ -10,16 +10,19 @@ A file's footer has notes: its format, a checksum, and the others named below. F
 have no notes and no text.
 """
 
+import os
 import re
+import time
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from recsys.errors import LogError, SettingsError
 from recsys.files import locked, private_folder, write_atomically
+from recsys.logs import object_store
 from recsys.logs.log import NO_STOP, Extent
 from recsys.settings import Settings
 
@@ -58,20 +61,54 @@ class Archive:
         import fsspec
 
         try:
-            files, root = fsspec.url_to_fs(self._url, use_listings_cache=False)
+            options = object_store.options(self._url)
+            files, root = fsspec.url_to_fs(self._url, use_listings_cache=False, **options)
         except (ImportError, ValueError) as error:
             raise SettingsError(f"ARCHIVE: {error}") from None
         return files, f"{root}/{self._name}"
 
     @property
-    def files(self) -> Any:
-        """The fsspec file system."""
+    def file_system(self) -> Any:
+        """The fsspec file system, for libraries that take one."""
         return self._place[0]
+
+    @cached_property
+    def files(self) -> Any:
+        """The same for our own calls. A remote store's failures are UnavailableErrors."""
+        files = self.file_system
+        return files if self.local else object_store.RemoteFiles(files, self._url)
+
+    def _translating(self) -> AbstractContextManager[None]:
+        return nullcontext() if self.local else object_store.translate_errors(self._url)
+
+    @property
+    def _lock_file(self) -> Path:
+        return self._settings.home / f"archive-{self._name.removesuffix(_RAW)}.lock"
+
+    def revision(self) -> int:
+        """Changes when a writer that shares the data folder adds a file. Costs no request."""
+        with suppress(FileNotFoundError):
+            return self._lock_file.stat().st_mtime_ns
+        return 0
+
+    def mark_changed(self) -> None:
+        with suppress(FileNotFoundError):
+            os.utime(self._lock_file, ns=(time.time_ns(),) * 2)
+
+    def remove_old_versions(self, names: Callable[[str], bool]) -> None:
+        """On a versioned bucket, delete the replaced files of the archives with such names."""
+        if object_store.is_s3(self._url):
+            with self._translating():
+                object_store.remove_old_versions(
+                    self.file_system,
+                    self._place[1].rpartition("/")[0],
+                    lambda path: names(path.partition("/")[0].removesuffix(_RAW)),
+                )
 
     def exclusive(self) -> AbstractContextManager[int]:
         """Lock out the other writers that share the data folder, so that a listing stays valid."""
-        name = self._name.removesuffix(_RAW)
-        return locked(private_folder(self._settings.home) / f"archive-{name}.lock")
+        private_folder(self._settings.home)
+        return locked(self._lock_file)
 
     @cached_property
     def raw(self) -> "Archive":
@@ -132,7 +169,7 @@ class Archive:
         """The file as a `ParquetFile`."""
         import pyarrow.parquet
 
-        with self.files.open(part.path) as file:
+        with self._translating(), self.files.open(part.path) as file:
             try:
                 parquet = pyarrow.parquet.ParquetFile(file)
                 if int(version := _notes(parquet).get(_FORMAT, 1)) > FORMAT_VERSION:
@@ -193,12 +230,16 @@ class Archive:
 
     def _write(self, path: str, content: bytes) -> None:
         folder = path.rpartition("/")[0]
-        self.files.makedirs(folder, exist_ok=True)
         if self.local:
+            self.files.makedirs(folder, exist_ok=True)
             write_atomically(Path(path), content)
+        elif object_store.is_s3(self._url):  # There an upload appears whole.
+            self.files.pipe_file(path, content)
         else:
+            self.files.makedirs(folder, exist_ok=True)
             self.files.pipe_file(f"{folder}/.writing", content)
             self.files.mv(f"{folder}/.writing", path)
+        self.mark_changed()
 
     def replace(
         self, partition: str, start: int, end: int, rows: Any, raw: Any, notes: Mapping[str, str]

@@ -36,20 +36,28 @@ class Feed(Generic[RowsT]):
         self._logs = source.logs(source.name, settings, group)
         self.control = ControlLog(settings)
         self._scanned = False
+        self._archive_problem: UnavailableError | None = None
 
     def scan(self) -> dict[str, int]:
         """Return each partition's end offset."""
-        if not self._scanned:
-            self.archived, self._scanned = self.archive.scan(), True
+        if not self._scanned and self._scan_archive():
             self.reconcile(())
         live = {name: (each, extent) for each in self._logs for name, extent in each.scan().items()}
         if self.live.keys() - live.keys():
-            self.archived = self.archive.scan()
+            self._scan_archive()
         self.live = live
         ends = {name: extent.end for name, extent in self.archived.items()}
         ends |= {name: max(e.end, ends.get(name, 0)) for name, (_, e) in live.items()}
         # An epoch without records must not count as lag, or hold the watermark back.
         return {name: end if end > partitions.start(name) else 0 for name, end in ends.items()}
+
+    def _scan_archive(self) -> bool:
+        try:
+            self.archived, self._archive_problem = self.archive.scan(), None
+        except UnavailableError as error:
+            self._archive_problem = error
+        self._scanned = not self._archive_problem
+        return self._scanned
 
     def scan_written(self) -> dict[str, int]:
         """`scan`, counting also the records that cannot be read until a transaction ends."""
@@ -63,7 +71,7 @@ class Feed(Generic[RowsT]):
     @property
     def problem(self) -> RecsysError | None:
         """Why the last scan may have missed something."""
-        return next((each.problem for each in self._logs if each.problem), None)
+        return next((each.problem for each in self._logs if each.problem), self._archive_problem)
 
     def scan_whole(self) -> dict[str, int]:
         """`scan`, for a reader that must miss nothing: waits for a server, or raises."""

@@ -82,6 +82,8 @@ def finish(settings: Settings, store: Store) -> None:
         tokens = earliest_tokens(erasures)
         for job in (jobs := all_jobs(settings, store)):
             ControlFollower(job, settings, store).catch_up()
+        for join in joined_logs.JOINS:
+            joined_logs.relay(join, settings, store)
         versions.forget(settings, tokens)
         vectors.forget(settings)  # It waits for a running import, so the log comes after.
         spared = tuple(f"{job.name}-" for job in jobs if not job.holds_users)

@@ -106,9 +106,14 @@ def scrub_archives(settings: Settings, control: ControlLog, users: Users) -> Non
     """Rewrite the files of events and of joined logs that hold any of the users."""
     wanted = None if users is None else text_digests(users)
     for name in Archive("events", settings).names():
-        if name == "events" or name.endswith("-join"):
+        if _holds_users(name):
             index = _UserIndex(PendingErasures(settings.home).folder / "index" / name)
             _scrub_archive(Archive(name, settings), index, control, wanted)
+    Archive("events", settings).remove_old_versions(_holds_users)
+
+
+def _holds_users(archive: str) -> bool:
+    return archive == "events" or archive.endswith("-join")
 
 
 def _scrub_archive(archive: Archive, index: "_UserIndex", control: ControlLog, wanted: Any) -> None:

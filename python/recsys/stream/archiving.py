@@ -1,14 +1,16 @@
 """The end of the job that keeps an input's history."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import bytewax.operators as op
 from bytewax.dataflow import Dataflow, Stream, operator
 
-from recsys.errors import RecsysError
+from recsys.errors import RecsysError, UnavailableError
 from recsys.events.chunks import Decoded, RowsT
+from recsys.logs.archive import Archive
 from recsys.logs.archive_tables import raw_table, to_table
 from recsys.logs.archiving import FLUSH_SECONDS, ArchiveWriter
 from recsys.logs.inputs import Input
@@ -49,7 +51,10 @@ class _ArchiveSink(JobSink[list[Any]]):
 
 class _ArchiveTarget(Target[list[Any]]):
     def __init__(self, source: Input[Any], settings: Settings, retain: Callable[[], None]) -> None:
-        self._writer = ArchiveWriter(source, settings)
+        self._source, self._settings = source, settings
+        #: None while the store is away. The source then comes back to the next writer's cursor.
+        self._writer: ArchiveWriter | None = None
+        self._may_lag = settings.follow and not Archive(source.name, settings).local
         self._follow = settings.follow
         self._retain = retain
         self._closed = threading.Event()
@@ -69,17 +74,37 @@ class _ArchiveTarget(Target[list[Any]]):
             warn_throttled("retention", f"old records are kept for now: {error}")
 
     def cursors(self) -> Sequence[Mapping[str, int]]:
-        return [self._writer.cursor]
+        with self._through_outage():
+            self._writer = self._writer or ArchiveWriter(self._source, self._settings)
+        return [self._writer.cursor] if self._writer else []
+
+    @contextmanager
+    def _through_outage(self) -> Iterator[None]:
+        """Let the other jobs go on while a remote store is away."""
+        try:
+            yield
+        except UnavailableError as error:
+            if not self._may_lag:
+                raise
+            warn_throttled("archive", f"{error}; the archive will catch up")
+            if self._writer and self._writer.full:
+                self._writer = None
 
     def apply(self, span: Span, rows: list[Any]) -> None:
+        if not (writer := self._writer):
+            return
         if span.partition:
             tables, raw = zip(*rows, strict=True)
-            self._writer.add(span.partition, span.start, span.end, [*tables], raw)
-        self._flush(0 if self._writer.full else FLUSH_SECONDS)
-        span.applied([self._writer.cursor.get(span.partition, 0)])
+            writer.add(span.partition, span.start, span.end, [*tables], raw)
+        self._flush(0 if writer.full else FLUSH_SECONDS)
+        span.applied([writer.cursor.get(span.partition, 0)])
 
     def _flush(self, older_than: float) -> None:
-        retry_archive_write(lambda: self._writer.flush(older_than), self._follow)
+        if (writer := self._writer) and self._may_lag:
+            with self._through_outage():
+                writer.flush(older_than)
+        elif writer:
+            retry_archive_write(lambda: writer.flush(older_than), self._follow)
 
     def close(self) -> None:
         with exit_on_error():

@@ -10,7 +10,7 @@ from typing import Any, Generic
 from bytewax.dataflow import Dataflow
 from bytewax.inputs import DynamicSource, StatelessSourcePartition
 
-from recsys.errors import SettingsError
+from recsys.errors import SettingsError, UnavailableError
 from recsys.events import clock
 from recsys.events.chunks import Chunk, Decoded, RowsT
 from recsys.logs.feed import Feed, FeedReader
@@ -62,6 +62,7 @@ class _PartitionReader:
 
     partition: str
     reader: FeedReader
+    follow: bool
     #: Where a span must end: at each cursor that is ahead, so that its shard can join in there.
     stops: list[int] = field(default_factory=list)
     #: The last times read while behind. The span that catches up may be too short for a quorum.
@@ -69,7 +70,13 @@ class _PartitionReader:
 
     def read(self, most: int) -> Chunk | None:
         stop = next((stop for stop in self.stops if stop > self.reader.offset), None)
-        return self.reader.read(stop, most) if stop else None
+        try:
+            return self.reader.read(stop, most) if stop else None
+        except UnavailableError as error:  # The archive is away; other partitions need not wait.
+            if not self.follow:
+                raise
+            warn_throttled("archive", str(error))
+            return None
 
 
 class _Worker(StatelessSourcePartition[Batch[Decoded[RowsT]]]):
@@ -201,13 +208,16 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[RowsT]]]):
         """Put each reader at its partition's least cursor. True if all are at their ends."""
         self._misplaced = False
         cursors = [shard for target in self._targets for shard in target.cursors()]
+        if not cursors:  # The only job is the archive's, and its store is away.
+            return False
         self._feed.reconcile(cursors)
         for target in self._targets:
             target.set_end_offsets(self._feed.source.name, self._ends)
         mine = set(sorted(self._ends)[self._index :: self._count])
         known = {each.partition for each in self._readers}
         self._readers.extend(
-            _PartitionReader(name, self._feed.open(name, 0)) for name in sorted(mine - known)
+            _PartitionReader(name, self._feed.open(name, 0), self._feed.settings.follow)
+            for name in sorted(mine - known)
         )
         for each in list(self._readers):
             # An open file that has lost its name is still read to its end.

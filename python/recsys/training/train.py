@@ -2,9 +2,12 @@
 
 import logging
 import time
+from contextlib import ExitStack
 from importlib.util import find_spec
+from tempfile import TemporaryDirectory
 
 from duckdb import ColumnExpression, ConstantExpression, DuckDBPyRelation
+from msgspec.structs import replace
 
 from recsys.algorithms.interactions import Interactions, from_columns
 from recsys.analytics import history
@@ -12,6 +15,7 @@ from recsys.errors import InputError, MissingExtraError
 from recsys.evaluation import tune
 from recsys.evaluation.action_log import COLUMNS, ActionLog
 from recsys.events.actions import vocabulary
+from recsys.logs.archive import Archive
 from recsys.logs.archiving import archive_now
 from recsys.logs.control import ControlLog
 from recsys.logs.inputs import EVENTS
@@ -74,6 +78,11 @@ def _live(settings: Settings) -> Model | None:
 
 
 def _fit_on_spark(settings: Settings) -> Model:
+    with ExitStack() as cleanup:
+        return _run_spark(settings, cleanup)
+
+
+def _run_spark(settings: Settings, cleanup: ExitStack) -> Model:
     if settings.training.model not in ("als", "als-explicit"):
         raise InputError(f"Spark trains als and als-explicit, not {settings.training.model}")
     if find_spec("pyspark") is None:
@@ -81,10 +90,17 @@ def _fit_on_spark(settings: Settings) -> Model:
     from recsys.algorithms import spark
 
     archive = archive_now(EVENTS, settings)
+    if not archive.local and settings.training.spark_master.startswith("local"):
+        # This Spark has no connector for the store, nor its credentials, so it reads a copy.
+        scratch = cleanup.enter_context(TemporaryDirectory(prefix="recsys-spark-"))
+        remote, archive = archive, Archive(EVENTS.name, replace(settings, archive=scratch))
+        for partition in remote.parts():
+            for part in remote.locked_parts(partition):
+                remote.copy(partition, part, archive)
 
     def files() -> list[str]:
         parts = [part for parts in archive.parts().values() for part in parts]
-        urls = [archive.files.unstrip_protocol(part.path) for part in parts]
+        urls = [archive.file_system.unstrip_protocol(part.path) for part in parts]
         return [url.replace("s3://", "s3a://", 1) for url in urls]  # Hadoop's name for S3.
 
     return spark.fit(files, ControlLog(settings), settings.training, vocabulary(settings))

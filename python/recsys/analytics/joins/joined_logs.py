@@ -21,6 +21,7 @@ from recsys.analytics.joins.built_in import CLICK_JOIN, ORDER_JOIN
 from recsys.analytics.joins.changes import changes, retractions
 from recsys.analytics.joins.definition import Join
 from recsys.analytics.joins.purchases import PURCHASE_JOIN
+from recsys.errors import UnavailableError
 from recsys.events.chunks import Chunk, Decoded
 from recsys.files import locked, private_folder
 from recsys.logs import partitions
@@ -34,6 +35,8 @@ from recsys.store.shards import CLUSTER_SHARDS
 
 log = logging.getLogger("recsys")
 _POLL_SECONDS = 0.25
+#: A log that seems unchanged is listed this often, in case its writer died before it said so.
+_RELIST_SECONDS = 60
 
 
 def archive_name(join: str) -> str:
@@ -129,9 +132,16 @@ class _JoinedLog(Log):
         self._prefix = partitions.named(name, "join", "")
         self.archive = Archive(archive_name(join.name), settings)
         self.extents: dict[str, Extent] = {}
+        self._revision, self._listed = 0, -math.inf
 
     def scan(self) -> dict[str, Extent]:
-        self.extents = self.archive.scan()
+        revision, now = self.archive.revision(), time.monotonic()
+        if revision != self._revision or now - self._listed > _RELIST_SECONDS:
+            try:
+                self.extents, self.problem = self.archive.scan(), None
+                self._revision, self._listed = revision, now
+            except UnavailableError as error:
+                self.problem = error
         return {self._prefix + name: extent for name, extent in self.extents.items()}
 
     def open(self, partition: str, offset: int) -> Reader:
@@ -146,17 +156,22 @@ class _JoinedReader(Reader):
         self._looked = -math.inf
 
     def read(self, stop: int) -> Chunk | None:
-        known = self._log.extents.get(self._partition, Extent(0, 0)).end
-        if self._offset >= known and time.monotonic() - self._looked < _POLL_SECONDS:
+        if self._at_end() and time.monotonic() - self._looked >= _POLL_SECONDS:
+            self._looked = time.monotonic()
+            self._log.scan()
+        if self._at_end():
             return None
-        self._looked = time.monotonic()
         archive = self._log.archive
         with archive.exclusive():
             for part in archive.parts(self._partition).get(self._partition, ()):
                 if part.end > self._offset:
+                    table = archive.load(part)
                     start, self._offset = self._offset, min(part.end, stop)
-                    return _Rows.of(archive.load(part), start, self._offset)
+                    return _Rows.of(table, start, self._offset)
         return None
+
+    def _at_end(self) -> bool:
+        return self._offset >= self._log.extents.get(self._partition, Extent(0, 0)).end
 
 
 def _decode(join: Join, matched: bool | None, chunk: Chunk, settings: Settings) -> Decoded[Any]:
@@ -203,7 +218,10 @@ def relayed_ends(settings: Settings, store: Store) -> dict[str, int]:
     for join in JOINS:
         relay(join, settings, store)
     logs = [log for each in JOINED for log in each.logs(each.name, settings, "")]
-    return {name: extent.end for log in logs for name, extent in log.scan().items()}
+    ends = {name: extent.end for log in logs for name, extent in log.scan().items()}
+    if problem := next((log.problem for log in logs if log.problem), None):
+        raise problem
+    return ends
 
 
 def discard(join: str, settings: Settings) -> None:
@@ -213,3 +231,4 @@ def discard(join: str, settings: Settings) -> None:
         for parts in archive.listing().values():
             for part in reversed(parts):
                 archive.files.rm_file(part.path)
+        archive.mark_changed()
