@@ -68,7 +68,6 @@ def test_a_site_starts_and_works_without_the_store_and_then_catches_up(site, sto
     def is_quiet():
         before = len(store.requests)
         time.sleep(3)
-        print(len(store.requests) - before, *store.requests[before:][-12:], sep="\n")
         return len(store.requests) == before > 0
 
     wait_until(is_quiet, "three seconds without a request", timeout=12)

@@ -184,6 +184,8 @@ class FeedReader(Reader):
         if offset < self._start:
             return self._skip(min(self._start, stop)) if end > self._start else None
         if offset >= end:
+            if self._log is feed.archived_log:  # Or each look for more would list the archive.
+                self.close()
             return self._read_from(live, stop)
         # Our own log never makes a reader wait, so one that got nothing has met a missing segment.
         stuck = self._log is live and partitions.is_of("own", name)
