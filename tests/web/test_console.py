@@ -270,16 +270,17 @@ def test_every_arm_channel_and_action_can_be_reached(api, page):
 def test_an_item_hidden_from_a_long_history_is_named_with_its_reason(api, page):
     buffs = [f"buff{n}" for n in range(4)]
     api.apply(*({"user": u, "item": f"film{n}"} for u in buffs for n in range(250)))
-    api.apply(*({"user": u, "item": "film299"} for u in buffs[1:]))
-    first = next(id for id in api.recommended("buff0", explain=True) if "film" in id)
-    title = api.read(f"/v1/items/{first}")["title"]
-    visit(page, api, "item", key="editor", id=first)
+    # With fewer clicks, these rank below hundreds of films that they have seen.
+    api.apply(*({"user": f"{u}-{n}", "item": f"film{n}"} for u in "abc" for n in range(250, 260)))
+    film = next(id for id in api.recommended("buff0", explain=True) if "film" in id)
+    title = api.read(f"/v1/items/{film}")["title"]
+    visit(page, api, "item", key="editor", id=film)
     page.get_by_role("button", name="Hide").dblclick(delay=150)
     expect(page.locator(".head .badge")).to_have_text("hidden")
     visit(page, api, "preview", user="buff0")
-    expect(page.locator(f'#removed li[data-key="{first}"]')).to_have_text(f"{title}hidden")
+    expect(page.locator(f'#removed li[data-key="{film}"]')).to_have_text(f"{title}hidden")
     expect(page.locator("#history")).to_have_count(0)
-    api.patch(f"/v1/items/{first}", json={"hidden": False})
+    api.patch(f"/v1/items/{film}", json={"hidden": False})
 
 
 def test_a_reason_names_the_cause_by_title_and_is_the_largest_part(api, page):

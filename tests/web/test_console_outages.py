@@ -56,6 +56,7 @@ def test_from_the_empty_state_through_stopped_jobs_and_a_hung_redis(site, own_re
     count = page.locator("#jobs .chip").count()
     expect(page.get_by_role("alert")).to_contain_text(f"{count - 1} of {count} jobs are stopped")
     expect(page.locator("#state")).to_contain_text("Degraded")
+    expect(page.locator("#rate .big")).to_have_text("Unknown")
     for figure in ("#visitors", "#sales", "#channels", "#experiments"):
         expect(page.locator(figure)).to_contain_text(LAST_READ)
 

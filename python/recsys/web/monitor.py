@@ -36,8 +36,8 @@ class Monitor:
         #: When each job was last seen to run, and the built-in ones that have run and do not now.
         self.last_running: dict[str, float] = {}
         self.stopped: list[str] = []
-        #: Whether the last look read Redis, and found where every log ends.
-        self.reaches_redis = self.knows_ends = False
+        #: Whether the last look read Redis, found where every log ends, and saw events being read.
+        self.reaches_redis = self.knows_ends = self.reads_events = False
         self.rejected = 0
         self.tasks: list[schedule.TaskState] = []
         #: What keeps Redis or an input from being read.
@@ -93,7 +93,9 @@ class Monitor:
         known = jobs.known(self._store)
         inputs = {job.name: job.inputs for job in known}
         # Several jobs read the events, so the one that is furthest on speaks for them.
-        events = max((j.records for j in found.jobs if inputs.get(j.job) == ("events",)), default=0)
+        readers = [job for job in found.jobs if inputs.get(job.job) == ("events",)]
+        events = max((job.records for job in readers), default=0)
+        self.reads_events = any(job.running for job in readers)
         last = self.points[-1] if self.points else Point(now - 1, events, 0)
         rate = max(events - last.events, 0) / max(now - last.time, 1e-3)
         self.points.append(Point(now, events, rate))

@@ -44,7 +44,9 @@ class Jobs(Struct, frozen=True):
     rates: list[float]
     events: int
     rejected: int
-    #: False while a log cannot be reached, so that its end is not known.
+    #: False while no job reads the events.
+    rate_known: bool
+    #: False while a log cannot be reached, or Redis knows no job.
     lag_known: bool
     dead_letters: list[DeadLetter]
     tasks: list[schedule.TaskState]
@@ -134,7 +136,8 @@ def _jobs(service: Service) -> Reading[Jobs]:
         [round(point.rate, 1) for point in points],
         points[-1].events,
         monitor.rejected,
-        monitor.knows_ends,
+        monitor.reads_events,
+        monitor.knows_ends and bool(monitor.status.jobs),
         monitor.status.dead_letters,
         monitor.tasks,
     )

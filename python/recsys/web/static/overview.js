@@ -53,10 +53,11 @@ function tile(id, title, found, show, ...more) {
 }
 
 function tiles({ jobs, visitors, sales }) {
-  const lagging = jobs.live && !jobs.value.lag_known ? { live: false } : jobs;
+  const onlyIf = (known) => (jobs.live && !jobs.value[known] ? { live: false } : jobs);
+  const flowing = onlyIf("rate_known");
   return [
-    tile("rate", "Events a second", jobs, rate, jobs.live && sparkline(jobs.value.rates)),
-    tile("lag", "Lag", lagging, lag),
+    tile("rate", "Events a second", flowing, rate, flowing.live && sparkline(jobs.value.rates)),
+    tile("lag", "Lag", onlyIf("lag_known"), lag),
     tile("visitors", "Visitors today", visitors, (count) => [short(count), "distinct users"]),
     tile("sales", "Sales today", sales, ({ total, payments }) => [money(total), plural(payments, "sale")]),
     tile("rejected", "Rejected", jobs, ({ rejected }) => [short(rejected), "unreadable records", rejected ? "warn" : ""]),

@@ -40,7 +40,7 @@ export function view({ params, placements, chosen, preview, history }, _, { user
   const to = (changes) => href("preview", { ...params, actions: null, ...changes });
   const look = (values) => (location.hash = to(values));
   const side = [
-    preview?.pins?.length > 0 && card("pinned", "Pins", h("ol.rows", preview.pins.map((each) => pinRow(each, chosen.name)))),
+    preview?.pins?.length > 0 && card("pinned", "Pins", h("ol.rows", preview.pins.map((each) => pinRow(each, chosen.name, preview.list)))),
     preview?.list?.removed.length > 0 && card("removed", "Kept off this list", removals(preview.list.removed)),
     history && !editor && card("history", "History", history.problem ? unknown() : actionsOf(history, time)),
   ].filter(Boolean);
@@ -78,8 +78,12 @@ function listOf(preview) {
   ];
 }
 
-const pinRow = ({ item, pin }, placement) =>
-  itemRow(item, h("small", `position ${pin.position}`, pin.until && `, until ${moment(pin.until)}`), unpinButton(item, placement, pin));
+function pinRow({ item, pin }, placement, { removed }) {
+  const refused = removed.find((each) => each.item.id === item.id);
+  const detail = h("small", `position ${pin.position}`, pin.until && `, until ${moment(pin.until)}`,
+    refused && h("span.warn", ` · not shown: ${whyOff(refused)}`));
+  return itemRow(item, detail, unpinButton(item, placement, pin));
+}
 
 function removals(all) {
   const list = (some) => h("ol.steps", some.map((each) => h("li", { key: each.item.id }, itemLink(each.item), h("small", whyOff(each)))));
