@@ -4,12 +4,14 @@ import io
 import time
 import uuid
 
+import httpx
 import pyarrow.parquet
 import pytest
 
 from tests.support import s3
 from tests.support.api import Api
 from tests.support.processes import HOST, free_port, wait_until
+from tests.support.up import Up
 
 session = pytest.importorskip("botocore.session")
 
@@ -74,3 +76,11 @@ def test_a_site_starts_and_works_without_the_store_and_then_catches_up(site, sto
     api.flow.send_signal(15)
     api.flow.wait()
     assert {"bob", "cy", "di"} <= store.users() and "ann" not in store.users()
+
+
+def test_up_starts_without_the_store(site, store):
+    store.away = True
+    with httpx.Client(base_url=Up(site).url, trust_env=False, timeout=60) as api:
+        event = {"user": "ann", "item": "a"}
+        assert api.post("/v1/events", json=event).is_success
+        wait_until(lambda: site.redis.zscore("ch:default:hot", "a") == 1, "the event")
