@@ -45,3 +45,14 @@ jobs:
         with:
           name: sdist
           path: dist
+
+  image:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - name: Build the image, and wait until its health check passes
+        run: |
+          RECSYS_API_KEY=$(openssl rand -hex 16)
+          export RECSYS_API_KEY
+          docker compose up --build --wait --wait-timeout 180
+          docker compose exec -T recsys recsys status
