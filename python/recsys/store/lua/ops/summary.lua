@@ -6,14 +6,12 @@ local BUCKETS = {}
 for i = 0, MEMBER_BUCKETS - 1 do BUCKETS[i] = ':' .. i end
 
 local function result_key(index, period, part)
-  period = integer(period)
   redis.call('ZADD', index, period, period)
   return index .. ':' .. period .. ':' .. part
 end
 
 -- Whether a period still has its working state. If so, keep that until `due` at least.
 local function is_open(index, period, due, batch)
-  period = integer(period)
   if redis.call('ZSCORE', index .. ':closed', period) then return false end
   redis.call('ZADD', index .. ':open', 'GT', math.max(due, batch.watermark), period)
   return true
