@@ -4,6 +4,8 @@ from contextlib import closing
 import pytest
 
 from tests.support.api import Api
+from tests.support.browser import chromium
+from tests.support.console import watched_page
 from tests.support.redis_servers import RedisServer
 from tests.support.site import Site
 
@@ -42,3 +44,15 @@ def start(site):
     for api in started:
         api.close()
         assert "Traceback" not in api.server.output
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    with watched_page(browser) as page:
+        yield page

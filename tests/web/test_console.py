@@ -16,8 +16,7 @@ from recsys.logs.own import OwnLog
 from recsys.settings import Settings
 from recsys.settings.operations import Arm
 from tests.support.api import Api
-from tests.support.browser import chromium
-from tests.support.console import cut_text, refreshes, visit, watched_page
+from tests.support.console import cut_text, refreshes, visit
 from tests.support.processes import wait_until
 from tests.support.redis_servers import RedisServer
 from tests.support.site import Site
@@ -52,18 +51,6 @@ def api(tmp_path_factory):
             api.apply(*({"user": f"fan{n}", "item": f"film{n % 20}"} for n in range(100)))
             yield api
             assert "Traceback" not in api.server.output
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    with watched_page(browser) as page:
-        yield page
 
 
 def add(api, titles, channel, **fields):

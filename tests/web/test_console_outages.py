@@ -5,26 +5,12 @@ import re
 import signal
 import time
 
-import pytest
 from playwright.sync_api import expect
 
 from recsys.logs.own import OwnLog
-from tests.support.browser import chromium
-from tests.support.console import visit, watched_page
+from tests.support.console import visit
 
 LAST_READ = re.compile(r"Unknown.*last read \d\d:\d\d:\d\d")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    with watched_page(browser) as page:
-        yield page
 
 
 def clicks(count, first=0):
