@@ -136,7 +136,8 @@ def test_ids_stay_distinct_text_in_a_database(database):
 
 
 def test_a_mysql_table_without_transactions_is_refused(expected, mariadb):
-    execute(mariadb, "CREATE TABLE recommendations (user_id TEXT) ENGINE = MyISAM")
+    columns = "user_id TEXT, item_id TEXT, `rank` INT, score DOUBLE"
+    execute(mariadb, f"CREATE TABLE recommendations ({columns}) ENGINE = MyISAM")
     with pytest.raises(InputError, match="ENGINE = InnoDB"):
         export_lists(load(), mariadb)
 

@@ -92,7 +92,7 @@ def _confirmed(check: Callable[[], _Outcome], settings: Settings, store: Store) 
             outcome = check()
         except NoRecountError as error:
             return _Outcome(skipped=str(error))
-        except NotCheckedError as error:
+        except (NotCheckedError, duckdb.OutOfMemoryException) as error:
             outcome = _Outcome(failed=str(error))
         except _UNREADABLE as error:
             outcome = _Outcome(failed=f"it cannot be read: {error}")
