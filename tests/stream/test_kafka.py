@@ -85,7 +85,8 @@ def test_an_expired_offset_stops_the_job_until_the_loss_is_accepted(site, kafka,
     assert "Kafka deleted offsets 2 to 4" in site.run_flow("hot", check=False).output
     site.run_flow("hot", stream_skip_expired=True)
     assert scores(site.redis) == {"a": 2, "b": 1}
-    assert "in no log and no archive" in site.json("verify")["skipped"]["hot"]
+    report = site.json("verify", check=False)
+    assert not report["ok"] and "in no log and no archive" in report["failed"]["hot"]
 
 
 def test_the_archive_stands_in_for_expired_offsets(site, kafka, topic):

@@ -24,6 +24,7 @@ from recsys.store import Store
 from recsys.store.inspection import Progress
 
 _BATCH_ROWS = 100_000
+RECORDS_GONE = "some of its records are in no log and no archive"
 
 
 class NotCheckedError(Exception):
@@ -59,6 +60,8 @@ class Checkpoint:
         self.excuses: list[str] = []
         #: Whether retention has removed rows that the job may have counted.
         self.incomplete = False
+        #: Whether a replay passed over offsets, as where a topic now starts later than it did.
+        self.has_gaps = False
         self._found: Counter[str] = Counter()
         self._countable = not self.control.revision()
 
@@ -70,11 +73,12 @@ class Checkpoint:
         for partition, chunk, decoded in replay(source, self.settings, stops=stops):
             found += chunk.count - decoded.blanks
             reached[partition] = chunk.end
+            self.has_gaps |= not chunk.count
             # An archive file without the records' text holds rows, which cannot be counted so.
             self._countable &= not (chunk.canonical and partitions.is_external(partition))
             yield decoded.rows
         if any(reached[partition] < cursor[partition] for partition in stops):
-            raise LogError("some of its records are in no log and no archive")
+            raise LogError(RECORDS_GONE)
         self._found[source.name] = found
         name = archive_name(source.written_by) if source.written_by else source.name
         gone = expired(name, self.settings)

@@ -9,7 +9,13 @@ from typing import Any
 import duckdb
 from msgspec import Struct, field
 
-from recsys.declarations.checkpoint import Checkpoint, NoRecountError, NotCheckedError, Rows
+from recsys.declarations.checkpoint import (
+    RECORDS_GONE,
+    Checkpoint,
+    NoRecountError,
+    NotCheckedError,
+    Rows,
+)
 from recsys.declarations.job import Job, Values
 from recsys.declarations.registry import all_jobs
 from recsys.errors import RecsysError, UnavailableError
@@ -122,6 +128,8 @@ def _check(job: Job, settings: Settings, store: Store) -> _Outcome:
     if wrong and checkpoint.excuses:
         return _Outcome(skipped=checkpoint.excuses[0])
     if (records := checkpoint.records()) is not None and {records} != progress.records:
+        if checkpoint.has_gaps and records < max(progress.records):
+            raise NotCheckedError(RECORDS_GONE)
         wrong.append((("records read",), max(progress.records), records))
     if not (has_run or wrong):
         return _Outcome(skipped="it has not run")

@@ -7,6 +7,7 @@ from litestar import Response, delete, get, post
 from litestar.exceptions import NotFoundException
 from litestar.handlers import HTTPRouteHandler
 from litestar.openapi import ResponseSpec
+from litestar.params import QueryParameter
 from msgspec import Meta, Struct, field
 
 from recsys.events.forms import Id
@@ -47,7 +48,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
         response_description="Erased.",
         responses={202: _spec(ErasureStatus, accepted), **documented(503)},
     )
-    async def erase_user(id: PathId, wait: bool = True) -> None:
+    async def erase_user(id: PathId, wait: Annotated[bool, QueryParameter()] = True) -> None:
         """Remove a user and their guests from Redis, the models and our own files. Totals stay."""
         status = await eraser.accept([decoded(id)], _ERASURE_SECONDS * wait)
         # The annotation describes the 204 to OpenAPI.
