@@ -7,7 +7,7 @@ PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint const
 CARGO := --manifest-path scorer-rs/Cargo.toml
 RUST := $(shell find scorer-rs/src -name '*.rs') scorer-rs/Cargo.toml scorer-rs/Cargo.lock
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test test-slow lint bench
 
 install: .venv/installed
 
@@ -16,7 +16,10 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	PYO3_PYTHON=$(CURDIR)/$(BIN)/python cargo test --quiet $(CARGO)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --quiet
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --quiet -m 'not slow'
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --quiet -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

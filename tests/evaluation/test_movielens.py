@@ -1,6 +1,9 @@
 import csv
 
+import pytest
 
+
+@pytest.mark.slow
 def test_real_films_from_import_to_lists(site, real_data):
     folder = real_data / "ml-latest-small"
     site.recsys("import", "events", folder / "ratings.csv")

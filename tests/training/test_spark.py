@@ -14,6 +14,7 @@ from tests.training import planted
 from tests.training.planted import topic
 
 
+@pytest.mark.slow
 def test_spark_trains_on_the_archive_and_gives_the_same_kind_of_model(small_site):
     pytest.importorskip("pyspark")
     require("java")
