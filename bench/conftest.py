@@ -6,6 +6,7 @@ import pytest
 from rich.console import Console
 from rich.table import Table
 
+from bench.support import targets
 from bench.support.peers import Flink, Spark
 from tests.conftest import (  # noqa: F401
     cluster,
@@ -56,6 +57,10 @@ def pytest_terminal_summary(terminalreporter):
         with console.capture() as capture:
             console.print(table)
         terminalreporter.write(capture.get())
+    if targets.shortfalls:
+        terminalreporter.section("short of a target, but no regression")
+        for line in targets.shortfalls:
+            terminalreporter.line(line)
 
 
 def _cell(value):

@@ -12,6 +12,7 @@ from itertools import cycle
 import numpy as np
 
 from bench.support.inputs import busy_site
+from bench.support.targets import at_most
 from tests.support.traces import trace_lines
 
 RATE = 50_000
@@ -73,4 +74,4 @@ def test_latency(benchmark, site, own_redis, kafka, figures):
         percentiles = np.percentile((seen - since) * 1000, [50, 99, 100]).tolist()
         table[name] = dict(zip(("p50", "p99", "max"), percentiles, strict=True))
     benchmark.extra_info.update(table)
-    assert table["from the acknowledgement"]["p99"] <= 20
+    at_most("the p99 in ms", table["from the acknowledgement"]["p99"], 20)

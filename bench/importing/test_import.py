@@ -7,6 +7,7 @@ import time
 import duckdb
 import pytest
 
+from bench.support.targets import at_most
 from tests.support.site import RECSYS
 
 # The import proper, without the dataflows that the command then waits for.
@@ -67,4 +68,5 @@ def test_ten_times_the_rows_take_under_twice_the_memory(benchmark, site, figures
         figures["recsys import events, until Redis reflects them"][f"{rows:,}"] = result
         return result["peak MB"]
 
-    assert benchmark.pedantic(imported, (10**7,)) < 2 * imported(10**6)
+    growth = benchmark.pedantic(imported, (10**7,)) / imported(10**6)
+    at_most("the memory for ten times the rows, as a multiple", growth, 2)

@@ -16,6 +16,7 @@ from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
 from bench.models import generated
+from bench.support.targets import at_most
 from recsys.algorithms.fit import fit
 from recsys.algorithms.interactions import from_columns
 from recsys.model.model import Info, Model
@@ -79,7 +80,7 @@ def test_explicit_als(benchmark, figures, mllib, request, tmp_path, name, rank, 
         "RMSE": f"{error:.4f}",
         "Spark RMSE": f"{peer_error:.4f}",
     }
-    assert error < 1.01 * peer_error
+    at_most("our RMSE over Spark's", error / peer_error, 1.01)
 
 
 @pytest.mark.parametrize("length", [5, 20, 100, 5000])

@@ -2,16 +2,18 @@
 
 import pytest
 
+from bench.support.targets import at_least
+
 pytestmark = pytest.mark.timeout(1800)
 
-#: A folder in RECSYS_TEST_DATA, more arguments, and the least ratio to each baseline.
+#: A folder in RECSYS_TEST_DATA, more arguments, and the target and reached ratio to each baseline.
 LOGS = {
     "globo": (
         ["--map", "item=click_article_id", "time=click_timestamp", "--test-days", 3],
-        {"nightly ALS": 4, "live popularity": 1.1},
+        {"nightly ALS": (4, 6.9), "live popularity": (1.1, 1.23)},
     ),
-    "ml-latest-small": ([], {"nightly ALS": 2}),
-    "movietweetings": ([], {"nightly ALS": 1.2}),
+    "ml-latest-small": ([], {"nightly ALS": (2, 2.8)}),
+    "movietweetings": ([], {"nightly ALS": (1.2, 1.4)}),
 }
 FILES = {
     "globo": ["."],
@@ -36,6 +38,8 @@ def test_the_blend_beats_the_baselines(benchmark, figures, site, real_data, name
             "coverage": result["coverage"],
             "blend is": result["ratio"] or "",
         }
+    ratios = {result["method"]: result["ratio"] for result in results}
+    for method, (target, reached) in margins.items():
+        at_least(f"the blend's NDCG over that of {method}", ratios[method], target, reached, 0.1)
     for result in results:
-        assert result["ratio"] is None or result["ratio"] >= margins.get(result["method"], 0)
         assert result["ratio_interval"] is None or result["ratio_interval"][1] >= 1

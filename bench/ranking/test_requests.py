@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from bench.api.large_site import ITEMS, USERS, running
+from bench.support.targets import at_most
 from recsys import Recommender
 from recsys.demo.generate.news import FIRST_ITEM
 from recsys.events.items import Item
@@ -119,4 +120,4 @@ def test_the_size_of_the_window(shop, figures):
     client = shop.store.client
     size = sum(client.memory_usage(name, samples=0) for name in client.keys("recsys:trends:*"))
     figures["Redis memory"]["the window of actions"] = {"MB": size / 1e6}
-    assert size < 50e6
+    at_most("the size in MB", size / 1e6, 50)

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from bench.support.inputs import into_memory
+from bench.support.targets import at_most
 from bench.wide.generated import item
 from recsys.demo import generate
 
@@ -70,4 +71,4 @@ def test_start_up_takes_under_twice_numpys(benchmark, site, figures):
         rounds=1,
     )
     figures["start-up"] = {name: {"ms": 1000 * taken} for name, taken in best.items()}
-    assert max(best.values()) < 2 * best["import numpy"]
+    at_most("the slowest start over numpy's", max(best.values()) / best["import numpy"], 2)
