@@ -13,9 +13,10 @@ from recsys.events.items import Item, decode_items
 from recsys.events.records import Event
 from recsys.events.sales import Order, Payment, decode_orders, decode_payments
 from recsys.logs.files import FileLog
-from recsys.logs.log import KAFKA, Log
+from recsys.logs.log import Log
 from recsys.logs.own import OwnLog
 from recsys.settings import Settings
+from recsys.settings.sharing import KAFKA
 
 
 def configured_logs(name: str, settings: Settings, group: str) -> list[Log]:

@@ -11,8 +11,6 @@ from recsys.events.chunks import Chunk
 CHUNK_BYTES = 1 << 18
 CHUNK_RECORDS = 3000
 NO_STOP = 1 << 53
-#: How a setting that names a topic starts.
-KAFKA = "kafka://"
 
 
 class Extent(NamedTuple):

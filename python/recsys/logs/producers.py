@@ -14,9 +14,9 @@ from recsys.errors import RecsysError, UnavailableError
 from recsys.events.items import Item
 from recsys.events.records import Event
 from recsys.logs.control import ControlLog
-from recsys.logs.log import KAFKA
 from recsys.logs.own import OwnLog
 from recsys.settings import Settings
+from recsys.settings.sharing import KAFKA
 
 RecordT = TypeVar("RecordT", bound=Event | Item)
 #: Partition number -> the offset after the last record that was appended there.

@@ -45,6 +45,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     articles: str | None = None
     orders: str | None = None
     payments: str | None = None
+    #: The Kafka topic for edits, erasures, merges and pins. With it, machines share no folder.
+    control: str | None = None
     follow: bool = True
     views: Path | None = None
     timezone: str = "UTC"

@@ -12,6 +12,7 @@ import msgspec
 from recsys.errors import SettingsError, plain_message
 from recsys.settings.core import Settings
 from recsys.settings.placements import Placement
+from recsys.settings.sharing import check_shared
 
 FILE = "recsys.toml"
 _PREFIX = "RECSYS_"
@@ -39,6 +40,7 @@ def load(environment: Mapping[str, str] = os.environ, folder: Path = Path()) -> 
         if "`placements[...]" in message:  # msgspec leaves out the keys of a dict.
             message = message.replace("[...]", f".{_bad_placement(values['placements'])}", 1)
         raise SettingsError(f"bad setting: {message}") from None
+    check_shared(settings)
     return msgspec.structs.replace(settings, home=(folder / settings.home.expanduser()).absolute())
 
 

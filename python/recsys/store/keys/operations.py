@@ -1,4 +1,4 @@
-"""Keys of the schedule and of the experiments' figures."""
+"""Keys of the schedule, of what several machines share, and of the experiments' figures."""
 
 from recsys.store.keys import Key, key
 
@@ -6,6 +6,16 @@ from recsys.store.keys import Key, key
 def run(task: str) -> Key:
     """A task's latest run, as JSON. No log holds it, so it stands outside `recsys:*`."""
     return key("recsys-schedule:{}", task)
+
+
+def lock(name: str) -> Key:
+    """While a process holds the lock: its random token."""
+    return key("recsys:lock:{}", name)
+
+
+def revision(name: str) -> Key:
+    """Changes with what the lock of this name guards."""
+    return key("recsys:revision:{}", name)
 
 
 #: In every shard, a sorted set: "EXPERIMENT,ARM" -> items shown.
