@@ -21,12 +21,16 @@ _ANNOUNCE_ANYWAY_SECONDS = 10
 _log = logging.getLogger(__name__)
 
 
-def up(settings: Settings, host: str, port: int, announce: Callable[[str], None]) -> None:
+def up(
+    settings: Settings, host: str, port: int, announce: Callable[[str], None], workers: int = 1
+) -> None:
     """Run until Ctrl-C or SIGTERM. `announce` gets a host of the API, once it answers there."""
     settings, stopping = structs.replace(settings, follow=True), catch_stop_signals()
     commands = {
         "dataflows.all": dataflow_command("all"),
-        "the API": python("recsys", "serve", "--host", host, "--port", str(port)),
+        "the API": python(
+            "recsys", "serve", "--host", host, "--port", str(port), "--workers", str(workers)
+        ),
         "the schedule": python("recsys.jobs.schedule"),
     }
     here = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)

@@ -18,8 +18,13 @@ def is_loopback(host: str) -> bool:
         return host == "localhost" or host.endswith(".localhost")
 
 
-def check_address(settings: Settings, host: str, port: int) -> tuple[str, int]:
-    """The address and port to listen on, if they are allowed and free. Port 0 picks one."""
+def check_address(
+    settings: Settings, host: str, port: int, *, shared: bool = False
+) -> tuple[str, int]:
+    """The address and port to listen on, if they are allowed and free. Port 0 picks one.
+
+    With `shared`, other workers may be listening there.
+    """
     if not settings.api_key and not is_loopback(host):
         raise SettingsError(
             f"listening on {host!r} needs a key, or anyone who reaches it could read and write:"
@@ -28,7 +33,7 @@ def check_address(settings: Settings, host: str, port: int) -> tuple[str, int]:
     # The server shares its port with any other that asks, so a second one would start in silence.
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        with socket.create_server((host, port), family=family) as probe:
+        with socket.create_server((host, port), family=family, reuse_port=shared) as probe:
             address, port = probe.getsockname()[:2]
     except (OSError, OverflowError, UnicodeError) as error:
         cause = str(getattr(error, "strerror", error)).partition(" (")[0]

@@ -1,11 +1,13 @@
-"""Running the API: one process, which holds the item matrix. For more, run more of them."""
+"""Running the API in this process. `workers.py` runs several."""
 
 import asyncio
 import gc
 import logging
 import signal
 import sys
+from collections.abc import Callable
 from contextlib import closing, suppress
+from pathlib import Path
 
 import uvloop
 from granian.constants import HTTPModes, Interfaces
@@ -15,7 +17,7 @@ from granian.server.embed.asyncio import Server
 from litestar.types import ASGIApp
 
 from recsys.settings import Settings
-from recsys.web.address import check_address, url
+from recsys.web.address import url
 from recsys.web.app import create_app
 from recsys.web.service import Service
 
@@ -30,23 +32,24 @@ _SWITCH_SECONDS = 0.0002
 _GRACE_SECONDS = 6
 
 
-def serve(settings: Settings, host: str, port: int) -> None:
-    """Answer requests until SIGINT or SIGTERM."""
-    host, port = check_address(settings, host, port)
-    with closing(Service(settings)) as service:
-        run(create_app(service), host, port)
+def serve(settings: Settings, host: str, port: int, shared: Path | None = None) -> None:
+    """Answer requests until SIGINT or SIGTERM. `shared` is the workers' folder, if this is one."""
+    with closing(Service(settings, shared)) as service:
+        run(create_app(service), host, port, service.metrics.counts.keep_saving)
 
 
-def run(app: ASGIApp, host: str, port: int) -> None:
+def run(app: ASGIApp, host: str, port: int, start: Callable[[], None] = lambda: None) -> None:
+    """`start` is called on the event loop, before the first request."""
     sys.setswitchinterval(_SWITCH_SECONDS)
     # What is loaded by now stays, and a full collection would walk it all between two requests.
     gc.collect()
     gc.freeze()
     gc.set_threshold(700)  # The default, which keeps each pause short.
-    uvloop.run(_listen(app, host, port))
+    uvloop.run(_listen(app, host, port, start))
 
 
-async def _listen(app: ASGIApp, host: str, port: int) -> None:
+async def _listen(app: ASGIApp, host: str, port: int, start: Callable[[], None]) -> None:
+    start()
     server = Server(
         app,
         host,

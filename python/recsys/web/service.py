@@ -1,6 +1,7 @@
 """Everything that the routes share."""
 
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 from recsys.declarations.refill import check_before_posting
 from recsys.events.items import Item
@@ -20,8 +21,10 @@ _REDIS_SECONDS = 2
 
 
 class Service:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, shared: Path | None = None) -> None:
         self.settings = settings
+        #: The folder that this worker shares with the others, if there are any.
+        self.shared = shared
         #: How many edits of the catalogue this server has applied.
         self.edits = 0
         with ExitStack() as stack:
@@ -37,7 +40,7 @@ class Service:
             stack.callback(self.exposures.close)
             self.eraser = stack.enter_context(closing(Eraser(settings, self.store)))
             self.monitor = stack.enter_context(closing(Monitor(settings, self.store)))
-            self.metrics = Metrics(self.monitor, self.recommender, self.exposures)
+            self.metrics = Metrics(self.monitor, self.recommender, self.exposures, shared)
             self._stack = stack.pop_all()
 
     def close(self) -> None:

@@ -65,7 +65,7 @@ class PublicPage(Struct, frozen=True):
 
 def create_public_app(service: Service) -> ASGIApp:
     settings = service.settings
-    tokens, limit = Tokens(settings), RateLimit(settings.api.public_rate)
+    tokens, limit = Tokens(settings), RateLimit(settings.api.public_rate, service.shared)
     allowed_actions = _browser_actions(settings)
 
     def admit(request: AnyRequest) -> str | None:

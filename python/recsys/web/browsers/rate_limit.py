@@ -1,39 +1,58 @@
 """Limits on what each user and each address may ask of one server in a minute."""
 
 import ipaddress
+import sqlite3
 import time
-from collections import Counter
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from hashlib import blake2b
+from pathlib import Path
 
 from litestar.exceptions import TooManyRequestsException
 
+from recsys import files
 from recsys.web.reading import AnyRequest
 
-_WINDOW_SECONDS = 60
+_MINUTE = 60
 #: An address may stand for an office or a mobile network, so it gets this many users' allowance.
 _USERS_AN_ADDRESS = 20
+_SCHEMA = """
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = OFF;
+CREATE TABLE IF NOT EXISTS spent (who BLOB PRIMARY KEY, cost INTEGER) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS minute AS SELECT 0.0 AS until;
+"""
+_SPEND = """
+INSERT INTO spent VALUES (?1, ?2) ON CONFLICT DO UPDATE SET cost = cost + ?2 RETURNING cost
+"""
 
 
 class RateLimit:
-    def __init__(self, per_minute: int) -> None:
+    """For one event loop. Workers count together, in a database in their `shared` folder."""
+
+    def __init__(self, per_minute: int, shared: Path | None) -> None:
         self._per_minute = per_minute
-        self._spent: Counter[tuple[str, str]] = Counter()
-        self._until = 0.0
+        self._database = sqlite3.connect(shared / "rates.db" if shared else ":memory:")
+        with files.locked(shared / "rates.lock") if shared else nullcontext():
+            self._database.executescript(_SCHEMA)
 
     def spend(self, request: AnyRequest, user: str | None, cost: int = 1) -> None:
-        """Count a request, or refuse it with a 429."""
-        if (now := time.monotonic()) >= self._until:
-            self._spent, self._until = Counter(), now + _WINDOW_SECONDS
+        """Count a request, or refuse it with a 429, which costs nothing."""
         limits = {("address", _address(request)): self._per_minute * _USERS_AN_ADDRESS}
         if user is not None:
             limits["user", user] = self._per_minute
-        for who, limit in limits.items():
-            if self._spent[who] + cost > limit:
-                raise TooManyRequestsException(
-                    f"this {who[0]} has used its {limit:,} lists and events for this minute",
-                    headers={"retry-after": str(int(self._until - now) + 1)},
-                )
-        self._spent.update(dict.fromkeys(limits, cost))
+        run, now = self._database.execute, time.monotonic()
+        with self._database:
+            if run("UPDATE minute SET until = ? WHERE until <= ?", (now + _MINUTE, now)).rowcount:
+                run("DELETE FROM spent")
+        with self._database:
+            for who, limit in limits.items():
+                digest = blake2b(ascii(who).encode(), digest_size=12).digest()  # No id is stored.
+                if run(_SPEND, (digest, cost)).fetchall()[0][0] > limit:
+                    [(until,)] = run("SELECT until FROM minute")
+                    raise TooManyRequestsException(
+                        f"this {who[0]} has used its {limit:,} lists and events for this minute",
+                        headers={"retry-after": str(min(int(until - now) + 1, _MINUTE))},
+                    )
 
 
 def _address(request: AnyRequest) -> str:

@@ -46,7 +46,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
     @get("/metrics", media_type=CONTENT_TYPE_PLAIN_0_0_4.partition("; charset")[0])
     async def metrics() -> str:
         """For Prometheus."""
-        return service.metrics.text().decode()
+        return (await service.metrics.text()).decode()
 
     return [healthz, readyz, metrics]
 
