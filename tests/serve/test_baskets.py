@@ -116,3 +116,11 @@ def test_buying_again_goes_by_how_often_and_how_lately_even_in_a_cut_profile(sho
     [pick] = recommender.recommend("u", 1, seen="allow", explain=True).items
     assert (pick.source, pick.because) == ("repeats", Because("often", action="purchase"))
     assert ids(recommender.recommend("u")) == ["popular"]
+
+
+@pytest.mark.parametrize("action", ["refund", "purchase"])
+def test_only_a_whole_refund_takes_an_item_off_buy_again(shop, recommender, action):
+    shop.send(order("u", ["partly", "wholly", "in two"], value=24.0))
+    refunds = [("partly", -2.0), ("wholly", -24.0), ("in two", -4.0), ("in two", -20.0)]
+    shop.send([Event("u", item, LONG_AGO + DAY, action, value=value) for item, value in refunds])
+    assert ids(recommender.recommend("u", seen="only")) == ["partly"]

@@ -108,6 +108,7 @@ def from_columns(
         rows = np.flatnonzero(action_codes == code)
         weights[rows] = vocabulary.weight(name)
         rows = rows[np.isfinite(values[rows])]
+        weights[rows[values[rows] < 0]] = vocabulary.weight(name, -1.0)
         distinct, counts = np.unique(values[rows], return_counts=True)
         if len(rows) and (top := vocabulary.rating_scale(name, distinct, counts)):
             scales[name] = top

@@ -24,7 +24,8 @@ RATE = "rate"
 INTEREST = "tag_interest"
 #: A user's events with these actions and one `order_id`, or else one time, are a basket.
 PURCHASES = ("purchase", "buy", "order", "transaction")
-REFUNDS = ("refund", "return")
+REFUND = "refund"
+REFUNDS = (REFUND, "return")
 #: How many unknown action names are counted. Names are users' text, so there is no other bound.
 MAX_UNKNOWN = 50
 
@@ -71,7 +72,10 @@ class Vocabulary(Struct, frozen=True, dict=True):
         """The weight of one event. A rating of half marks or less is -1, and one of 80% is 1.
 
         Without an entry in `scales`, a rating is out of 5, or of 10 or 100 if it is higher.
+        A purchase of negative value weighs as the refund that it is.
         """
+        if action in PURCHASES and is_refund(action, value):
+            action = REFUND
         top = scales.get(action) if scales else None
         if value is not None and top is None and action.lower() in self.ratings:
             top = _top(max(value, 5.0))
@@ -117,6 +121,11 @@ def vocabulary(settings: Settings) -> Vocabulary:
     weights |= {normalize(name): float(weight) for name, weight in settings.actions.items()}
     ratings = tuple(name for name in _RATINGS if name not in weights)
     return Vocabulary(dict(sorted(weights.items())), ratings)
+
+
+def is_refund(action: str, value: float | None) -> bool:
+    """Shops also write a refund as a purchase of negative value."""
+    return action in REFUNDS or (action in PURCHASES and (value or 0) < 0)
 
 
 def normalize(written: str | None) -> str:

@@ -4,13 +4,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recsys.events.actions import PURCHASES
+from recsys.events.actions import PURCHASES, REFUND, REFUNDS
 from recsys.events.forms import MAX_NUMBER
 from recsys.tables import names
 from recsys.tables.cells import Cells, listed, replaced
 from recsys.tables.names import plain, plains
 
-REFUND = "refund"
 #: An export may state these on an order's first line alone.
 _OF_THE_ORDER = ("user", "email", "time", "status", "cancelled")
 
@@ -48,7 +47,7 @@ def priced(cells: Cells, rows: pa.RecordBatch) -> pa.RecordBatch:
     cells.leave_out(pc.and_not(pc.and_(bought, unsold), refunded), "their orders were not sold")
 
     # Only a sale's amounts matter, so only they can be at fault.
-    sale = pc.or_(bought, pc.equal(rows["action"], REFUND))
+    sale = pc.or_(bought, pc.is_in(rows["action"], pa.array(REFUNDS)))
     quantity, price, discount, stated = (
         cells.numbers(field, where=sale) for field in ("quantity", "price", "discount", "revenue")
     )
@@ -56,7 +55,7 @@ def priced(cells: Cells, rows: pa.RecordBatch) -> pa.RecordBatch:
     total = pc.round(pc.coalesce(stated, total), 6)
     cells.reject(pc.greater(pc.abs(total), MAX_NUMBER), "price", "times the quantity is too large")
     action = pc.if_else(pc.less(quantity, 0).fill_null(False), REFUND, rows["action"])
-    total = pc.if_else(pc.equal(action, REFUND), _negative(total), total)
+    total = pc.if_else(pc.is_in(action, pa.array(REFUNDS)), _negative(total), total)
     rows = replaced(rows, action=action, value=pc.coalesce(rows["value"], total))
 
     refunds = rows.filter(np.asarray(pc.and_not(refunded, pc.equal(action, REFUND))) & cells.keep)

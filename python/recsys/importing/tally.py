@@ -7,10 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recsys.events.actions import MAX_UNKNOWN, PURCHASES, Vocabulary
+from recsys.events.actions import MAX_UNKNOWN, PURCHASES, REFUNDS, Vocabulary
 from recsys.importing.event_columns import SCHEMA
 from recsys.importing.fingerprint import Hashes, text_hashes
-from recsys.importing.orders import REFUND
 from recsys.importing.report import SAMPLE_ROWS, Action
 
 #: Past this many, distinct ids are estimated, to within about 0.1%.
@@ -57,7 +56,7 @@ class Tally:
             self.first, self.last = min(self.first, first), max(self.last, last)
         for name, count in (each.values() for each in pc.value_counts(rows["action"]).to_pylist()):
             self._count(name, count)
-            if name in (*PURCHASES, REFUND):
+            if name in (*PURCHASES, *REFUNDS):
                 values = rows["value"].filter(pc.equal(rows["action"], name))
                 self._sum(name, pc.sum(values).as_py())
         wanted = SAMPLE_ROWS - len(self.sample)

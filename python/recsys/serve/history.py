@@ -1,13 +1,22 @@
 """What a user has done, in the forms that ranking needs."""
 
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from math import inf
 from operator import attrgetter
 
 import numpy as np
 from msgspec import Struct
 
-from recsys.events.actions import BUILT_IN, CLICK, INTEREST, PURCHASES, Vocabulary
+from recsys.events.actions import (
+    BUILT_IN,
+    CLICK,
+    INTEREST,
+    PURCHASES,
+    REFUNDS,
+    Vocabulary,
+    is_refund,
+)
 from recsys.model.model import Model
 from recsys.model.vectors import Floats
 from recsys.serve.state.item_rows import ItemRows, Numbers, Rows
@@ -20,7 +29,7 @@ _TIME = attrgetter("time")
 _BASKET_LINES = 50
 
 
-class UserHistory(Struct, frozen=True):
+class UserHistory(Struct, frozen=True, dict=True):
     """The user that a list is for."""
 
     id: str
@@ -39,6 +48,21 @@ class UserHistory(Struct, frozen=True):
     @property
     def last_time(self) -> float:
         return self.actions[0].time if self.actions else -inf
+
+    @cached_property
+    def _spent(self) -> dict[str, float]:
+        """On each item, less refunds. A refund without a value takes back all."""
+        spent: dict[str, float] = {}
+        for each in reversed(self.actions):
+            if each.action in PURCHASES or each.action in REFUNDS:
+                before, amount = spent.get(each.item, 0.0), abs(each.value or 0)
+                refund = is_refund(each.action, each.value)
+                spent[each.item] = before + (-min(amount or inf, before) if refund else amount)
+        return spent
+
+    def is_partial_refund(self, action: Action) -> bool:
+        """A customer who has kept some of what they bought does not dislike it."""
+        return is_refund(action.action, action.value) and self._spent.get(action.item, 0) > 1e-6
 
 
 class Recent(Struct, frozen=True):
@@ -83,7 +107,8 @@ def disliked(user: UserHistory, model: Model | None) -> set[str]:
     click, rated, found = weight(CLICK), {*user.vocabulary.ratings, *scales}, set()
     for action in reversed(user.actions):
         if (strength := weight(action.action, action.value, scales)) < 0:
-            found.add(action.item)
+            if not user.is_partial_refund(action):
+                found.add(action.item)
         elif strength > click or (action.value is not None and action.action in rated):
             found.discard(action.item)
     return found
@@ -107,6 +132,8 @@ def recent(user: UserHistory, items: ItemRows, model: Model | None, count: int) 
         if action.value is None and action.action == CLICK and click > 0:
             strength = click
         elif (strength := user.vocabulary.weight(action.action, action.value, scales)) < 0:
+            if user.is_partial_refund(action):
+                continue
             # A low rating is milder: they chose the item, and often choose its like again.
             rated = action.action in user.vocabulary.ratings or action.action in scales
             disliked[item] = -strength / (2 if rated else 1), step + 1

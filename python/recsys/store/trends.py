@@ -109,7 +109,8 @@ def add(vocabulary: Vocabulary, additions: Additions, events: Events) -> None:
     names = set(events.action)
     if not all(map(vocabulary.knows, names)):
         vocabulary.count_unknown(additions.unknown, events.action)
-    if any(name in vocabulary.ratings or vocabulary.weight(name) < 0 for name in names):
+    by_value = (*vocabulary.ratings, *PURCHASES)
+    if any(name in by_value or vocabulary.weight(name) < 0 for name in names):
         events = events.where(vocabulary.are_likes(events.action, events.value))
     times, orders = (
         clamp_future(events.time).tolist(),

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recsys.analytics.joins.definition import Join, Record
-from recsys.events.actions import CLICK, PURCHASES, REFUNDS
+from recsys.events.actions import CLICK, PURCHASES, REFUNDS, is_refund
 from recsys.events.columns import Events
 from recsys.events.repeats import Repeats
 from recsys.events.sales import DIGITS, PLACES
@@ -37,11 +37,6 @@ def amount_of(value: float | None) -> Decimal:
     return (
         Decimal(repr(size)).quantize(_SMALLEST) if size < 10 ** (DIGITS - PLACES - 1) else Decimal()
     )
-
-
-def is_refund(action: str, value: float | None) -> bool:
-    """Shops also write a refund as a purchase of negative value."""
-    return action in REFUNDS or (value or 0) < 0
 
 
 def from_events(control: ControlLog, events: Events) -> Any:
