@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from bench.models import generated
 from recsys.algorithms.fit import fit
@@ -37,8 +38,8 @@ def test_a_models_life(site, own_redis, figures, users):
     info = timed("publish", versions.publish, settings, model)
     used = site.redis.info("memory")["used_memory_dataset"]
     table.setdefault("Redis bytes a user", {})[f"{users:,} users"] = used / users
-    with connect(settings) as store:
-        assert timed("load from Redis", LiveModel(store, site.folder).refresh).info == info
+    with connect(replace(settings, home=site.folder)) as store:
+        assert timed("load from Redis", LiveModel(store).refresh).info == info
         timed("erase a user", versions.forget, settings, ["7"])
         lists = timed("top 10 for all", top_lists, model, events, 10)
         timed("write CSV", write_file, site.folder / "lists.csv", lists)

@@ -5,6 +5,7 @@ import threading
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from recsys import settings as configuration
 from recsys.errors import InputError, UnavailableError
@@ -36,8 +37,8 @@ def server(site):
     stores = []
 
     def start(home=None):
-        stores.append(connect(configuration.load()))
-        return LiveModel(stores[-1], home or site.home)
+        stores.append(connect(replace(configuration.load(), home=home or site.home)))
+        return LiveModel(stores[-1])
 
     yield start
     for store in stores:

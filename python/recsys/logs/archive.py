@@ -10,21 +10,20 @@ A file's footer has notes: its format, a checksum, and the others named below. F
 have no notes and no text.
 """
 
-import os
 import re
-import time
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from recsys.errors import LogError, SettingsError
-from recsys.files import locked, private_folder, write_atomically
-from recsys.logs import object_store
+from recsys.errors import LogError
+from recsys.files import write_atomically
 from recsys.logs.log import NO_STOP, Extent
+from recsys.object_store import ObjectStore, is_remote
 from recsys.settings import Settings
+from recsys.store import locks
 
 LAYOUT = "v1"
 FORMAT_VERSION = 2
@@ -54,61 +53,53 @@ class Archive:
         self._name = name
         self._settings = settings
         self._url = f"{(settings.archive or str(settings.home / 'archive')).rstrip('/')}/{LAYOUT}"
-        self.local = "://" not in self._url
+        self.local = not is_remote(settings)
 
     @cached_property
     def _place(self) -> tuple[Any, str]:
+        if not self.local:
+            store = ObjectStore.of(self._settings)
+            return store, f"{store.root}/{LAYOUT}/{self._name}"
         import fsspec
 
-        try:
-            options = object_store.options(self._url)
-            files, root = fsspec.url_to_fs(self._url, use_listings_cache=False, **options)
-        except (ImportError, ValueError) as error:
-            raise SettingsError(f"ARCHIVE: {error}") from None
+        files, root = fsspec.url_to_fs(self._url)
         return files, f"{root}/{self._name}"
+
+    @property
+    def files(self) -> Any:
+        """The file system, for our own calls. A remote store's failures are UnavailableErrors."""
+        return self._place[0]
 
     @property
     def file_system(self) -> Any:
         """The fsspec file system, for libraries that take one."""
-        return self._place[0]
-
-    @cached_property
-    def files(self) -> Any:
-        """The same for our own calls. A remote store's failures are UnavailableErrors."""
-        files = self.file_system
-        return files if self.local else object_store.RemoteFiles(files, self._url)
+        return self.files if self.local else self.files.file_system
 
     def _translating(self) -> AbstractContextManager[None]:
-        return nullcontext() if self.local else object_store.translate_errors(self._url)
+        return nullcontext() if self.local else self.files.guard()
 
     @property
-    def _lock_file(self) -> Path:
-        return self._settings.home / f"archive-{self._name.removesuffix(_RAW)}.lock"
+    def _lock_name(self) -> str:
+        return f"archive-{self._name.removesuffix(_RAW)}"
 
     def revision(self) -> int:
-        """Changes when a writer that shares the data folder adds a file. Costs no request."""
-        with suppress(FileNotFoundError):
-            return self._lock_file.stat().st_mtime_ns
-        return 0
+        """Changes when a writer adds a file. Costs no request to a remote store."""
+        return locks.revision(self._settings, self._lock_name)
 
     def mark_changed(self) -> None:
-        with suppress(FileNotFoundError):
-            os.utime(self._lock_file, ns=(time.time_ns(),) * 2)
+        locks.touch(self._settings, self._lock_name)
 
     def remove_old_versions(self, names: Callable[[str], bool]) -> None:
         """On a versioned bucket, delete the replaced files of the archives with such names."""
-        if object_store.is_s3(self._url):
-            with self._translating():
-                object_store.remove_old_versions(
-                    self.file_system,
-                    self._place[1].rpartition("/")[0],
-                    lambda path: names(path.partition("/")[0].removesuffix(_RAW)),
-                )
+        if not self.local:
+            self.files.remove_old_versions(
+                self._place[1].rpartition("/")[0],
+                lambda path: names(path.partition("/")[0].removesuffix(_RAW)),
+            )
 
-    def exclusive(self) -> AbstractContextManager[int]:
-        """Lock out the other writers that share the data folder, so that a listing stays valid."""
-        private_folder(self._settings.home)
-        return locked(self._lock_file)
+    def exclusive(self) -> AbstractContextManager[object]:
+        """Lock out the other writers, so that a listing stays valid."""
+        return locks.exclusive(self._settings, self._lock_name)
 
     @cached_property
     def raw(self) -> "Archive":
@@ -126,7 +117,7 @@ class Archive:
         rows, raw = ({*self.files.find(each._place[1])} for each in (self, self.raw))
         paired = {self.raw._place[1] + path.removeprefix(self._place[1]) for path in rows}
         for path in {each for each in rows | raw if Path(each).name[0] == "."} | (raw - paired):
-            self.files.rm_file(path)
+            self.remove(path)
 
     def listing(self, partition: str = "") -> dict[str, list[Part]]:
         """Every file, by partition, in order; of two with one start, the longer comes first."""
@@ -229,17 +220,17 @@ class Archive:
         other._write(other._path(partition, part.start, part.end), self.files.cat_file(part.path))
 
     def _write(self, path: str, content: bytes) -> None:
-        folder = path.rpartition("/")[0]
+        locks.confirm()
         if self.local:
-            self.files.makedirs(folder, exist_ok=True)
+            self.files.makedirs(path.rpartition("/")[0], exist_ok=True)
             write_atomically(Path(path), content)
-        elif object_store.is_s3(self._url):  # There an upload appears whole.
-            self.files.pipe_file(path, content)
         else:
-            self.files.makedirs(folder, exist_ok=True)
-            self.files.pipe_file(f"{folder}/.writing", content)
-            self.files.mv(f"{folder}/.writing", path)
+            self.files.write(path, content)
         self.mark_changed()
+
+    def remove(self, path: str) -> None:
+        locks.confirm()
+        self.files.rm_file(path)
 
     def replace(
         self, partition: str, start: int, end: int, rows: Any, raw: Any, notes: Mapping[str, str]
@@ -252,7 +243,7 @@ class Archive:
         for archive in (self, self.raw):
             for part in archive.listing(partition).get(partition, ()):
                 if start <= part.start < end and (part.start, part.end) != (start, end):
-                    self.files.rm_file(part.path)
+                    self.remove(part.path)
 
 
 def has_checksum(notes: Mapping[str, str]) -> bool:

@@ -5,7 +5,7 @@ notes count the rows that went.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +34,15 @@ def expired(name: str, settings: Settings) -> Expired:
     return Expired(*(sum(int(each.get(note, 0)) for each in notes) for note in EXPIRED))
 
 
+def _runs(parts: Iterable[Part]) -> list[tuple[int, int]]:
+    """The ranges of offsets that adjacent files make up."""
+    runs: list[tuple[int, int]] = []
+    for part in parts:
+        start = runs.pop()[0] if runs and runs[-1][1] == part.start else part.start
+        runs.append((start, part.end))
+    return runs
+
+
 class Expiry:
     """Expires one archive, again and again. `exposures` says which rows of a table are such."""
 
@@ -51,12 +60,16 @@ class Expiry:
         steps = (now - days * 86400 if days else -math.inf for days in self._days)
         cutoffs = np.floor(np.array([*steps]) / _STEP_SECONDS) * _STEP_SECONDS
         known, self._oldest = self._oldest, {}
-        for partition in self._archive.parts():
-            for part in self._archive.locked_parts(partition):
-                self._oldest[part] = known[part] if part in known else self._oldest_in(part)
-                if (self._oldest[part] < cutoffs).any():
-                    self._expire(partition, part, cutoffs)
-                    del self._oldest[part]
+        for partition, parts in self._archive.parts().items():
+            # Only the listing is asked of a remote store for the files that are known and not due.
+            current = {p: known[p] for p in parts if p in known and (known[p] >= cutoffs).all()}
+            self._oldest |= current
+            for start, end in _runs(part for part in parts if part not in current):
+                for part in self._archive.locked_parts(partition, start, end):
+                    self._oldest[part] = self._oldest_in(part)
+                    if (self._oldest[part] < cutoffs).any():
+                        self._expire(partition, part, cutoffs)
+                        del self._oldest[part]
 
     def _oldest_in(self, part: Part) -> NDArray[np.float64]:
         """At most the times of the oldest exposure and the oldest other row, from footers alone."""

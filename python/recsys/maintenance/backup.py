@@ -26,14 +26,16 @@ from recsys.logs.inputs import INPUTS
 from recsys.maintenance import retention
 from recsys.model.registry import ModelRegistry
 from recsys.settings import Settings
+from recsys.store import models
 from recsys.store.ownership import ID_FILE
 
 log = logging.getLogger("recsys")
 
 FORMAT_VERSION = 1
 MANIFEST = "backup.json"
-#: What a backup takes from the data folder, beside the archive. `exports.json` has passwords.
-STATE = ("log", "imports", "models", "dimensions", "erasures", "files.db", "kafka.db", ID_FILE)
+#: What a backup takes from the data folder, beside the archive and the models.
+#: `exports.json` has passwords.
+STATE = ("log", "imports", "dimensions", "erasures", "files.db", "kafka.db", ID_FILE)
 SQLITE_JOURNALS = ("-wal", "-shm", "-journal")
 
 
@@ -48,10 +50,14 @@ def archive_in(folder: Path, name: str, settings: Settings) -> Archive:
     return Archive(name, replace(settings, archive=str(folder / "archive")))
 
 
+def models_in(folder: Path) -> ModelRegistry:
+    return ModelRegistry(Settings(home=folder))
+
+
 def backup(settings: Settings, folder: Path) -> Manifest:
     """Holds all that was acknowledged before the call. Posts go on meanwhile; imports wait."""
     home, folder, began = settings.home, folder.expanduser().absolute(), time.time()
-    if not any((home / name).exists() for name in (*STATE, "archive")):
+    if not any((home / name).exists() for name in (*STATE, "archive", "models")):
         raise InputError(f"there is nothing to back up in {home}; check the setting `home`")
     if folder.resolve().is_relative_to(home.resolve()):
         raise InputError(f"a backup must lie outside the data folder, {home}")
@@ -88,11 +94,11 @@ def _copy_all(settings: Settings, folder: Path) -> None:
             for path in sorted((home / "log").rglob("meta.json")):
                 _copy_log(path.parent, folder / path.parent.relative_to(home))
             _copy(home / "imports", folder / "imports")
-    with ModelRegistry(home).locked():
-        _copy(home / "models", folder / "models")
+    with models.locked(settings) as registry:
+        models_in(folder).mirror(registry)
     for path in (home / "erasures").glob("[!.]*.json"):  # The rest there is a cache.
         _copy(path, private_folder(folder / "erasures") / path.name)
-    for name in sorted({*STATE} - {"log", "imports", "models", "erasures"}):
+    for name in sorted({*STATE} - {"log", "imports", "erasures"}):
         _copy(home / name, folder / name)
 
 

@@ -24,7 +24,6 @@ from recsys.importing import vectors
 from recsys.logs.control import ControlLog, Tombstone, user_digest
 from recsys.logs.pending_erasures import PendingErasure, PendingErasures, earliest_tokens
 from recsys.maintenance import scrubbing
-from recsys.model.registry import ModelRegistry
 from recsys.runtime.catch_up import log_ends
 from recsys.serve.request import as_id
 from recsys.settings import Settings
@@ -100,11 +99,11 @@ def finish(settings: Settings, store: Store) -> None:
 
 def erase_again(settings: Settings) -> None:
     """Remove all who were ever erased from files that are older than that, as after a restore."""
-    control, registry = ControlLog(settings), ModelRegistry(settings.home)
+    control = ControlLog(settings)
     if not control.tombstones():
         return
     with _writing(settings), locked(private_folder(PendingErasures(settings.home).folder) / "lock"):
-        with registry.locked():
+        with models.locked(settings) as registry:
             for version in registry.versions():
                 registry.forget(control.erased(registry.load(version).users.ids))
         vectors.forget(settings)

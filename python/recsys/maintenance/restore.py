@@ -29,11 +29,12 @@ from recsys.maintenance.backup import (
     STATE,
     Manifest,
     archive_in,
+    models_in,
 )
 from recsys.maintenance.erase import erase_again
 from recsys.maintenance.rebuild import rebuild
 from recsys.settings import Settings
-from recsys.store import Store, catalogue, clearing, connect, jobs, ownership
+from recsys.store import Store, catalogue, clearing, connect, jobs, models, ownership
 
 log = logging.getLogger("recsys")
 
@@ -140,6 +141,8 @@ def _put_back(settings: Settings, folder: Path) -> None:
             shutil.copyfile(source, path)
         for each in (*path.rglob("*"), *filter(Path.exists, [path])):
             sync(each)
+    with models.locked(settings) as registry:
+        registry.mirror(models_in(folder))
     for name in (source.name for source in INPUTS):
         stored, archive = archive_in(folder, name, settings), Archive(name, settings)
         with archive.exclusive():
@@ -155,7 +158,7 @@ def _mirror(stored: Archive, archive: Archive) -> None:
     for partition, parts in archive.listing().items():
         kept = {part[:2] for part in wanted.get(partition, ())}
         for part in (part for part in parts if part[:2] not in kept):
-            archive.files.rm_file(part.path)
+            archive.remove(part.path)
 
 
 def _remove_again(removals: _Removals, settings: Settings) -> None:

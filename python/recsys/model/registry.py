@@ -3,23 +3,28 @@
 models/live.json                which version is live, and those that were before it
 models/VERSION/model.json       the manifest
 models/VERSION/items.vec, users.vec
+
+They lie beside a remote archive, and otherwise in the data folder. A single machine whose data
+folder already has versions keeps them there.
 """
 
 import secrets
-import shutil
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
-from recsys import files
 from recsys.errors import InputError
 from recsys.model import manifest, vectors
 from recsys.model.manifest import Manifest
 from recsys.model.model import Model
+from recsys.model.storage import ITEMS, MANIFEST, USERS, Bucket, Folder, Pieces
+from recsys.object_store import ObjectStore, is_remote
+from recsys.settings import Settings
+
+_LIVE = "live.json"
 
 
 class Live(Struct, frozen=True):
@@ -31,40 +36,38 @@ class Live(Struct, frozen=True):
 
 
 class ModelRegistry:
-    """Anyone may read. A writer holds `locked()`, and a crash leaves no half-written version."""
+    """Anyone may read. A writer gets it from `store.models.locked`.
 
-    def __init__(self, home: Path) -> None:
-        self.folder = home / "models"
+    A crash leaves no half-written version. `confirm` is called before each write to a remote store.
+    """
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        files.private_folder(self.folder.parent)
-        with files.locked(files.private_folder(self.folder) / "lock"):
-            shutil.rmtree(self._draft, ignore_errors=True)  # A crash's, maybe with erased users.
-            yield
+    def __init__(self, settings: Settings, confirm: Callable[[], None] = lambda: None) -> None:
+        folder = Folder(settings.home / "models")
+        self.remote = is_remote(settings) and bool(settings.control or not folder.versions())
+        self._files = Bucket(ObjectStore.of(settings), confirm) if self.remote else folder
 
     def live(self) -> Live | None:
-        path = self.folder / "live.json"
         try:
-            return msgspec.json.decode(path.read_bytes(), type=Live)
+            return msgspec.json.decode(self._files.read(_LIVE), type=Live)
         except FileNotFoundError:
             return None
         except msgspec.DecodeError as error:
+            path = f"{self._files.root}/{_LIVE}"
             raise InputError(f"{path} is damaged ({error}): delete it and train again") from None
 
     def versions(self) -> list[str]:
         """Newest first."""
-        return sorted((path.name for path in self.folder.glob("[0-9]*")), reverse=True)
+        return sorted(self._files.versions(), reverse=True)
 
     def manifest(self, version: str) -> Manifest:
-        with self._reading(version) as folder:
-            return manifest.parse((folder / "model.json").read_bytes())
+        with _reading(version):
+            return manifest.parse(self._files.read(f"{version}/{MANIFEST}"))
 
     def load(self, version: str, *, users: bool = True) -> Model:
         described = self.manifest(version)
-        with self._reading(version) as folder:
-            stored_users = (folder / "users.vec").read_bytes() if users else None
-            return manifest.restore(described, (folder / "items.vec").read_bytes(), stored_users)
+        with _reading(version):
+            stored_users = self._files.read(f"{version}/{USERS}") if users else None
+            return manifest.restore(described, self._files.read(f"{version}/{ITEMS}"), stored_users)
 
     def add(self, model: Model, now: float) -> Manifest:
         """Store the model as a new version, which is not yet live."""
@@ -72,46 +75,53 @@ class ModelRegistry:
         stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(now))
         version = f"{stamp}-{int(now % 1 * 1000):03}{secrets.token_hex(2)}"
         described = manifest.describe(model.with_info(version=version), now)
-        self._draft.mkdir()
-        _write(self._draft / "items.vec", vectors.encode(model.items))
-        _write(self._draft / "users.vec", vectors.encode(model.users))
-        _write(self._draft / "model.json", [msgspec.json.format(msgspec.json.encode(described))])
-        files.sync(self._draft)
-        self._draft.rename(self.folder / version)
-        files.sync(self.folder)
+        contents: dict[str, Pieces] = {
+            ITEMS: vectors.encode(model.items),
+            USERS: vectors.encode(model.users),
+            MANIFEST: [msgspec.json.format(msgspec.json.encode(described))],
+        }
+        self._files.add_version(version, contents)
         return described
 
-    def set_live(self, live: Live) -> None:
-        files.write_atomically(self.folder / "live.json", msgspec.json.encode(live))
+    def set_live(self, live: Live | None) -> None:
+        if live:
+            self._files.write(_LIVE, msgspec.json.encode(live))
+        else:
+            self._files.delete(_LIVE)
 
     def prune(self, keep: Iterable[str]) -> None:
+        self._files.remove_leftovers()
         for version in set(self.versions()).difference(keep):
-            (self.folder / version).rename(self._draft)
-            shutil.rmtree(self._draft)
+            self._files.delete_version(version)
 
     def forget(self, users: Collection[str]) -> None:
         """Overwrite the users' ids and vectors in every version."""
-        for version in self.versions():
-            path = self.folder / version / "users.vec"
+        self._files.remove_leftovers()  # A crash's, which may hold the users.
+        for version in self.versions() if users else ():
             with suppress(FileNotFoundError):
                 try:
-                    vectors.blank(path, users)
+                    self._files.blank(f"{version}/{USERS}", users)
                 except ValueError:  # Damaged: it can neither be loaded nor be cleared of the user.
-                    path.unlink()
+                    self._files.delete(f"{version}/{USERS}")
+        self._files.remove_old_copies()
 
-    @property
-    def _draft(self) -> Path:
-        return self.folder / "draft"
+    def mirror(self, other: "ModelRegistry") -> None:
+        """Hold just what another registry holds, byte for byte. Repeat it after a failure."""
+        self.set_live(None)
+        self.prune(())
+        for version in other.versions():
+            contents: dict[str, Pieces] = {}
+            for name in (ITEMS, USERS, MANIFEST):
+                with suppress(FileNotFoundError):
+                    contents[name] = [other._files.read(f"{version}/{name}")]
+            self._files.add_version(version, contents)
+        with suppress(FileNotFoundError):
+            self._files.write(_LIVE, other._files.read(_LIVE))
 
-    @contextmanager
-    def _reading(self, version: str) -> Iterator[Path]:
-        try:
-            yield self.folder / version
-        except (InputError, OSError) as error:
-            raise InputError(f"cannot read model {version}: {error}") from None
 
-
-def _write(path: Path, pieces: Iterable[bytes | memoryview]) -> None:
-    with path.open("wb") as file:
-        file.writelines(pieces)
-    files.sync(path)
+@contextmanager
+def _reading(version: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, OSError) as error:
+        raise InputError(f"cannot read model {version}: {error}") from None

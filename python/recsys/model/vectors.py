@@ -8,7 +8,7 @@ that one id can be found and blanked without parsing or rewriting the file.
 
 import mmap
 import struct
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from itertools import compress, repeat
 from pathlib import Path
@@ -83,18 +83,26 @@ def as_text(vectors: Vectors) -> Iterator[tuple[str, str]]:
 
 def blank(path: Path, ids: Collection[str]) -> None:
     """Overwrite some ids and their vectors in a file. Ids go last, so a retry finishes the job."""
-    wanted = {id.encode() for id in ids}
     with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as data:
-        _, width, start = _layout(data)
-        names, size = data[start:].split(_FENCE)[1:-1], width * 4
-        if not (rows := list(compress(range(len(names)), map(wanted.__contains__, names)))):
-            return
-        for row in rows:
-            data[_HEADER.size + row * size : _HEADER.size + (row + 1) * size] = bytes(size)
-            names[row] = _BLANK * len(names[row])
-        data.flush()
-        data[start:] = _FENCE.join([b"", *names, b""])
-        data.flush()
+        blank_bytes(data, ids, data.flush)
+
+
+def blank_bytes(
+    data: bytearray | mmap.mmap, ids: Collection[str], flush: Callable[[], object] = lambda: None
+) -> bool:
+    """The same in the binary form. Whether it held any of the ids."""
+    wanted = {id.encode() for id in ids}
+    _, width, start = _layout(data)
+    names, size = bytes(data[start:]).split(_FENCE)[1:-1], width * 4
+    if not (rows := list(compress(range(len(names)), map(wanted.__contains__, names)))):
+        return False
+    for row in rows:
+        data[_HEADER.size + row * size : _HEADER.size + (row + 1) * size] = bytes(size)
+        names[row] = _BLANK * len(names[row])
+    flush()
+    data[start:] = _FENCE.join([b"", *names, b""])
+    flush()
+    return True
 
 
 def _layout(data: bytes | bytearray | mmap.mmap) -> tuple[int, int, int]:

@@ -1,13 +1,13 @@
 """The model that a serving process holds in memory."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
-from recsys.errors import InputError, RecsysError
+from recsys.errors import InputError, RecsysError, UnavailableError
 from recsys.model.model import Model
 from recsys.model.registry import ModelRegistry
 from recsys.store import models
@@ -15,6 +15,9 @@ from recsys.store.connection import Store
 
 _log = logging.getLogger(__name__)
 _RETRY_SECONDS = 30  # For a damaged version, which is costly to read again each second.
+#: Redis says when a version goes live. A remote registry is asked this often too, in case its
+#: publisher died before telling Redis.
+_REMOTE_SECONDS = 60
 
 
 class LiveModel:
@@ -23,13 +26,15 @@ class LiveModel:
     A request reads `model` once and asks for user vectors by its version, so it never mixes two.
     """
 
-    def __init__(self, store: Store, home: Path, clock: Callable[[], float] = time.monotonic):
+    def __init__(self, store: Store, clock: Callable[[], float] = time.monotonic):
         self.model: Model | None = None
         #: Why the last refresh failed, if it did.
         self.problem: str | None = None
-        self._store, self._registry, self._clock = store, ModelRegistry(home), clock
+        self._store, self._clock = store, clock
         self._refreshing = threading.Lock()
         self._damaged: tuple[str | None, float] = (None, 0)
+        #: What Redis had published when it last agreed with the registry, and when that was.
+        self._synced: tuple[models.Published | None, float] = (None, -math.inf)
 
     def refresh(self) -> Model | None:
         """Move to the live version, and refill a Redis that lost it. Raises nothing.
@@ -44,7 +49,7 @@ class LiveModel:
             except (RecsysError, OSError) as error:
                 if str(error) != self.problem:
                     _log.warning("cannot refresh the model: %s", error)
-                self.problem = str(error)
+                self.problem, self._synced = str(error), (None, -math.inf)
                 if self.model is None:
                     self._start_from_files()
         return self.model
@@ -54,26 +59,39 @@ class LiveModel:
         if self._clock() < self._damaged[1] and self._damaged[0] == (current and current.version):
             raise InputError(self.problem)
         try:
-            current = models.sync(self._store, self._registry)
+            registry, away = ModelRegistry(self._store.settings), None
+            try:
+                current = self._sync(registry, current)
+            except UnavailableError as error:  # Redis has just answered, and has the model too.
+                away = error
             if current and (self.model is None or self.model.info.version != current.version):
                 try:
-                    model = self._registry.load(current.version, users=False)
-                except InputError:
+                    model = registry.load(current.version, users=False)
+                except (InputError, UnavailableError):
                     model = models.download(self._store, current.manifest)
                 self._adopt(model)
         except InputError:
             self._damaged = (current.version if current else None, self._clock() + _RETRY_SECONDS)
             raise
+        if away:
+            raise away
+
+    def _sync(
+        self, registry: ModelRegistry, current: models.Published | None
+    ) -> models.Published | None:
+        agreed, when = self._synced
+        if not registry.remote or current != agreed or self._clock() - when >= _REMOTE_SECONDS:
+            current = models.sync(self._store)
+            self._synced = current, self._clock()
+        return current
 
     def _start_from_files(self) -> None:
-        try:
-            live = self._registry.live()
-        except (InputError, OSError):
-            return
-        for version in (live.version, *live.earlier) if live else ():
-            with suppress(InputError):
-                self._adopt(self._registry.load(version, users=False))
-                break
+        with suppress(RecsysError, OSError):
+            live = (registry := ModelRegistry(self._store.settings)).live()
+            for version in (live.version, *live.earlier) if live else ():
+                with suppress(InputError):
+                    self._adopt(registry.load(version, users=False))
+                    break
 
     def _adopt(self, model: Model) -> None:
         model.prepare()

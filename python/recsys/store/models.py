@@ -9,7 +9,8 @@ Publishing is atomic because a version has keys of its own, and one SET makes it
    not expired. Without it, `sync` does all this again.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 import msgspec
@@ -22,7 +23,8 @@ from recsys.model.manifest import Manifest
 from recsys.model.model import Model
 from recsys.model.registry import ModelRegistry
 from recsys.model.vectors import Floats, Vectors
-from recsys.store import exports
+from recsys.settings import Settings
+from recsys.store import exports, locks
 from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import models as keys
 
@@ -38,6 +40,13 @@ class Published(Struct, frozen=True):
     @property
     def version(self) -> str:
         return self.manifest.info.version
+
+
+@contextmanager
+def locked(settings: Settings) -> Iterator[ModelRegistry]:
+    """The registry, for writing, with all other writers kept out."""
+    with locks.exclusive(settings, "models"):
+        yield ModelRegistry(settings, locks.confirm)
 
 
 @translate_errors()
@@ -69,18 +78,20 @@ def user_vectors(store: Store, version: str, users: Collection[str]) -> dict[str
 
 
 @translate_errors()
-def sync(store: Store, registry: ModelRegistry) -> Published | None:
+def sync(store: Store) -> Published | None:
     """Publish the registry's live version if Redis lacks it, and keep user vectors from expiring.
 
     Two reads when there is nothing to do. A version that another site published later stays.
     """
     current = published(store)
-    if _is_behind(store, registry, current):
-        with registry.locked():  # So that no erasure falls between reading a user and writing them.
+    if _is_behind(store, ModelRegistry(store.settings), current):
+        # Locked, so that no erasure falls between reading a user and writing them.
+        with locked(store.settings) as registry:
             current, live = published(store), registry.live()
             if live and _is_behind(store, registry, current):
                 previous, current = current, Published(live.since, registry.manifest(live.version))
                 _upload(store, registry.load(live.version))
+                locks.confirm()
                 store.client.set(store.name(keys.LIVE), msgspec.json.encode(current))
                 _retire(store, current.version, previous.version if previous else None)
                 _renew(store, current.version)
@@ -96,11 +107,11 @@ def withdraw(store: Store) -> None:
 
 
 @translate_errors()
-def republish(store: Store, registry: ModelRegistry) -> None:
+def republish(store: Store) -> None:
     """As `sync`, but trusting nothing that Redis holds of the registry's live version."""
-    if live := registry.live():
+    if live := ModelRegistry(store.settings).live():
         store.client.unlink(store.name(keys.lease(live.version)))
-        sync(store, registry)
+        sync(store)
 
 
 @translate_errors()

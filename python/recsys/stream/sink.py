@@ -64,18 +64,22 @@ class _RedisTarget(Target[Any]):
     def set_end_offsets(self, source: str, ends: Mapping[str, int]) -> None:
         self._ends[source] = ends
 
+    @property
+    def _held(self) -> bool:
+        return self._gate.held or bool(self._relay and self._relay.stalled)
+
     def cursors(self) -> Sequence[Mapping[str, int]]:
         self._finish()
         self._retry(lambda: refill_if_changed(self._job, self._settings, self._store))
         self._retry(lambda: self._gate.catch_up(may_lag=self._settings.follow and bool(self._ends)))
-        if self._gate.held:  # The source goes on for the other jobs, and comes back for this one.
+        if self._held:  # The source goes on for the other jobs, and comes back for this one.
             ends = self._all_ends()
             return [ends | {p: max(end, ends.get(p, 0)) for p, end in self._dropped.items()}]
         self._dropped.clear()
         return self._retry(lambda: fence.cursors(self._store, self._job.name))
 
     def apply(self, span: Span, rows: Any) -> None:
-        if self._gate.held:
+        if self._held:
             self._dropped[span.partition] = span.end
             return
         writes = [*self._to_writes(rows, len(self._store.tags))]

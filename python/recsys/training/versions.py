@@ -28,8 +28,7 @@ def publish(settings: Settings, model: Model, *, activate: bool = True) -> Info:
         raise InputError("a model needs at least one item whose vector is not zero")
     if users.ids and users.matrix.shape[1] != width:
         raise InputError(f"items have {width} dimensions, but users have {users.matrix.shape[1]}")
-    registry = ModelRegistry(settings.home)
-    with registry.locked():
+    with models.locked(settings) as registry:
         # An erasure made while this model was trained could not reach it.
         users = users.without(ControlLog(settings).erased(users.ids))
         users = users if users.ids else Vectors([], items.matrix[:0])
@@ -45,8 +44,7 @@ def publish(settings: Settings, model: Model, *, activate: bool = True) -> Info:
 
 def rollback(settings: Settings, version: str | None = None) -> Info:
     """Make this version live, or by default the one that was live before the present one."""
-    registry = ModelRegistry(settings.home)
-    with registry.locked():
+    with models.locked(settings) as registry:
         stored, was = registry.versions(), registry.live()
         earlier = [each for each in was.earlier if each in stored] if was else []
         if version is None:
@@ -67,9 +65,8 @@ def rollback(settings: Settings, version: str | None = None) -> Info:
 
 def withdraw(settings: Settings) -> None:
     """Leave no version live. A running server keeps its model until it is told to drop it."""
-    registry = ModelRegistry(settings.home)
-    with registry.locked(), connect(settings) as store:
-        (registry.folder / "live.json").unlink(missing_ok=True)
+    with models.locked(settings) as registry, connect(settings) as store:
+        registry.set_live(None)
         models.withdraw(store)
 
 
@@ -77,18 +74,18 @@ def restore(settings: Settings) -> None:
     """Write the live model from the files to Redis again, which also renews its TTL."""
     with connect(settings) as store:
         claim(store)
-        models.republish(store, ModelRegistry(settings.home))
+        models.republish(store)
 
 
 def live(settings: Settings) -> Model | None:
     """The live model, with its users, from the files."""
-    registry = ModelRegistry(settings.home)
+    registry = ModelRegistry(settings)
     return registry.load(current.version) if (current := registry.live()) else None
 
 
 def versions(settings: Settings) -> tuple[str | None, list[Manifest]]:
     """The live version, and every one that can be read, newest first."""
-    registry, readable = ModelRegistry(settings.home), []
+    registry, readable = ModelRegistry(settings), []
     for version in registry.versions():
         with suppress(InputError):
             readable.append(registry.manifest(version))
@@ -97,8 +94,7 @@ def versions(settings: Settings) -> tuple[str | None, list[Manifest]]:
 
 def forget(settings: Settings, users: Collection[str]) -> None:
     """Remove users from every stored version and from Redis. Log their erasure first."""
-    registry = ModelRegistry(settings.home)
-    with registry.locked(), connect(settings) as store:
+    with models.locked(settings) as registry, connect(settings) as store:
         registry.forget(users)
         models.forget(store, users)
 
@@ -138,8 +134,8 @@ def _sync_saved(settings: Settings, version: str) -> None:
     try:
         with connect(settings) as store:
             claim(store)
-            models.sync(store, ModelRegistry(settings.home))
+            models.sync(store)
     except UnavailableError as error:
         raise UnavailableError(
-            f"{error}. Model {version} is saved, and goes live when Redis is back"
+            f"{error}. Model {version} is saved, and goes live when the outage ends"
         ) from None

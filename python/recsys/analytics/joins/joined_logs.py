@@ -23,14 +23,13 @@ from recsys.analytics.joins.definition import Join
 from recsys.analytics.joins.purchases import PURCHASE_JOIN
 from recsys.errors import UnavailableError
 from recsys.events.chunks import Chunk, Decoded
-from recsys.files import locked, private_folder
 from recsys.logs import partitions
 from recsys.logs.archive import Archive
 from recsys.logs.archiving import ArchiveWriter
 from recsys.logs.inputs import Input
 from recsys.logs.log import Extent, Log, Reader
 from recsys.settings import Settings
-from recsys.store import Store, joins
+from recsys.store import Store, joins, locks
 from recsys.store.shards import CLUSTER_SHARDS
 
 log = logging.getLogger("recsys")
@@ -52,8 +51,8 @@ def ends_at(now: float) -> dict[str, int]:
     return {partition_of(shard): int(now * 1e6) for shard in range(CLUSTER_SHARDS)}
 
 
-def _alone(join: str, settings: Settings) -> AbstractContextManager[int]:
-    return locked(private_folder(settings.home) / f"join-{join}.lock")
+def _alone(join: str, settings: Settings) -> AbstractContextManager[object]:
+    return locks.exclusive(settings, f"join-{join}")
 
 
 def relay(join: Join, settings: Settings, store: Store) -> None:
@@ -230,5 +229,5 @@ def discard(join: str, settings: Settings) -> None:
     with _alone(join, settings), archive.exclusive():
         for parts in archive.listing().values():
             for part in reversed(parts):
-                archive.files.rm_file(part.path)
+                archive.remove(part.path)
         archive.mark_changed()

@@ -49,7 +49,7 @@ class StateSync:
         self.state = RankingState()
         #: Why Redis cannot be read. Requests leave it alone until the thread gets through.
         self.problem: RecsysError | None = None
-        self._live = LiveModel(self.store, settings.home)
+        self._live = LiveModel(self.store)
         self._control = ControlLog(settings)
         self._undos = len(self._control.records(Undone))
         self._heads: Heads | None = None
@@ -170,7 +170,7 @@ class StateSync:
             worn = held > self._loaded + trends.WINDOW or self.state.late * 100 > held
             undos, synced = len(self._control.records(Undone)), is_synced(self._control)
             if undos != self._undos:
-                self._live = LiveModel(self.store, self._settings.home)
+                self._live = LiveModel(self.store)
                 self._live.refresh()
                 self._reload(synced, from_memory=False)
                 self._undos = undos

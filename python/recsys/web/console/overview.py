@@ -11,8 +11,11 @@ from recsys.errors import RecsysError
 from recsys.experiments.report import ExperimentReport
 from recsys.jobs import schedule
 from recsys.maintenance.status import JobStatus
+from recsys.model.manifest import Manifest
+from recsys.object_store import is_remote
 from recsys.serve.recommender import Recommender
 from recsys.serve.replies import Recommendation
+from recsys.settings import Settings
 from recsys.store.jobs import DeadLetter
 from recsys.training import versions
 from recsys.web.console.readings import Reading, Readings
@@ -92,7 +95,22 @@ class Overview(Struct, frozen=True):
         )
 
 
-def overview(service: Service, readings: Readings, page: int) -> Overview:
+class _ModelListing:
+    """A remote store's versions are listed once a minute, and when the live one changes."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._stored: list[Manifest] = []
+        self._listed: object = None
+
+    def get(self, live: Manifest | None) -> list[Manifest]:
+        now = live, time.monotonic() // 60
+        if now != self._listed or not is_remote(self._settings):
+            self._stored, self._listed = versions.versions(self._settings)[1], now
+        return self._stored
+
+
+def overview(service: Service, readings: Readings, listing: _ModelListing, page: int) -> Overview:
     """Blocks on Redis and on files."""
     settings, store, recommender = service.settings, service.store, service.recommender
     take = readings.take
@@ -101,7 +119,7 @@ def overview(service: Service, readings: Readings, page: int) -> Overview:
         sales=take("sales", lambda: figures.sales_today(settings, store), "sales", "purchases"),
         channels=take("channels", lambda: _channels(recommender, page), "hot", "trends"),
         experiments=take("experiments", lambda: experiments.report(settings, store), "experiments"),
-        models=take("models", lambda: _models(service)),
+        models=take("models", lambda: _models(service, listing)),
         users=take("users", lambda: recommender.recent_users(5)).value or [],
         jobs=_jobs(service),
         stopped=service.monitor.stopped,
@@ -154,10 +172,10 @@ def _channels(recommender: Recommender, page: int) -> Channels:
     return Channels([channel(recommender, name, _LIST_LENGTH) for name in shown], page, pages)
 
 
-def _models(service: Service) -> list[Model]:
-    """The newest few, and the one in use. A server on another machine has no files of them."""
-    _, stored = versions.versions(service.settings)
+def _models(service: Service, listing: _ModelListing) -> list[Model]:
+    """The newest few, and the one in use."""
     live, serving = service.monitor.model, service.recommender.model
+    stored = listing.get(live)
     return [
         Model(m.info.version, m.info.kind, m.items, m.created, m.info.version == serving)
         for m in stored[:_MODELS] + ([live] if live and live not in stored[:_MODELS] else [])
@@ -169,6 +187,7 @@ class Overviews:
 
     def __init__(self, service: Service) -> None:
         self._service, self._readings = service, Readings(service)
+        self._listing = _ModelListing(service.settings)
         self._seconds = min(service.settings.api.refresh_seconds / 2, 1)
         self._pages: dict[int, Overview] = {}
         self._until, self._edits = 0.0, 0
@@ -179,7 +198,9 @@ class Overviews:
             if time.monotonic() > self._until or self._edits != self._service.edits:
                 self._pages, self._edits = {}, self._service.edits
             if page not in self._pages:
-                found = await asyncio.to_thread(overview, self._service, self._readings, page)
+                found = await asyncio.to_thread(
+                    overview, self._service, self._readings, self._listing, page
+                )
                 if not self._pages:
                     self._until = time.monotonic() + self._seconds
                 self._pages[page] = found
