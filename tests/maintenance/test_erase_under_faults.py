@@ -19,7 +19,7 @@ from recsys.export.exporting import export_vectors
 from recsys.logs.archive import Archive
 from recsys.logs.archiving import archive_now
 from recsys.logs.inputs import EVENTS
-from recsys.logs.pending_erasures import PendingErasures
+from recsys.logs.pending_erasures import pending_erasures
 from recsys.logs.producers import events_producer
 from recsys.maintenance.erase import accept, erase, erase_again, finish
 from recsys.maintenance.rebuild import rebuild
@@ -258,7 +258,7 @@ def test_a_full_disk_gives_a_clear_error_and_the_erasure_is_not_lost(site, store
         for step in (lambda: finish(load(), store), lambda: erase(load(), store, "another")):
             with pytest.raises(UnavailableError, match=r"cannot write under .*No space left"):
                 step()
-    assert len(PendingErasures(site.home).ids()) == 1
+    assert len(pending_erasures(load()).ids()) == 1
     assert "No erasure is pending" in site.recsys("erase").stdout
     assert traces(site) == []
 

@@ -13,16 +13,14 @@ either repeats them after a crash.
 """
 
 import logging
-from pathlib import Path
 from urllib.parse import quote
 
 from recsys.declarations.job import Erasure, Job
 from recsys.declarations.refill import lost_partitions
-from recsys.files import locked, private_folder
 from recsys.logs.control import ControlLog
-from recsys.logs.pending_erasures import PendingErasures, earliest_tokens
+from recsys.logs.pending_erasures import earliest_tokens, pending_erasures
 from recsys.settings import Settings
-from recsys.store import Store, fence, jobs
+from recsys.store import Store, fence, jobs, locks
 
 log = logging.getLogger("recsys")
 _HELD, _NO_ERASURE = "held:", "none"
@@ -36,7 +34,7 @@ class ControlFollower:
     ) -> None:
         self._job, self._settings, self._store = job, settings, store
         self._control = ControlLog(settings)
-        self._pending = PendingErasures(settings.home)
+        self._pending = pending_erasures(settings)
         #: The mark to write under, as of the last `catch_up`, and the control log's revision then.
         self.mark, self.revision = "", -1
         #: How many merges this writer has seen. Its own spans may have missed any later one.
@@ -49,7 +47,9 @@ class ControlFollower:
         return not (unchanged and set(marks) == {(self.mark, merged)})
 
     def catch_up(self) -> None:
-        with locked(self._lock_file()):
+        name = quote(self._job.name, safe="")
+        with locks.exclusive(self._settings, f"erasures/job-{name}"):
+            self._control.sync()
             revision, ids = self._control.revision(), [_NO_ERASURE, *self._control.erasure_ids()]
             marks, merged = zip(*fence.control_marks(self._store, self._job.name), strict=True)
             if set(marks) != {ids[-1]}:
@@ -59,6 +59,7 @@ class ControlFollower:
             first = min(*merged, seen if self._merged is None else self._merged)
             if guests := [guest for guest in merges.order[first:seen] if guest in merges.users]:
                 self._job.merge(self._store, {guest: merges.user(guest) for guest in guests})
+            locks.confirm()
             fence.set_control_marks(self._store, self._job.name, ids[-1], seen)
             self.mark, self.revision, self._merged = ids[-1], revision, seen
 
@@ -69,7 +70,9 @@ class ControlFollower:
         if not (missed := set(ids[done + 1 :])):
             return
         fence.set_control_marks(store, job.name, _HELD + ids[done])
-        pending = [each for each in self._pending.read() if each.tombstone.id in missed]
+        pending = [
+            each for each in self._pending.read() if each.tombstone.id in missed and each.tokens
+        ]
         erasure = Erasure(self._settings, store, earliest_tokens(pending))
         if pending:
             jobs.forget_dead_letters(store, job.name, erasure.tokens.keys())
@@ -82,7 +85,3 @@ class ControlFollower:
             else:
                 log.warning("Redis has lost an erasure, so the job %s fills itself anew", job.name)
                 job.start_over(erasure)
-
-    def _lock_file(self) -> Path:
-        private_folder(self._settings.home)
-        return private_folder(self._pending.folder) / f"job-{quote(self._job.name, safe='')}.lock"

@@ -7,9 +7,8 @@ from typing import Any, ClassVar, NamedTuple
 import msgspec
 
 from recsys.declarations.checkpoint import Checkpoint, NoRecountError, Rows
-from recsys.files import locked
 from recsys.settings import Settings
-from recsys.store import Store, clearing, fence
+from recsys.store import Store, clearing, fence, locks
 from recsys.store.jobs import JobRecord
 
 #: A job's results by key, in a form that can be compared with a recount.
@@ -39,7 +38,7 @@ class Job(JobRecord, frozen=True):
     def start_over(self, erasure: Erasure) -> None:
         """Delete the state, so that the job reads the users' events again under their tokens."""
         if self.keys and fence.fingerprints(erasure.store, self.name):
-            with locked(erasure.settings.home / "erasures" / "clearing.lock"):
+            with locks.exclusive(erasure.settings, "erasures/clearing"):
                 clearing.clear(erasure.store, [self], preempt=True)
 
     #: Whether it keeps personal history, which a merge moves. Figures count ids as logged.

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from recsys.logs.control import ControlLog, user_digest
-from recsys.logs.pending_erasures import PendingErasures
+from recsys.logs.pending_erasures import pending_erasures
 from recsys.settings import Settings
 from recsys.store import connect, export_targets, exports
 from recsys.tables.urls import is_redis
@@ -21,7 +21,7 @@ def following_erasures(settings: Settings, destination: str) -> Iterator[set[str
         return
     control = ControlLog(settings)
     known = len(control.tombstones())
-    pending = [each.tombstone for each in PendingErasures(settings.home).read()]
+    pending = [each.tombstone for each in pending_erasures(settings).read()]
     with connect(replace(settings, redis_url=destination)) as redis:
         exports.check_redis(redis)
         try:
@@ -29,6 +29,7 @@ def following_erasures(settings: Settings, destination: str) -> Iterator[set[str
         finally:
             if written:
                 export_targets.remember(settings, destination)
+                control.sync()
                 erased = {
                     id for each in pending + control.tombstones()[known:] for id in each.tokens
                 }

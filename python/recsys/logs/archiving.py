@@ -83,6 +83,7 @@ class ArchiveWriter:
         if start >= buffer.end:
             self.cursor[partition] = start
             return
+        self._control.sync()
         rows = self._control.rewrite_table(partition, _from(start, buffer.tables))
         raw = _from(start, buffer.raw or [RAW_SCHEMA.empty_table()])
         raw = without_erased(raw, rows, self._control)

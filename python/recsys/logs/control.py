@@ -14,11 +14,10 @@ import dataclasses
 import hashlib
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from itertools import compress
 from math import inf
-from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 from weakref import WeakValueDictionary
 
@@ -31,9 +30,9 @@ from recsys.events.chunks import Decoded, Reject, RowsT, possible_ids
 from recsys.events.columns import Events
 from recsys.events.records import Event
 from recsys.logs import partitions
+from recsys.logs.control_storage import ControlStorage, open_storage
 from recsys.logs.log import NO_STOP
 from recsys.logs.merges import Merges
-from recsys.logs.own import OwnLog
 from recsys.settings import Settings
 
 #: Finds the partition in the path of an archive file.
@@ -82,27 +81,37 @@ def user_digest(user: str) -> str:
     return hashlib.blake2b(user.encode(), digest_size=16).hexdigest()
 
 
-class ControlLog:
-    """Each call first reads any new records, which costs one `stat`. Threads may share one.
+class _Destroyed(Record, frozen=True, tag="destroyed"):
+    """Stands in the place of a record that held an erased id."""
 
-    It holds all merges in memory, so a process has one instance for each data folder.
+
+class ControlLog:
+    """Each call first reads any new records, without waiting for a server. Threads may share one.
+
+    From a topic, another machine's record takes a few milliseconds to arrive: see `sync`. It holds
+    all merges in memory, so a process has one instance for each installation.
     """
 
-    _open: ClassVar[WeakValueDictionary[Path, "ControlLog"]] = WeakValueDictionary()
+    _open: ClassVar[WeakValueDictionary[object, "ControlLog"]] = WeakValueDictionary()
     _opening = threading.Lock()
+    #: Opening a topic is slow, so the last one stays open.
+    _kept_open: ClassVar["ControlLog"]
 
     def __new__(cls, settings: Settings) -> "ControlLog":
         with cls._opening:
-            if (found := cls._open.get(home := settings.home.absolute())) is None:
-                found = cls._open[home] = super().__new__(cls)
-                found._start(home)
+            place = settings.home.absolute(), settings.control
+            if (found := cls._open.get(place)) is None:
+                found = super().__new__(cls)
+                found._start(open_storage(settings))
+                cls._open[place] = found
+            if settings.control:
+                cls._kept_open = found
             return found
 
-    def _start(self, home: Path) -> None:
-        self.log = OwnLog(home, "control")
-        self._reader = self.log.open("", 0)
+    def _start(self, storage: ControlStorage) -> None:
+        self.storage = storage
         self._mutex = threading.Lock()
-        self._others: defaultdict[str, list[Any]] = defaultdict(list)
+        self._others: defaultdict[str, list[tuple[int, Any]]] = defaultdict(list)
         self._tombstones: dict[str, list[Tombstone]] = {}
         self._undone: dict[str, list[tuple[int, int]]] = {}
         self._merges = Merges(user_digest)
@@ -111,32 +120,57 @@ class ControlLog:
         self._erased_until = -inf
         #: The record number of each guest's merge, and the user that it names.
         self._merge_records: dict[str, tuple[int, str]] = {}
-        #: By record number, merges that an erasure has ended, with tokens for their ids.
-        self.ended_merges: dict[int, Merge] = {}
+        #: By record number, what is to stand in the place of the merges that no longer hold.
+        self._ended_merges: dict[int, Record] = {}
+        self._erasure_ids: set[str] = set()
 
-    def locked(self) -> AbstractContextManager[int]:
-        """Keep other writers out, in order to read and then append."""
-        return self.log.locked()
+    def locked(self) -> AbstractContextManager[object]:
+        """Keep other writers out, in order to read and then append. It also does a `sync`."""
+        return self.storage.locked()
+
+    def sync(self) -> None:
+        """Wait for every record that has been appended on any machine.
+
+        Call it under the lock that an erasure takes too, before storing what may hold an id.
+        """
+        self.storage.sync()
 
     def append(self, *records: Record) -> None:
-        self.log.append(map(msgspec.json.encode, records))
+        self.storage.append(map(msgspec.json.encode, records))
 
     def records(self, kind: type[RecordT], start: int = 0) -> list[RecordT]:
         """The records of a subclass of your own, oldest first, less the first `start` of them."""
         self.revision()
         found = self._others[str(kind.__struct_config__.tag)][start:]
-        return [msgspec.convert(each, kind) for each in found]
+        return [msgspec.convert(each, kind) for _, each in found]
+
+    def destroy(self, kind: type[RecordT], chosen: Callable[[RecordT], bool]) -> None:
+        """Take records of a subclass of your own out of the stored log. Processes remember them."""
+        self.revision()
+        found = [*self._others[str(kind.__struct_config__.tag)]]
+        self._replace({n: _Destroyed() for n, each in found if chosen(msgspec.convert(each, kind))})
+
+    def scrub_merges(self) -> None:
+        """Put tokens in the merges that an erasure has ended, and drop those that never held."""
+        self.revision()
+        self._replace(ended := dict(self._ended_merges))
+        for number in ended:
+            del self._ended_merges[number]
+
+    def _replace(self, records: dict[int, Record]) -> None:
+        self.storage.replace({n: msgspec.json.encode(each) for n, each in records.items()})
 
     def revision(self) -> int:
         """The number of tombstones and undos. Rows that were read under a lower one are stale."""
         with self._mutex:
-            while chunk := self._reader.read(NO_STOP):
-                for number, line in enumerate(chunk.lines, chunk.start):
-                    self._read(number, msgspec.json.decode(line))
+            for number, line in self.storage.read():
+                self._read(number, msgspec.json.decode(line))
             return self._revision
 
     def _read(self, number: int, fields: dict[str, Any]) -> None:
         match fields["type"]:
+            case "erase" if fields.get("id") in self._erasure_ids:
+                pass  # Two sites have logged it for a process that died.
             case "erase":
                 if "user" in fields:  # As 0.1.0 wrote them.
                     fields["tokens"] = {fields["user"]: fields["token"]}
@@ -146,8 +180,9 @@ class ControlLog:
                     for guest in self._merges.dissolve(digest, tombstone.tokens):
                         place, user = self._merge_records.pop(guest)
                         tokens = (tombstone.tokens.get(user_digest(id), id) for id in (guest, user))
-                        self.ended_merges[place] = Merge(*tokens)
+                        self._ended_merges[place] = Merge(*tokens)
                 self._in_order.append(tombstone)
+                self._erasure_ids.update(filter(None, [tombstone.id]))
                 self._erased_until = max(self._erased_until, tombstone.time)
                 self._revision += 1
             case "undo":
@@ -158,8 +193,10 @@ class ControlLog:
             case "merge":
                 if self._merges.add(fields["guest"], fields["user"]):
                     self._merge_records[fields["guest"]] = number, fields["user"]
+                else:
+                    self._ended_merges[number] = _Destroyed()
             case tag:
-                self._others[tag].append(fields)
+                self._others[tag].append((number, fields))
 
     def merges(self) -> Merges:
         self.revision()

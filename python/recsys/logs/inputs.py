@@ -20,8 +20,14 @@ from recsys.settings.sharing import KAFKA
 
 
 def configured_logs(name: str, settings: Settings, group: str) -> list[Log]:
-    """Our own log, and the topic or the files that the setting of this name gives."""
-    logs: list[Log] = [OwnLog(settings.home, name)]
+    """Where we write the input's records, and the topic or the files that its setting gives."""
+    logs: list[Log] = []
+    if not settings.control:
+        logs.append(OwnLog(settings.home, name))
+    elif name == "articles":
+        from recsys.logs.control_topic import EditsLog
+
+        logs.append(EditsLog(settings, group))
     where: str | None = getattr(settings, name)
     if where and where.startswith(KAFKA):
         from recsys.logs.kafka import KafkaLog

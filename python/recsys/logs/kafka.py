@@ -62,9 +62,11 @@ def partition_number(partition: str) -> int:
 class KafkaLog(Log):
     """A thread watches the topic, so that a dead broker holds up no other input."""
 
-    def __init__(self, name: str, url: str, settings: Settings, group: str) -> None:
+    def __init__(
+        self, name: str, url: str, settings: Settings, group: str, setting: str | None = None
+    ) -> None:
         self.name = name
-        self._url = url
+        self._url, self._setting = url, setting or name
         self.topic, self.config = client_settings(url, settings)
         self.group = f"{settings.kafka.get('group.id', 'recsys')}-{group}"
         self.extents: dict[str, Extent] = {}
@@ -191,7 +193,7 @@ class KafkaLog(Log):
         except KafkaException as failure:
             error = failure.args[0]
             self._admin.poll(0)
-            where = f"{self.name.upper()}={self._url}"
+            where = f"{self._setting.upper()}={self._url}"
             if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
                 self.problem = MissingLogError(f"{where}: the topic does not exist")
             elif error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:

@@ -1,4 +1,4 @@
-"""Where posted records go: the `EVENTS` topic if there is one, else our own log."""
+"""Where posted records go: the topics of `events` and `control`, or else our own log."""
 
 import time
 from abc import ABC, abstractmethod
@@ -49,10 +49,18 @@ class Producer(ABC, Generic[RecordT]):
 
 def events_producer(settings: Settings) -> Producer[Event]:
     if settings.events and settings.events.startswith(KAFKA):
-        from recsys.logs.kafka_producer import KafkaProducer
+        from recsys.logs.kafka_producer import KafkaEventsProducer
 
-        return KafkaProducer(settings.events, settings)
+        return KafkaEventsProducer(settings.events, settings)
     return _EventsProducer(settings)
+
+
+def edits_producer(settings: Settings) -> Producer[Item]:
+    if settings.control:
+        from recsys.logs.kafka_producer import KafkaEditsProducer
+
+        return KafkaEditsProducer(settings)
+    return OwnLogProducer(settings.home, "articles")
 
 
 class OwnLogProducer(Producer[RecordT]):

@@ -10,7 +10,9 @@ import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from itertools import chain
 
+from recsys.analytics import history
 from recsys.analytics.dimensions import lookup
 from recsys.analytics.joins import joined_logs
 from recsys.analytics.summaries.erased import text_digests
@@ -19,19 +21,20 @@ from recsys.declarations.ranking import profiles_job
 from recsys.declarations.registry import all_jobs
 from recsys.errors import InputError, UnavailableError
 from recsys.events.records import ERASED
-from recsys.files import locked, private_folder, remove_temporary_files
 from recsys.importing import vectors
 from recsys.logs.control import ControlLog, Tombstone, user_digest
-from recsys.logs.pending_erasures import PendingErasure, PendingErasures, earliest_tokens
+from recsys.logs.inputs import EVENTS
+from recsys.logs.pending_erasures import PendingErasure, earliest_tokens, pending_erasures
 from recsys.maintenance import scrubbing
 from recsys.runtime.catch_up import log_ends
 from recsys.serve.request import as_id
 from recsys.settings import Settings
-from recsys.store import Store, clearing, export_targets, models
+from recsys.store import Store, clearing, export_targets, locks, models
 from recsys.store.ownership import claim
 from recsys.training import versions
 
 MAX_USERS = 100_000
+_LOCK = "erasures/finish"
 
 
 def erase(settings: Settings, store: Store, *users: str | int) -> None:
@@ -60,7 +63,7 @@ def accept(settings: Settings, store: Store, users: Iterable[str | int]) -> str:
                 secrets.token_hex(12),
                 dict(zip(tokens.values(), text_digests(ids).tolist(), strict=True)),
             )
-            PendingErasures(settings.home).add(PendingErasure(tombstone, tokens))
+            pending_erasures(settings).add(PendingErasure(tombstone, tokens))
             control.append(tombstone)
         with suppress(UnavailableError):  # Their lists change now, even behind a long erasure.
             ControlFollower(profiles_job(settings), settings, store).catch_up()
@@ -69,16 +72,17 @@ def accept(settings: Settings, store: Store, users: Iterable[str | int]) -> str:
 
 
 def finish(settings: Settings, store: Store) -> None:
-    control, pending = ControlLog(settings), PendingErasures(settings.home)
-    with _writing(settings), locked(private_folder(pending.folder) / "lock"):
+    control, pending = ControlLog(settings), pending_erasures(settings)
+    with _writing(settings), locks.exclusive(settings, _LOCK):
         with control.locked():
-            remove_temporary_files(pending.folder)
+            pending.remove_leftovers()
             erasures, logged = pending.read(), set(control.erasure_ids())
             if unlogged := [each.tombstone for each in erasures if each.tombstone.id not in logged]:
                 control.append(*unlogged)
         if not erasures:
             return
-        tokens = earliest_tokens(erasures)
+        nameless = [each.tombstone for each in erasures if not each.tokens]
+        tokens = earliest_tokens(erasures) | _find_again(settings, nameless)
         for job in (jobs := all_jobs(settings, store)):
             ControlFollower(job, settings, store).catch_up()
         for join in joined_logs.JOINS:
@@ -90,11 +94,21 @@ def finish(settings: Settings, store: Store) -> None:
         make_durable = clearing.await_durable if settings.redis_url else clearing.rewrite_aof
         with ThreadPoolExecutor(1) as beside:
             durable = beside.submit(make_durable, store)
-            _scrub(settings, control, tokens)
+            _scrub(settings, control, None if nameless else tokens)
             durable.result()
         export_targets.forget(settings, tokens)
-        for each in erasures:
-            pending.remove(each.tombstone.id)
+        locks.confirm()
+        pending.remove([each.tombstone.id for each in erasures])
+
+
+def _find_again(settings: Settings, tombstones: list[Tombstone]) -> dict[str, str]:
+    """The ids and tokens of these erasures, as far as the archive or the live model has them."""
+    if not (wanted := {k: v for each in reversed(tombstones) for k, v in each.tokens.items()}):
+        return {}
+    model = versions.live(settings)
+    batches = history.records(EVENTS, settings).select("user").distinct().to_arrow_reader(100_000)
+    ids = chain(model.users.ids if model else (), (id for b in batches for id in b[0].to_pylist()))
+    return {id: token for id in ids if (token := wanted.get(user_digest(id)))}
 
 
 def erase_again(settings: Settings) -> None:
@@ -102,7 +116,7 @@ def erase_again(settings: Settings) -> None:
     control = ControlLog(settings)
     if not control.tombstones():
         return
-    with _writing(settings), locked(private_folder(PendingErasures(settings.home).folder) / "lock"):
+    with _writing(settings), locks.exclusive(settings, _LOCK):
         with models.locked(settings) as registry:
             for version in registry.versions():
                 registry.forget(control.erased(registry.load(version).users.ids))
@@ -112,7 +126,7 @@ def erase_again(settings: Settings) -> None:
 
 
 def _scrub(settings: Settings, control: ControlLog, users: scrubbing.Users) -> None:
-    scrubbing.scrub_merges(control)
+    control.scrub_merges()
     scrubbing.scrub_own_log(settings, control, users)
     scrubbing.scrub_archives(settings, control, users)
 

@@ -31,10 +31,11 @@ def merge(settings: Settings, store: Store, user: str | int, guest: str | int) -
         with control.locked():
             merges = control.merges()
             before = len(merges.order)
-            if merges.user(guest) != merges.user(user):
-                if guest in merges.users:
-                    raise ConflictError("that guest has been merged into another user already")
+            if merges.user(guest) != merges.user(user) and guest not in merges.users:
                 control.append(Merge(guest, user))
+            # Read again, since another site may just have logged a merge of the same guest.
+            if control.merges().user(guest) != merges.user(user):
+                raise ConflictError("that guest has been merged into another user already")
         with suppress(UnavailableError):
             applied = _await_logged_events(settings, store, job.name)
             ControlFollower(job, settings, store, merged=before).catch_up()

@@ -12,18 +12,19 @@ from recsys.analytics.joins import joined_logs
 from recsys.analytics.joins.built_in import CLICK_JOIN
 from recsys.analytics.joins.purchases import PURCHASE_JOIN
 from recsys.events.actions import vocabulary
-from recsys.files import locked, private_folder
+from recsys.files import locked
 from recsys.logs import trimming
 from recsys.logs.archive import Archive
 from recsys.logs.expiry import Expiry
 from recsys.logs.inputs import EVENTS, Input
 from recsys.logs.own import OwnLog
 from recsys.settings import Settings
+from recsys.store import locks
 
 
-def held(name: str, settings: Settings, *, wait: bool = True) -> AbstractContextManager[int]:
+def held(name: str, settings: Settings, *, wait: bool = True) -> AbstractContextManager[object]:
     """While this is held, nobody else trims or expires the input."""
-    return locked(private_folder(settings.home) / f"retention-{name}.lock", wait=wait)
+    return locks.exclusive(settings, f"retention-{name}", wait=wait)
 
 
 class RetentionPass:

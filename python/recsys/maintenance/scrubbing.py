@@ -1,11 +1,10 @@
-"""Removing erased users' ids from our own log, the control log and the archive. No offset moves.
+"""Removing erased users' ids from our own log and the archive. No offset moves.
 
 The control log decides what changes. `users` says where to look: None is anywhere, for anyone.
 """
 
 import hashlib
 import re
-from bisect import bisect_right
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
@@ -25,7 +24,6 @@ from recsys.logs.archive import Archive, Part
 from recsys.logs.archive_tables import rowless_texts, without_erased
 from recsys.logs.control import ControlLog
 from recsys.logs.own import OwnLog
-from recsys.logs.pending_erasures import PendingErasures
 from recsys.settings import Settings
 
 Users = Collection[str] | None
@@ -82,32 +80,12 @@ def _rewrite_segment(log: OwnLog, first: int, change: Callable[[int, bytes], byt
         log.rewrite(lambda _, now: new if now == old else change(first, now), [first])
 
 
-def scrub_merges(control: ControlLog) -> None:
-    """Put tokens in the merges that an erasure has ended."""
-
-    def change(first: int, content: bytes) -> bytes:
-        lines = content.split(b"\n")[:-1]
-        for number, merge in ended.items():
-            if first <= number < first + len(lines):
-                lines[number - first] = msgspec.json.encode(merge)
-        return b"\n".join([*lines, b""])
-
-    with control.locked():
-        remove_temporary_files(control.log.folder)
-    control.revision()
-    if ended := dict(control.ended_merges):
-        firsts = control.log.segments()
-        control.log.rewrite(change, {firsts[bisect_right(firsts, number) - 1] for number in ended})
-        for number in ended:
-            del control.ended_merges[number]
-
-
 def scrub_archives(settings: Settings, control: ControlLog, users: Users) -> None:
     """Rewrite the files of events and of joined logs that hold any of the users."""
     wanted = None if users is None else text_digests(users)
     for name in Archive("events", settings).names():
         if _holds_users(name):
-            index = _UserIndex(PendingErasures(settings.home).folder / "index" / name)
+            index = _UserIndex(settings.home / "erasures" / "index" / name)
             _scrub_archive(Archive(name, settings), index, control, wanted)
     Archive("events", settings).remove_old_versions(_holds_users)
 

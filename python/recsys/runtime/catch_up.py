@@ -74,7 +74,7 @@ def catch_up(settings: Settings) -> None:
 
 def _running(store: Store, settings: Settings) -> bool:
     dataflows = (jobs.following(store, job.name) for job in jobs.known(store) if job.required)
-    return f"recsys_all {settings.home}" in dataflows
+    return jobs.dataflow_name("recsys_all", settings) in dataflows
 
 
 def _wait(store: Store, settings: Settings, ends: Mapping[str, int]) -> bool:

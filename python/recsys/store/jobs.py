@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from recsys.errors import StoreError
 from recsys.events.chunks import Reject, possible_ids
+from recsys.settings import Settings
 from recsys.store import permissions
 from recsys.store.connection import Store, translate_errors
 from recsys.store.constants import DEAD_LETTERS
@@ -76,6 +77,11 @@ def check_safe(store: Store) -> None:
             store.client.set(store.name(streams.FORMAT), FORMAT_VERSION)
     if found > FORMAT_VERSION:
         raise StoreError(f"Redis holds key format {found}; this release knows {FORMAT_VERSION}")
+
+
+def dataflow_name(flow: str, settings: Settings) -> str:
+    """What a dataflow gives as `following`. It is the same on all machines of a site."""
+    return f"{flow} {'shared' if settings.control else settings.home}"
 
 
 @translate_errors()

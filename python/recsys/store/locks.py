@@ -38,6 +38,7 @@ def exclusive(
     if settings.control:
         return _leased(_Lease(site_store(settings), name), wait)
     private_folder(settings.home)
+    private_folder(_file(settings, name).parent)
     return locked(_file(settings, name), wait=wait)
 
 

@@ -1,9 +1,11 @@
 """Which installation a Redis database belongs to. Two that shared one would mix their results.
 
-An installation is known by the random id in its data folder, which moves and restores with it.
+On one machine, an installation is known by the random id in its data folder, which moves and
+restores with it. On several, it is known by the names of its topics and by its archive.
 Whatever writes our keys calls `claim` first. Readers and exports do not.
 """
 
+import re
 import secrets
 import socket
 from pathlib import Path
@@ -13,7 +15,8 @@ from msgspec import Struct
 
 from recsys.errors import StoreError
 from recsys.files import locked, private_folder, write_atomically
-from recsys.store import permissions
+from recsys.settings import Settings
+from recsys.store import full, permissions
 from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import streams
 
@@ -22,9 +25,12 @@ ID_FILE = "installation"
 
 class Owner(Struct, frozen=True):
     id: str
-    #: Where its data folder was when it took the database.
-    host: str
-    home: str
+    #: Where its data folder was when it took the database; empty for several machines.
+    host: str = ""
+    home: str = ""
+
+    def __str__(self) -> str:
+        return f"at {self.host}:{self.home}" if self.home else f"with {self.id}"
 
 
 @translate_errors()
@@ -41,24 +47,40 @@ def installation_id(home: Path) -> str | None:
 @translate_errors()
 def claim(store: Store) -> None:
     """Take a database that has no owner. Refuse one that has another, or that we may not use."""
-    home, host, name = store.settings.home, socket.gethostname(), store.name(streams.OWNER)
-    if store.settings.redis_url is None:  # The local Redis is inside the data folder.
+    settings, name = store.settings, store.name(streams.OWNER)
+    if settings.redis_url is None:  # The local Redis is inside the data folder.
         return
     permissions.check(store)
     found = owner(store)
+    ours = shared_owner(settings) if settings.control else _folder_owner(settings.home, found)
+    if not found:
+        full.write(store, "SET", name, msgspec.json.encode(ours), "NX")
+        found = owner(store)
+    if found and found.id != ours.id:
+        raise StoreError(
+            f"this Redis database belongs to the installation {found}, and not to the one {ours};"
+            " check REDIS_URL and those settings. Machines can share a Redis only with the same"
+            " `control`, `events` and `archive`. If that installation is gone for good, delete"
+            f" the key {name} and run `recsys rebuild --force`"
+        )
+
+
+def shared_owner(settings: Settings) -> Owner:
+    """Brokers are left out, since each machine may name another. So are an archive's passwords."""
+    control, events = (
+        (url or "").rpartition("/")[2] for url in (settings.control, settings.events)
+    )
+    archive = re.sub(r"//[^/]*@", "//", settings.archive or "").rstrip("/")
+    return Owner(f"control={control} events={events} archive={archive}")
+
+
+def _folder_owner(home: Path, found: Owner | None) -> Owner:
+    host = socket.gethostname()
     if not (id := installation_id(home)):
         # A copy from before the id was written, put back in its place, is still the owner.
         in_place = found and (found.host, found.home) == (host, str(home))
         id = _write_id(home, found.id if found and in_place else secrets.token_hex(8))
-    if not found:
-        store.client.set(name, msgspec.json.encode(Owner(id, host, str(home))), nx=True)
-        found = owner(store)
-    if found and found.id != id:
-        raise StoreError(
-            f"this Redis database belongs to the installation at {found.host}:{found.home}, and"
-            f" not to {home}; check `home` and REDIS_URL. If that installation is gone for good,"
-            f" delete the key {name} and run `recsys rebuild --force`"
-        )
+    return Owner(id, host, str(home))
 
 
 def _write_id(home: Path, id: str) -> str:

@@ -47,7 +47,7 @@ class RedisSink(JobSink[Any]):
 class _RedisTarget(Target[Any]):
     def __init__(self, sink: RedisSink, job: Job, settings: Settings, flow: str) -> None:
         self._job, self._to_writes, self._settings = job, sink.to_writes, settings
-        self._following = f"{flow} {settings.home}" if settings.follow else None
+        self._following = jobs.dataflow_name(flow, settings) if settings.follow else None
         self._store = store = connect(settings)
         self._retry = partial(retry_until_available, forever=settings.follow)
         retention = settings.stream.dedup_seconds

@@ -30,7 +30,8 @@ def publish(settings: Settings, model: Model, *, activate: bool = True) -> Info:
         raise InputError(f"items have {width} dimensions, but users have {users.matrix.shape[1]}")
     with models.locked(settings) as registry:
         # An erasure made while this model was trained could not reach it.
-        users = users.without(ControlLog(settings).erased(users.ids))
+        (control := ControlLog(settings)).sync()
+        users = users.without(control.erased(users.ids))
         users = users if users.ids else Vectors([], items.matrix[:0])
         info = registry.add(Model(model.info, items, users), time.time()).info
         if activate:

@@ -5,12 +5,13 @@ import logging
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 from msgspec import Struct
 
-from recsys.errors import RecsysError
+from recsys.errors import RecsysError, UnavailableError
 from recsys.logs.control import ControlLog
-from recsys.logs.pending_erasures import PendingErasures
+from recsys.logs.pending_erasures import pending_erasures
 from recsys.settings import Settings
 from recsys.store import Store, connect
 
@@ -23,7 +24,7 @@ _POLL_SECONDS = 0.01
 
 class ErasureStatus(Struct, frozen=True, omit_defaults=True):
     id: str
-    #: Whether the users are gone from Redis, the models and the data folder.
+    #: Whether the users are gone from Redis, the models and our files.
     done: bool
     #: Why the last try failed. It is tried again until it succeeds.
     problem: str | None = None
@@ -33,7 +34,7 @@ class Eraser:
     def __init__(self, settings: Settings, store: Store) -> None:
         self._settings, self._store = settings, store
         self.control = ControlLog(settings)
-        self._pending = PendingErasures(settings.home)
+        self._pending = pending_erasures(settings)
         #: The erasures that the last try failed to finish, and why.
         self._failed: dict[str, str] = {}
         self._wake, self._closed = threading.Event(), False
@@ -45,22 +46,28 @@ class Eraser:
         id = await asyncio.to_thread(self._accept, users)
         self._wake.set()
         deadline = time.monotonic() + wait_seconds
-        while not (status := self._status(id)).done:
+        while not (status := await asyncio.to_thread(self._status, id)).done:
             if status.problem or time.monotonic() >= deadline:
                 break
             await asyncio.sleep(_POLL_SECONDS)
         return status
 
     def status(self, id: str) -> ErasureStatus | None:
-        status = self._status(id)
-        return status if not status.done or id in self.control.erasure_ids() else None
+        if id not in self.control.erasure_ids():
+            self.control.sync()
+        if id in self.control.erasure_ids() or id in self._pending.ids():
+            return self._status(id)
+        return None
 
     def close(self) -> None:
         self._closed = True
         self._wake.set()
 
     def _status(self, id: str) -> ErasureStatus:
-        pending = id in self._pending.ids()
+        try:
+            pending = id in self._pending.ids()
+        except UnavailableError as error:
+            return ErasureStatus(id, False, str(error))
         return ErasureStatus(id, not pending, self._failed.get(id) if pending else None)
 
     def _accept(self, users: Sequence[str | int]) -> str:
@@ -71,8 +78,9 @@ class Eraser:
     def _run(self) -> None:
         while not self._closed:
             self._wake.clear()
-            if ids := self._pending.ids():
-                self._finish(ids)
+            with suppress(RecsysError):  # On several machines, only Redis says what is pending.
+                if ids := self._pending.ids():
+                    self._finish(ids)
             self._wake.wait(_LOOK_SECONDS)
 
     def _finish(self, ids: list[str]) -> None:

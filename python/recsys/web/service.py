@@ -6,7 +6,7 @@ from pathlib import Path
 from recsys.declarations.refill import check_before_posting
 from recsys.events.items import Item
 from recsys.events.records import Event
-from recsys.logs.producers import OwnLogProducer, events_producer
+from recsys.logs.producers import edits_producer, events_producer
 from recsys.serve.recommender import Recommender
 from recsys.settings import Settings
 from recsys.store import connect
@@ -34,8 +34,8 @@ class Service:
             self.gatherer = Gatherer(self.recommender)
             producer = stack.enter_context(closing(events_producer(settings)))
             self.events: Poster[Event] = Poster("events", producer, self.store)
-            articles: OwnLogProducer[Item] = OwnLogProducer(settings.home, "articles")
-            self.articles = Poster("articles", articles, self.store)
+            edits = stack.enter_context(closing(edits_producer(settings)))
+            self.articles: Poster[Item] = Poster("articles", edits, self.store)
             self.exposures = Exposures(settings, producer, self.recommender)
             stack.callback(self.exposures.close)
             self.eraser = stack.enter_context(closing(Eraser(settings, self.store)))

@@ -18,6 +18,11 @@ def revision(name: str) -> Key:
     return key("recsys:revision:{}", name)
 
 
+def progress(name: str) -> Key:
+    """See `store.progress`."""
+    return key("recsys:progress:{}", name)
+
+
 #: In every shard, a sorted set: "EXPERIMENT,ARM" -> items shown.
 ARMS = key("recsys:arms")
 
