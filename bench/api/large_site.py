@@ -17,6 +17,7 @@ from recsys.events.records import Event
 from recsys.logs.own import OwnLog
 from recsys.settings import load
 from recsys.settings.training import Training
+from recsys.store import connect
 from recsys.store.jobs import FORMAT_VERSION
 from recsys.training import versions
 from recsys.training.train import interactions
@@ -65,7 +66,6 @@ def stream(site):
 def train(site):
     settings = load(site.variables())
     versions.publish(settings, fit(interactions(settings), Training(iterations=4)))
-    (FOLDER / "done").touch()
 
 
 def build(*steps):
@@ -75,7 +75,9 @@ def build(*steps):
     ):
         for step in steps:
             step(site)
-        redis.client.save()
+        with connect(load(site.variables()), timeout=300) as patient:
+            patient.client.save()
+    (FOLDER / "done").touch()
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from recsys.events.records import Event
 from recsys.model.model import Info, Model
 from recsys.model.vectors import Vectors
 from recsys.settings import load
+from recsys.store import connect
 from recsys.store.jobs import FORMAT_VERSION
 from recsys.training import versions
 from tests.support.maven import CACHE
@@ -80,7 +81,8 @@ def build():
         shutil.rmtree(FOLDER, ignore_errors=True)
         with _opened(FOLDER) as shop:
             _fill(shop)
-            shop.store.client.save()
+            with connect(shop.settings, timeout=300) as patient:
+                patient.client.save()
         (FOLDER / "done").touch()
 
 

@@ -3,12 +3,13 @@
 //! Rows are kept in float32 and, in groups, as int8 codes (`codes`). A scan of the codes (`kernel`)
 //! bounds each score from both sides (`query`), and only rows whose upper bound reaches the k-th
 //! best lower bound are scored in float32 (`shortlist`). `search` is the place to start reading.
-//! Sparse vectors have an index of their own, in `terms`.
+//! Sparse vectors have an index of their own, in `terms`. `blend` scores a list's candidates.
 
 #![deny(unsafe_code)]
 
 mod arrange;
 mod bits;
+pub mod blend;
 mod block;
 mod codes;
 mod column;

@@ -3,6 +3,8 @@
 //! A row holds term frequencies only. Inverse document frequencies are applied when it is scored,
 //! so a score depends on which rows are present and not on the order in which they arrived.
 
+mod stored;
+
 use std::cmp::Ordering;
 
 /// A term is a `u32`: a hash, with its frequency in this many low bits.
@@ -88,9 +90,7 @@ impl TermIndex {
             (self.rows[at].terms, self.recency[at]) = (terms, recency);
         }
         if !(gone.is_empty() && new.is_empty()) {
-            self.ask(&[]);
-            self.generation = self.generation.wrapping_add(1);
-            self.log_all = (self.described as f32 + 1.0).ln() + 1e-3;
+            self.renew_idfs();
         }
         gone.sort_unstable();
         for group in gone.chunk_by(|a, b| a.0 == b.0) {
@@ -157,6 +157,12 @@ impl TermIndex {
         found.sort_unstable();
         found.dedup();
         found
+    }
+
+    fn renew_idfs(&mut self) {
+        self.ask(&[]);
+        self.generation = self.generation.wrapping_add(1);
+        self.log_all = (self.described as f32 + 1.0).ln() + 1e-3;
     }
 
     /// Makes these rows, each with its share, the query.

@@ -71,11 +71,9 @@ def test_rules_weigh_the_next_and_last_five_items_by_distance(log, cuts):
         histories[user].append((item, time))
     total = sum(expected.values()) + 15
     for site in both_ways(log, cuts):
-        found = Counter()
-        for row, signal, vote in zip(
-            *site.rules.related(site.items.find("A").tolist(), [0]), strict=True
-        ):
-            found.update({(site.items.ids[row], signal): vote * total} if signal else {})
+        rows, _ = site.rules.tally(site.items.find("A").tolist(), [0], np.ones(3))
+        sums = np.ndenumerate(site.rules.sums(rows, total))
+        found = {(site.items.ids[rows[at]], signal): n for (at, signal), n in sums if n and signal}
         assert found == pytest.approx(expected)
 
 

@@ -75,10 +75,11 @@ class Model(Struct, frozen=True, dict=True, eq=False):
         matrix = self.items.matrix
         return np.asarray(1 / np.sqrt(np.vecdot(matrix, matrix)).clip(1e-30))
 
-    def prepare(self) -> None:
+    def prepared(self) -> "Model":
         """Build now what the first request would otherwise wait for."""
-        _ = self.index, self.neighbours, self.metric == "cosine" and self.inverse_norms
-        _ = self.info.kind == "als" and self._whitener
+        _ = self.index, self.neighbours, self.inverse_norms
+        _ = self.info.kind == "als" and self.whitener
+        return self
 
     def strength(
         self, action: str, value: float | None, vocabulary: Vocabulary = BUILT_IN
@@ -109,7 +110,7 @@ class Model(Struct, frozen=True, dict=True, eq=False):
             return None
         values, shares = values[keep], shares[keep]
         if kind == "als":
-            vector = fold_in.implicit(vectors, parameters["alpha"] * values, shares, self._whitener)
+            vector = fold_in.implicit(vectors, parameters["alpha"] * values, shares, self.whitener)
         elif kind == "als-explicit":
             vector = fold_in.explicit(vectors, values, shares, parameters["regularization"])
         else:
@@ -117,5 +118,5 @@ class Model(Struct, frozen=True, dict=True, eq=False):
         return vector if np.count_nonzero(vector) else None
 
     @cached_property
-    def _whitener(self) -> Floats:
+    def whitener(self) -> Floats:
         return fold_in.whitener(self.items.matrix, self.info.parameters["regularization"])

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from recsys import kernels
 from recsys.model.vectors import Floats
 from recsys.serve.state.columns import Selector
 from recsys.serve.state.embedding import Embedding
-from recsys.serve.state.item_rows import NO_ROWS, Mask, Numbers, Rows, distinct
+from recsys.serve.state.item_rows import NO_ROWS, Mask, Numbers, Rows
 from recsys.serve.state.scope import Scope
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ class Allowed:
         #: About how many pass, blocked ones included.
         self.size = scope.size
         if only is not None:
-            rows = distinct(only)
+            rows = kernels.union([only])
             self._list(rows[self.take(rows)])
         elif test:
             share = 0 if scope.size <= _FEW_ROWS else float(np.mean(test(scope.sample)))
@@ -61,6 +62,20 @@ class Allowed:
             return self._state.marks.of(self.listed).take(rows)
         passed = self.scope.eligible.take(rows) > self._state.marks.of(self.blocked).take(rows)
         return passed & self._test(rows) if self._test else passed
+
+    def first(self, rows: Rows, count: int) -> Rows:
+        """The first `count` of these that are allowed."""
+        if self._test and self.listed is None:
+            return rows[self.take(rows)][:count]
+        return kernels.first_allowed(rows, self._masks(), count)
+
+    def best(self, rows: Rows, scores: Numbers, count: int) -> Rows:
+        """The allowed `count` of these with the highest scores, best first."""
+        if self._test and self.listed is None:
+            kept = self.take(rows)
+            rows, scores = rows[kept], scores[kept]
+        ties = self._state.items.tie_breaker
+        return kernels.best_allowed(rows, scores, ties, self._masks(), count)
 
     def rows(self) -> Rows:
         """All of them, in time proportional to the scope."""
@@ -95,6 +110,12 @@ class Allowed:
             if len(rows) < wanted or np.count_nonzero(passed) >= count:
                 return rows[passed][:count], scores[passed][:count]
         return embedding.search(vector, count, (None, self.rows()), NO_ROWS, cosine)
+
+    def _masks(self) -> tuple[Mask, Mask | None]:
+        """The eligible rows, and those of them that are blocked. The test is left out."""
+        if self.listed is not None:
+            return self._state.marks.of(self.listed), None
+        return self.scope.eligible, self._state.marks.of(self.blocked)
 
     def _list(self, rows: Rows) -> None:
         self.listed, self.size = rows, len(rows)

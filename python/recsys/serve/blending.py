@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from recsys.kernels import union
 from recsys.serve import dislikes
 from recsys.serve.blend import (
     BY_SOURCE,
@@ -18,7 +19,7 @@ from recsys.serve.blend import (
 from recsys.serve.context import RequestContext
 from recsys.serve.features import features
 from recsys.serve.sources.candidates import Candidates
-from recsys.serve.state.item_rows import NO_ROWS, Numbers, Rows, distinct
+from recsys.serve.state.item_rows import Numbers, Rows
 from recsys.serve.state.next_items import VISIT
 from recsys.settings.ranking import SOURCES
 
@@ -47,7 +48,7 @@ def candidates(context: RequestContext, chosen: Weights) -> tuple[Rows, Numbers]
         if recall := context.attempt(source, SOURCE_MODULES[source].recall, context, its_weights):
             recalled[source] = recall
     if context.request.among is None:
-        rows = distinct(np.concatenate([NO_ROWS, *[recall.rows for recall in recalled.values()]]))
+        rows = union([recall.rows for recall in recalled.values()])
     else:
         rows = context.allowed_rows()
     signals = np.zeros((len(rows), len(SIGNALS)))

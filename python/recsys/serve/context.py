@@ -81,8 +81,7 @@ class RequestContext:
         unwanted = user.seen if rule == "hide" else self.disliked
         blocked = items.find([*unwanted, *self.given, *self.set_aside, *(request.exclude or ())])
         if self.served:
-            served = [items.by_hash.get(item_hash, 0) for item_hash in self.served]
-            blocked = np.concatenate([blocked, served])
+            blocked = np.concatenate([blocked, items.of_hashes(self.served)])
         only = request.among
         if rule == "only":
             only = list(user.seen) if only is None else [id for id in only if id in user.seen]

@@ -1,6 +1,5 @@
 """`distinct`: at most one item for each value of a property, over all the pages of a list."""
 
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from recsys.errors import InputError
@@ -11,15 +10,15 @@ if TYPE_CHECKING:
 
 
 class Distinct:
-    def __init__(self, state: "RankingState", name: str, served: Iterable[int]) -> None:
+    def __init__(self, state: "RankingState", name: str, served: list[int]) -> None:
         """`served` are the hashes of the items on earlier pages."""
         if (column := state.catalogue.columns.find(name)) is None:
             raise InputError(f"distinct: `{name:.60}` is a property that no item has")
         self._column = column
         #: The values that the list holds so far. Items without a value do not compete.
         self.used: set[Any] = set()
-        for item_hash in served:
-            self.use(state.items.by_hash.get(item_hash, 0))
+        for row in state.items.of_hashes(served).tolist() if served else ():
+            self.use(row)
 
     def repeats(self, row: int) -> bool:
         return self._column.value(row) in self.used

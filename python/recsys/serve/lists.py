@@ -64,7 +64,7 @@ def _read(context: RequestContext, name: ListName, part: ListPart) -> list[Score
     rows = state.add([id for _, id, _ in found]).tolist()
     for row, (_, _, channel) in zip(rows, found, strict=True):
         if name == "hot" or not state.catalogue.in_a_channel[row]:
-            state.add_to_channel(channel, row)
+            state.add_to_channel(channel, [row])
     context.apply_filters()
     return [(row, score, name, None) for row, (score, _, _) in zip(rows, found, strict=True)]
 

@@ -223,9 +223,8 @@ class Recommender:
                 for a in actions
             ]
             context = RequestContext(state, who, Request(), self._ranking, time.time())
-            numbers, strengths = tags.interests(context)
-            names = [state.catalogue.tags.names[number] for number in numbers]
-        interests = dict(zip(names, strengths.round(4).tolist(), strict=True))
+            names = state.catalogue.tags.names
+            interests = {names[tag]: round(share, 4) for tag, share in tags.interests(context)}
         return History(steps, interests, following)
 
     def recent_users(self, n: int = 10) -> list[str]:

@@ -99,6 +99,13 @@ def epoch(store: Store) -> bytes:
     return bytes(found)
 
 
+@translate_errors()
+def extent(store: Store) -> tuple[int, int]:
+    """How many items there are, and the head."""
+    head, items, _ = map(store.name, _KEYS)
+    return store.client.hlen(items), int(store.client.get(head) or 0)
+
+
 def changes(store: Store, after: int) -> Iterator[tuple[list[Item], int]]:
     """Batches of the items that changed after that number, each with its last number."""
     names, count = list(map(store.name, _KEYS[1:])), _PAGE

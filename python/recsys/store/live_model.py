@@ -6,8 +6,10 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from recsys.errors import InputError, RecsysError, UnavailableError
+from recsys.model import cache
 from recsys.model.model import Model
 from recsys.model.registry import ModelRegistry
 from recsys.store import models
@@ -65,16 +67,19 @@ class LiveModel:
             except UnavailableError as error:  # Redis has just answered, and has the model too.
                 away = error
             if current and (self.model is None or self.model.info.version != current.version):
-                try:
-                    model = registry.load(current.version, users=False)
-                except (InputError, UnavailableError):
-                    model = models.download(self._store, current.manifest)
-                self._adopt(model)
+                load = partial(self._load, registry, current)
+                self.model = cache.prepared(self._store.settings.home, current.manifest, load)
         except InputError:
             self._damaged = (current.version if current else None, self._clock() + _RETRY_SECONDS)
             raise
         if away:
             raise away
+
+    def _load(self, registry: ModelRegistry, current: models.Published) -> Model:
+        try:
+            return registry.load(current.version, users=False)
+        except (InputError, UnavailableError):
+            return models.download(self._store, current.manifest)
 
     def _sync(
         self, registry: ModelRegistry, current: models.Published | None
@@ -90,9 +95,5 @@ class LiveModel:
             live = (registry := ModelRegistry(self._store.settings)).live()
             for version in (live.version, *live.earlier) if live else ():
                 with suppress(InputError):
-                    self._adopt(registry.load(version, users=False))
+                    self.model = registry.load(version, users=False).prepared()
                     break
-
-    def _adopt(self, model: Model) -> None:
-        model.prepare()
-        self.model = model

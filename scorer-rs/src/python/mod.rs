@@ -1,5 +1,6 @@
-//! The module `recsys._scorer`, which only `recsys.score` imports.
+//! The module `recsys._scorer`, which only `recsys.score` and `recsys.kernels` import.
 
+mod blend;
 mod convert;
 mod fork;
 mod terms;
@@ -174,6 +175,7 @@ fn kernels() -> Vec<&'static str> {
 #[pymodule]
 fn _scorer(module: &Bound<PyModule>) -> PyResult<()> {
     fork::register()?;
+    blend::register(module)?;
     module.add_class::<Filter>()?;
     module.add_class::<Index>()?;
     module.add_class::<terms::TermIndex>()?;

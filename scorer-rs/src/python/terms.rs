@@ -18,6 +18,24 @@ impl TermIndex {
         Self(crate::TermIndex::default())
     }
 
+    #[staticmethod]
+    fn from_arrays(arrays: [PyReadonlyArray1<u32>; 5], recency: Numbers) -> PyResult<Self> {
+        let mut slices = [&[][..]; 5];
+        for (slice, array) in slices.iter_mut().zip(&arrays) {
+            *slice = array.as_slice()?;
+        }
+        let (py, recency) = (recency.py(), recency.as_slice()?);
+        Ok(Self(py.detach(|| crate::TermIndex::from_arrays(slices, recency))))
+    }
+
+    fn to_arrays<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> ([Bound<'py, PyArray1<u32>>; 5], Bound<'py, PyArray1<f64>>) {
+        let (arrays, recency) = py.detach(|| self.0.to_arrays());
+        (arrays.map(|array| array.into_pyarray(py)), recency.into_pyarray(py))
+    }
+
     fn __len__(&self) -> usize {
         self.0.len()
     }

@@ -32,10 +32,7 @@ def from_table(
     context: RequestContext, rows: Rows, table: Numbers, weights: Numbers, count: int
 ) -> Candidates:
     """The best `count` of some ascending rows, given their signals. Any other item's are 0."""
-    kept = context.allowed.take(rows).nonzero()[0]
-    found, scores = rows.take(kept), table.take(kept, axis=0) @ weights
-    count = max(context.min_candidates, count)
-    best = context.state.items.best(found, scores, count, ordered=False)
+    best = context.allowed.best(rows, table @ weights, max(context.min_candidates, count))
 
     def signals(each: Rows) -> Numbers:
         places = rows.searchsorted(each)
@@ -43,4 +40,4 @@ def from_table(
         result: Numbers = table.take(places, axis=0, mode="clip") * known[:, None]
         return result
 
-    return Candidates(found.take(best), signals)
+    return Candidates(best, signals)

@@ -1,5 +1,6 @@
 """What lies near the user's vector, which is solved from their latest history on each request."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,14 +25,8 @@ def recall(context: RequestContext, _: Numbers) -> Candidates | None:
     count = max(context.min_candidates, _RECALLED)
     # With `among`, every allowed item is a candidate anyway.
     rows = NO_ROWS if context.request.among else context.search(vector, count, cosine=False)[0]
-
-    def signals(each: Rows) -> Numbers:
-        # As a share of the best, so that one weight suits every user and every version.
-        scores = np.maximum(embedding.scores(vector, each), 0)
-        result: Numbers = (scores / (scores.max(initial=0) or 1))[:, None]
-        return result
-
-    return Candidates(rows, signals)
+    # As a share of the best, so that one weight suits every user and every version.
+    return Candidates(rows, partial(embedding.shares_of_best, vector))
 
 
 def alone(context: RequestContext) -> tuple[Rows, Numbers]:

@@ -26,23 +26,16 @@ def recall(context: RequestContext, weights: Numbers) -> Candidates | None:
     state, recent = context.state, context.recent.rows[:RECENT_ITEMS].tolist()
     if not recent:
         return None
-    rows, sums, sums_of = state.rules.summed(
-        recent, context.recent.steps[:RECENT_ITEMS], len(context.allowed)
-    )
+    rows, totals = state.rules.tally(recent, context.recent.steps[:RECENT_ITEMS], weights)
     if not len(rows):
         return None
-    totals = sums @ weights
-    kept = ((totals > 0) & context.allowed.take(rows)).nonzero()[0]
-    found = rows.take(kept)
-    best = state.items.best(
-        found, totals.take(kept), max(context.min_candidates, _RECALLED), ordered=False
-    )
-    return Candidates(found.take(best), lambda each: np.log1p(sums_of(each) * _SCALE))
+    best = context.allowed.best(rows, totals, max(context.min_candidates, _RECALLED))
+    return Candidates(best, lambda each: np.log1p(state.rules.sums(each, _SCALE)))
 
 
 def ties(state: "RankingState", given: Rows, rows: Rows) -> Numbers:
     found = np.zeros((len(given), len(rows)))
     for at, row in enumerate(given[:RECENT_ITEMS].tolist()):
-        others, _, votes = state.rules.related([row], [min(at, 1)])
-        found[at] = (rows[:, None] == others) @ votes
+        state.rules.tally([row], [min(at, 1)], np.ones(len(SIGNALS)))
+        found[at] = state.rules.sums(rows).sum(axis=1)
     return found

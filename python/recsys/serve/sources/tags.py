@@ -1,9 +1,11 @@
 """What carries the tags of the user's latest items. It needs no clicks on an item."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from recsys.kernels import tag_interests, tag_matches, union
 from recsys.serve.context import RequestContext
 from recsys.serve.sources.candidates import Candidates, Signal
 from recsys.serve.state.item_rows import Numbers, Rows
@@ -15,52 +17,38 @@ SIGNALS = {"tags": Signal(during=1.0, arriving=1.0, floor=0.05)}
 #: Candidates are the last edited items of the user's strongest few tags.
 _TAGS, _RECALLED, _SEARCHED = 3, 10, 500
 #: An item says half as much of the user's interests after four later ones.
-_SHARES = np.exp2(-np.arange(20) / 4)
+_ITEMS, _HALF_LIFE = 20, 4
+_SHARES = [2 ** (-step / _HALF_LIFE) for step in range(_ITEMS)]
 
 
 def recall(context: RequestContext, _: Numbers) -> Candidates | None:
-    catalogue = context.state.catalogue
-    numbers, strengths = interests(context)
-    if not len(numbers):
+    if not (favoured := interests(context)):
         return None
-    by_number = np.zeros(len(catalogue.tags.names))
-    by_number[numbers] = strengths
-    alone, most = (
-        context.ranking.source == "tags",
-        max(_RECALLED, context.page_size // _TAGS),
-    )
-    rows = []
-    for number in numbers[: None if alone else _TAGS].tolist():
-        members = catalogue.tags.members[number][::-1][: None if alone else _SEARCHED]
-        rows.append(members[context.allowed.take(members)][: None if alone else most])
-
-    def signals(each: Rows) -> Numbers:
-        table = catalogue.tag_table.take(each, axis=0)
-        sums = by_number.take(table) @ np.ones(table.shape[1])
-        result: Numbers = (sums * catalogue.tag_norms.take(each))[:, None]
-        return result
-
-    return Candidates(np.concatenate(rows), signals)
+    catalogue, first = context.state.catalogue, context.allowed.first
+    members = catalogue.tags.members
+    if context.ranking.source == "tags":
+        rows = [first(members[tag], len(members[tag])) for tag, _ in favoured]
+    else:
+        most = max(_RECALLED, context.page_size // _TAGS)
+        rows = [first(members[tag][: -_SEARCHED - 1 : -1], most) for tag, _ in favoured[:_TAGS]]
+    signals = partial(tag_matches, catalogue.tag_table, catalogue.tag_norms, favoured)
+    return Candidates(union(rows), signals)
 
 
-def interests(context: RequestContext) -> tuple[Rows, Numbers]:
+def interests(context: RequestContext) -> list[tuple[int, float]]:
     """The user's tags by number, strongest first, as a vector of length 1. Rare tags count more."""
     catalogue = context.state.catalogue
     if len(catalogue.tags.names) == 1:
-        return np.zeros(0, np.intp), np.zeros(0)
-    rows = context.recent.rows[: len(_SHARES)]
-    table = catalogue.tag_table.take(rows, axis=0)
-    shares = _SHARES.take(
-        context.recent.steps[: len(rows)], mode="clip"
-    ) * catalogue.tag_norms.take(rows)
-    sums = np.bincount(table.ravel(), shares.repeat(table.shape[1]), len(catalogue.tags.names))
-    sums = sums.astype(np.float64, copy=False)  # An empty count comes back as integers.
-    for tag, strength in context.user.interests.items():
-        sums[catalogue.tags.numbers.get(tag, 0)] += strength
-    numbers = (sums > 0).nonzero()[0]
-    strengths = sums.take(numbers) * catalogue.tag_rarity.take(numbers)
-    order = (-strengths).argsort(kind="stable")[: np.count_nonzero(strengths)]
-    return numbers.take(order), strengths.take(order) / (float(strengths @ strengths) ** 0.5 or 1)
+        return []
+    recent, numbers = context.recent, catalogue.tags.numbers
+    return tag_interests(
+        catalogue.tag_table,
+        catalogue.tag_norms,
+        catalogue.tag_rarity,
+        recent.rows,
+        [_SHARES[step] for step in recent.steps[:_ITEMS]],
+        [(numbers.get(tag, 0), strength) for tag, strength in context.user.interests.items()],
+    )
 
 
 def ties(state: "RankingState", given: Rows, rows: Rows) -> Numbers:

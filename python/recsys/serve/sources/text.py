@@ -34,8 +34,8 @@ def recall(context: RequestContext, _: Numbers) -> Candidates | None:
     elif (model := context.state.embedding) and model.places[query[0]] >= 0:
         rows = NO_ROWS
     else:
-        rows = content.terms.search(query, shares, None, _RECALLED, _BUDGET)
-        rows = rows[context.allowed.take(rows)]
+        found = content.terms.search(query, shares, None, _RECALLED, _BUDGET)
+        rows = context.allowed.first(found, _RECALLED)
     return Candidates(rows, lambda each: content.likeness(query, shares, each)[:, None])
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from recsys.serve.context import RequestContext
+from recsys.serve.request import MAX_N
 from recsys.serve.sources.candidates import Candidates, Signal
 from recsys.serve.state.item_rows import Numbers, Rows
 from recsys.serve.state.most_popular import MostPopular
@@ -22,24 +23,24 @@ _RECALLED = 60
 
 def recall(context: RequestContext, weights: Numbers) -> Candidates:
     popularity, count = context.state.popularity, max(context.min_candidates, _RECALLED)
-    rows = cached_top(context, lambda most_popular: most_popular.by(weights))
+    rows = cached_top(context, lambda most_popular: most_popular.by(weights), count)
     if rows is None:
         rows = popularity.best(all_counted(context), weights, count)
-    return Candidates(rows[:count], popularity.signals)
+    return Candidates(rows, popularity.signals)
 
 
-def cached_top(context: RequestContext, choose: Callable[[MostPopular], Rows]) -> Rows | None:
-    """The allowed items of the site's cached top, or else the filter's. None if too few."""
+def cached_top(
+    context: RequestContext, choose: Callable[[MostPopular], Rows], count: int = MAX_N
+) -> Rows | None:
+    """The first allowed items of the site's cached top, or the filter's. None if too few."""
     if context.allowed.listed is not None:
         return None
     # A cap needs spares. `distinct` can do without, since `lists.in_rounds` asks again.
     capped = context.ranking.max_per_tag or context.ranking.max_per_channel
     enough = context.min_candidates if capped else context.page_size + 1
-    rows = choose(context.state.most_popular)
-    rows = rows[context.allowed.take(rows)]
+    rows = context.allowed.first(choose(context.state.most_popular), count)
     if len(rows) < enough:
-        rows = choose(context.allowed.scope.most_popular)
-        rows = rows[context.allowed.take(rows)]
+        rows = context.allowed.first(choose(context.allowed.scope.most_popular), count)
     return rows if len(rows) >= enough else None
 
 

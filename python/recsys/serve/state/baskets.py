@@ -96,5 +96,5 @@ class Baskets:
         shares = np.bincount(places, weights.repeat(sizes)) / (weights.sum() + _PRIOR)
         others = (rows[:, None] != given).all(axis=1)
         rows, shares = rows[others].astype(np.intp), shares[others]
-        best = self._items.best(rows, shares, _NEIGHBOURS, ordered=False)
+        best = self._items.best(rows, shares, _NEIGHBOURS)
         return rows.take(best), shares.take(best)

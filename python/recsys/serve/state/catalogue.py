@@ -4,18 +4,25 @@ import time
 from collections.abc import Sequence
 from itertools import compress
 from math import inf
+from typing import Any
 
 import numpy as np
 
 from recsys.events.items import Item
-from recsys.serve.state.columns import Columns, PackedItem
-from recsys.serve.state.item_rows import NO_ROWS, ItemRows, Numbers, Rows, distinct, grown
+from recsys.kernels import union
+from recsys.serve.state.columns import Columns
+from recsys.serve.state.item_rows import NO_ROWS, ItemRows, Numbers, Rows, grown
 from recsys.serve.state.labels import Labels
+from recsys.serve.state.packed_items import PackedItem, PackedItems
 
 #: How many of an item's tags count in ranking. Filters see them all.
 _RANKED_TAGS = 24
 #: More items than this at one instant are an import, and not news.
 _NEWEST = 200
+#: What a checkpoint holds: arrays by row, other arrays, and the parts that dump themselves.
+_BY_ROW = ("tag_table", "tag_norms", "visible_from", "visible_until", "published", "in_a_channel")
+_ARRAYS = ("tag_rarity", "newest", "_newest")
+_PARTS = ("by_row", "columns", "tags", "channels")
 
 
 class Catalogue:
@@ -23,8 +30,7 @@ class Catalogue:
         self._items = items
         #: Whether the catalogue is known to be whole, so that no id outside it may be shown.
         self.synced = synced
-        #: Each merged item by its row, in the order of their last edits.
-        self.by_row: dict[int, PackedItem] = {}
+        self.by_row = PackedItems()
         self.columns = Columns(items, self.by_row)
         self.tags, self.channels = Labels(), Labels()
         #: How rare each tag is, by number, and each item's numbers padded with 0.
@@ -58,12 +64,27 @@ class Catalogue:
         self.visible = grown(self.visible, size, not self.synced)
         self.columns.grow()
 
+    def dump(self) -> Any:
+        dumped = {name: getattr(self, name)[: len(self._items.ids)] for name in _BY_ROW}
+        dumped |= {name: getattr(self, name) for name in _ARRAYS}
+        return dumped | {name: getattr(self, name).dump() for name in _PARTS}
+
+    def restore(self, dumped: Any) -> None:
+        """Fill a new catalogue from `dump`. Its `ItemRows` must have been restored before."""
+        for name in (*_BY_ROW, *_ARRAYS):
+            setattr(self, name, dumped[name].copy())
+        for name in _PARTS:
+            getattr(self, name).restore(dumped[name])
+        self.grow()
+        self._now, self._steady = time.time(), (-inf, inf)
+        self._set_visible(slice(None))
+
     def edit(self, rows: Rows, items: Sequence[Item]) -> None:
         """Replace the items at these rows. No row may come twice."""
         old = list(map(self.by_row.get, rows.tolist()))
         new = list(map(PackedItem.of, items))
         self.columns.edit(rows, filter(None, old), new)
-        self.by_row.update(zip(rows.tolist(), new, strict=True))
+        self.by_row.put(rows.tolist(), new)
         # A change of price or stock leaves the rest alone, which is costly under a large tag.
         if places := [at for at, item in enumerate(new) if not item.same_fields(old[at])]:
             self._arrange(rows.take(places), [old[at] for at in places], [new[at] for at in places])
@@ -71,7 +92,7 @@ class Catalogue:
     def _arrange(self, rows: Rows, before: Sequence[Item | None], items: Sequence[Item]) -> None:
         if edited := list(compress(rows.tolist(), before)):
             old = list(filter(None, before))
-            self.by_row.update({row: self.by_row.pop(row) for row in rows.tolist()})
+            self.by_row.move_to_end(rows.tolist())
             self.tags.remove(edited, [item.tags or () for item in old])
             self.channels.remove(edited, [item.channels or () for item in old])
         self.revisions[rows] += 1
@@ -85,7 +106,7 @@ class Catalogue:
         self.published[rows] = [i.time if i.published is None else i.published for i in items]
         self.in_a_channel[rows] = [bool(item.channels) for item in items]
 
-        candidates = distinct(np.append(self._newest, rows))
+        candidates = union([self._newest, rows])
         kept = _NEWEST + int(np.count_nonzero(self.visible_from.take(candidates) > time.time()))
         self._newest = self.newest = self.latest(candidates, kept + 1)
         if len(self._newest) > kept:

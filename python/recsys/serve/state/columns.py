@@ -5,57 +5,27 @@ is only displayed, such as a URL, never takes one.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
 import msgspec
 import numpy as np
-from msgspec import structs
 from numpy.typing import NDArray
 
-from recsys.content.terms import terms
-from recsys.events.items import Item
-from recsys.events.properties import TYPES, Properties, Type, Value, commonest_type
+from recsys import mapped
+from recsys.events.properties import TYPES, Type, Value, commonest_type
 from recsys.serve.state.item_rows import ItemRows, Mask, Rows, grown
+from recsys.serve.state.packed_items import PackedItem, PackedItems
 
 #: Some rows, or all of them.
 Selector = Rows | slice
 
-_unpack = msgspec.msgpack.Decoder(Properties).decode
-_NO_PROPERTIES = msgspec.msgpack.encode({})
-
-
+#: A checkpoint holds the columns of the fields, and of this many of the commonest properties.
+_STORED = 32
 #: A property of one of these names is hidden from filters by the item's own field.
 _FIELDS = {"id": Type.TEXT, "title": Type.TEXT, "tags": Type.LIST, "channels": Type.LIST}
 _FIELDS |= {"published": Type.TIME}
-
-
-class PackedItem(Item, frozen=True, gc=False):
-    """A merged item as a server keeps it: no text or vector, and the properties as msgpack."""
-
-    packed: bytes = _NO_PROPERTIES
-    #: Of its title, text and tags.
-    terms: bytes = b""
-
-    @classmethod
-    def of(cls, item: Item) -> "PackedItem":
-        if isinstance(item, cls):
-            return item
-        packed = msgspec.msgpack.encode(item.properties) if item.properties else _NO_PROPERTIES
-        fields = item.title, item.channels, item.tags, item.published, item.expires, item.hidden
-        return cls(item.id, item.time, *fields, packed=packed, terms=terms(item))
-
-    def same_fields(self, other: "PackedItem | None") -> bool:
-        """Whether they differ in nothing but their properties and text."""
-        return other is not None and structs.astuple(self)[:-2] == structs.astuple(other)[:-2]
-
-    def unpacked_properties(self) -> Properties:
-        return _unpack(self.packed)
-
-    def unpacked(self) -> Item:
-        item = Item(*structs.astuple(self)[:-2])
-        return structs.replace(item, properties=self.unpacked_properties() or None)
 
 
 class Column:
@@ -85,6 +55,16 @@ class Column:
         data = self.data[rows]
         found: Mask = data == next(iter(values)) if len(values) == 1 else np.isin(data, [*values])
         return found
+
+    def dump(self) -> Any:
+        return self.type, self.data
+
+    def restore(self, dumped: Any) -> bool:
+        """Fill a new column from `dump`, if that can be used."""
+        if dumped[0] == self.type:
+            data = dumped[1][: len(self.data)]
+            self.data[: len(data)] = data
+        return bool(dumped[0] == self.type)
 
 
 class CodedColumn(Column):
@@ -127,6 +107,17 @@ class CodedColumn(Column):
         table[holders] = True
         return table.take(codes)
 
+    def dump(self) -> Any:
+        return *super().dump(), len(self.dictionary), mapped.packed(self.dictionary)
+
+    def restore(self, dumped: Any) -> bool:
+        # A dictionary that is longer than the column holds values that have been replaced.
+        if dumped[0] != self.type or dumped[2] > len(self.data):
+            return False
+        for value in msgspec.msgpack.decode(dumped[3], type=list[str | tuple[str, ...] | None]):
+            self._code(value)
+        return super().restore(dumped)
+
     def _code(self, value: Any) -> int:
         if (code := self._codes.get(value)) is None:
             code = self._codes[value] = len(self.dictionary)
@@ -139,7 +130,7 @@ class CodedColumn(Column):
 class Columns:
     """A property has the type that most items give it. A value of another type reads as null."""
 
-    def __init__(self, items: ItemRows, by_row: Mapping[int, PackedItem]) -> None:
+    def __init__(self, items: ItemRows, by_row: PackedItems) -> None:
         self._items, self._by_row = items, by_row
         self._counts: Counter[tuple[str, type]] = Counter()
         #: The fields, and every property that some item has.
@@ -147,6 +138,8 @@ class Columns:
         self.built: dict[str, Column] = {}
         #: Rises when a column is dropped. What was compiled or computed from it is then void.
         self.version = 0
+        #: The checkpoint's columns, by name.
+        self._stored: dict[str, Any] = {}
 
     def find(self, name: str) -> Column | None:
         """The column of this name or, as in SQL, of this name in another case."""
@@ -161,7 +154,7 @@ class Columns:
     def for_ids(self, ids: Sequence[str]) -> tuple["Columns", Rows]:
         """Columns of the same types for items of which nothing is known, and their rows."""
         items = ItemRows()
-        columns = Columns(items, {})
+        columns = Columns(items, PackedItems())
         columns.types = self.types
         return columns, items.add(ids)
 
@@ -188,6 +181,20 @@ class Columns:
             if isinstance(column, CodedColumn) and len(column.dictionary) > 2 * len(column.data):
                 self._drop(name)
 
+    def dump(self) -> Any:
+        items: Counter[str] = Counter()
+        for (name, _), count in self._counts.items():
+            items[name] += count
+        names = {*_FIELDS, *dict((+items).most_common(_STORED))} - {"id"}
+        counts = [(name, kind.__name__, count) for (name, kind), count in self._counts.items()]
+        return counts, {name: self._build(name, self.types[name]).dump() for name in names}
+
+    def restore(self, dumped: Any) -> None:
+        (counts, self._stored), kinds = dumped, {kind.__name__: kind for kind in TYPES}
+        self._counts = Counter({(name, kinds[kind]): count for name, kind, count in counts})
+        for name in {name for name, _ in self._counts} - _FIELDS.keys():
+            self._retype(name)
+
     def _retype(self, name: str) -> None:
         commonest = commonest_type({kind: self._counts[name, kind] for kind in TYPES})
         if self.types.pop(name, None) is not commonest:
@@ -208,13 +215,14 @@ class Columns:
         if name == "id":
             column.set(np.arange(1, len(ids)), ids[1:])
         else:
-            rows = np.fromiter(self._by_row, np.intp)
-            column.set(rows, _values(name, type, self._by_row.values()))
+            restored = name in self._stored and column.restore(self._stored[name])
+            items = self._by_row.edited if restored else self._by_row
+            column.set(np.fromiter(items, np.intp), _values(name, type, items.values()))
         return column
 
 
 def _count_types(items: Iterable[PackedItem]) -> Counter[tuple[str, type]]:
-    each = (_unpack(item.packed) for item in items if item.packed is not _NO_PROPERTIES)
+    each = filter(None, map(PackedItem.unpacked_properties, items))
     # Most items have the same names and types, and are cheaper to count as a whole.
     shapes = Counter((*properties, *map(type, properties.values())) for properties in each)
     counts: Counter[Any] = Counter()

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recsys.events.items import Item
+from recsys.kernels import union
 from recsys.score import Index, TermIndex
 from recsys.serve.state.catalogue import Catalogue
-from recsys.serve.state.item_rows import ItemRows, Mask, Numbers, Rows, distinct
+from recsys.serve.state.item_rows import ItemRows, Mask, Numbers, Rows
 
 Origin = Literal["encoder", "site"]
 ENCODER: Origin = "encoder"
@@ -30,6 +31,12 @@ class DenseVectors:
         self.indexes: dict[tuple[Origin, int], Index] = {}
         #: Rises with each change.
         self.version = 0
+
+    def take_over(self, other: "DenseVectors") -> None:
+        """Replace the site's vectors with those of `other`."""
+        kept = {space: index for space, index in self.indexes.items() if space[0] != SITE}
+        self.indexes = kept | other.indexes
+        self.version += 1
 
     def put(
         self, vectors: Mapping[str, Sequence[float] | NDArray[np.int8]], origin: Origin
@@ -94,7 +101,7 @@ class Content:
             allow = None if allowed is None else self._ids(np.flatnonzero(allowed))
             ids, _ = index.search(vector, count, allow=allow, threads=1)
             found.append(self._items.find(ids.tolist()))
-        return distinct(np.concatenate(found))
+        return union(found)
 
     def _dense_queries(
         self, query: Rows, shares: Numbers

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from recsys.serve.state.item_rows import NO_ROWS, ItemRows, Numbers, Rows, distinct, grown
+from recsys.kernels import union
+from recsys.serve.state.item_rows import NO_ROWS, ItemRows, Numbers, Rows, grown
 from recsys.serve.state.ranking_state import RankingState
 from recsys.settings.placements import POPULAR_DAYS
 from recsys.store import Store, popular
@@ -125,7 +126,7 @@ class DailyCounts:
         window.totals = grown(window.totals, len(self.items.tie_breaker), 0)
         np.add.at(window.totals, rows, amounts[wanted])
         # Totals only rise, so no other item can have joined the leaders.
-        rows = distinct(np.append(window.leaders, rows))
+        rows = union([window.leaders, rows])
         window.leaders = rows.take(self.items.best(rows, window.totals.take(rows), _LEADERS))
 
     def _numbers(self, cells: list[str]) -> Rows:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from recsys.kernels import shares_of_best
 from recsys.model.model import Model
 from recsys.model.vectors import Floats
 from recsys.serve.history import Recent
@@ -75,10 +76,8 @@ class Embedding:
         vectors *= (self.model.inverse_norms.take(places) * (places >= 0))[:, None]
         return (vectors[: len(given)] @ vectors[len(given) :].T).astype(np.float64)
 
-    def scores(self, vector: Floats, rows: Rows) -> Numbers:
-        """In proportion to the model's metric, and 0 for an item that the model lacks."""
-        places = self.places.take(rows)
-        scores = np.vecdot(self.model.items.matrix.take(places, axis=0), vector)
-        if self.model.metric == "cosine":
-            scores *= self.model.inverse_norms.take(places)
-        return np.multiply(scores, places >= 0, dtype=np.float64)
+    def shares_of_best(self, vector: Floats, rows: Rows) -> Numbers:
+        """Shape (rows, 1): scores by the model's metric over the best of them, and at least 0."""
+        model = self.model
+        scales = model.inverse_norms if model.metric == "cosine" else None
+        return shares_of_best(model.items.matrix, scales, vector, self.places.take(rows))

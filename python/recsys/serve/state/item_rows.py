@@ -1,12 +1,16 @@
 """Items as row numbers, so that a request works on arrays and not on text."""
 
+from array import array
 from collections.abc import Sequence
 from hashlib import blake2b
-from itertools import compress, repeat
-from typing import TypeVar
+from itertools import compress, count, repeat
+from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
+
+from recsys import kernels, mapped
 
 Rows = NDArray[np.intp]
 Numbers = NDArray[np.float64]
@@ -15,6 +19,9 @@ _T = TypeVar("_T", bound=np.generic)
 
 NO_ROWS: Rows = np.zeros(0, np.intp)
 HASH_BYTES = 5
+_TIE_SCALE = 1e-7 / 256**HASH_BYTES
+#: Ids that are indexed in one call, which keeps other threads waiting.
+_STEP = 20_000
 
 
 class ItemRows:
@@ -23,8 +30,10 @@ class ItemRows:
     def __init__(self) -> None:
         self.ids = [""]
         self.rows: dict[str, int] = {}
-        self.hashes = [0]
-        self.by_hash: dict[int, int] = {}
+        self.hashes = array("q", [0])
+        # A checkpoint's hashes in ascending order with their rows, and the later rows by hash.
+        self._sorted = np.zeros(1, np.int64), np.zeros(1, np.intp)
+        self._by_hash: dict[int, int] = {}
         #: A tiny number made from the id. Added to scores, it breaks ties alike in every process,
         #: which row numbers would not. Its length is the capacity of every array by row.
         self.tie_breaker: Numbers = np.zeros(1024)
@@ -40,22 +49,38 @@ class ItemRows:
             new = list(dict.fromkeys(unknown))
             rows, hashes = range(len(self.ids), len(self.ids) + len(new)), list(map(item_hash, new))
             self.ids += new
-            self.hashes += hashes
+            self.hashes.extend(hashes)
             self.rows.update(zip(new, rows, strict=True))
-            self.by_hash.update(zip(hashes, rows, strict=True))
+            self._by_hash.update(zip(hashes, rows, strict=True))
             if rows.stop > len(self.tie_breaker):
                 self.tie_breaker = grown(self.tie_breaker, rows.stop * 5 // 4, 0)
-            self.tie_breaker[rows.start : rows.stop] = np.array(hashes) * (1e-7 / 256**HASH_BYTES)
+            self.tie_breaker[rows.start : rows.stop] = np.array(hashes) * _TIE_SCALE
             found[found == 0] = rows if len(new) == len(unknown) else self.find(unknown)
         return found
 
-    def best(self, rows: Rows, scores: Numbers, count: int, ordered: bool = True) -> Rows:
-        """The positions of the `count` highest scores, best first if `ordered`."""
-        merits = scores + self.tie_breaker.take(rows)
-        if len(rows) <= count:
-            return merits.argsort()[::-1]
-        places = merits.argpartition(-count)[-count:]
-        return places.take(merits.take(places).argsort())[::-1] if ordered else places
+    def of_hashes(self, hashes: list[int]) -> Rows:
+        """Like `find`, from the ids' `item_hash`."""
+        known, rows = self._sorted
+        places = known.searchsorted(hashes, "right") - 1
+        stored = (rows.take(places) * (known.take(places) == hashes)).tolist()
+        return np.fromiter(map(self._by_hash.get, hashes, stored), np.intp, len(hashes))
+
+    def dump(self) -> Any:
+        hashes = np.array(self.hashes)
+        order = hashes.argsort(kind="stable")
+        return mapped.packed(self.ids), hashes, hashes.take(order), order
+
+    def restore(self, dumped: Any) -> None:
+        ids, hashes, ascending, order = dumped
+        self.ids, self._sorted = msgspec.msgpack.decode(ids), (ascending, order)
+        self.hashes = array("q", hashes.tobytes())
+        self.tie_breaker = grown(hashes * _TIE_SCALE, len(hashes) * 9 // 8 + 1024, 0)
+        for start in range(1, len(self.ids), _STEP):
+            self.rows.update(zip(self.ids[start : start + _STEP], count(start)))
+
+    def best(self, rows: Rows, scores: Numbers, count: int) -> Rows:
+        """The positions of the `count` highest scores, best first."""
+        return kernels.best_places(rows, np.asarray(scores, np.float64), self.tie_breaker, count)
 
 
 class Marks:
@@ -78,12 +103,6 @@ def item_hash(id: str) -> int:
     """A short hash, the same in every process."""
     digest = blake2b(id.encode(errors="surrogatepass"), digest_size=HASH_BYTES).digest()
     return int.from_bytes(digest)
-
-
-def distinct(rows: Rows) -> Rows:
-    """`np.unique` at a third of its cost. Sorts its argument."""
-    rows.sort()
-    return np.concatenate([rows[:1], rows[1:][rows[1:] != rows[:-1]]])
 
 
 def grown(array: NDArray[_T], size: int, fill: float) -> NDArray[_T]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain, pairwise
+from typing import Any
 from zlib import crc32
 
 import numpy as np
@@ -35,6 +36,16 @@ class Labels:
         for number, new in self._grouped(rows, places, numbers):
             self._set(number, np.concatenate([self.members[number], new]))
         return places, numbers
+
+    def dump(self) -> Any:
+        return self.names, self.sizes, np.concatenate(self.members)
+
+    def restore(self, dumped: Any) -> None:
+        names, sizes, members = dumped
+        self.names, self.sizes = list(names), sizes.copy()
+        self.numbers = {name: number for number, name in enumerate(names) if number}
+        ends = sizes.astype(np.intp).cumsum().tolist()
+        self.members = [members[start:end] for start, end in pairwise([0, *ends])]
 
     def _set(self, number: int, rows: Rows) -> None:
         self.members[number] = rows

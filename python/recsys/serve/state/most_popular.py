@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from recsys.serve.state.item_rows import NO_ROWS, Mask, Numbers, Rows, distinct
+from recsys.kernels import union
+from recsys.serve.state.item_rows import NO_ROWS, Mask, Numbers, Rows
 from recsys.serve.state.popularity import HALF_LIVES, Popularity
 
 _KEPT, _ORDERS = 120, 64
@@ -55,8 +56,8 @@ class MostPopular:
     def _admit(self, rows: Rows) -> None:
         self._orders.clear()
         if len(rows):
-            rows = distinct(np.concatenate([self._pool, rows]))
+            rows = union([self._pool, rows])
             costs = -(self._popularity.logs(rows).T + self._popularity.items.tie_breaker.take(rows))
             places = costs.argpartition(min(_KEPT, len(rows) - 1))[:, :_KEPT]
             self._top = rows.take(places)
-            self._pool = distinct(self._top.flatten())
+            self._pool = union([self._top.ravel()])

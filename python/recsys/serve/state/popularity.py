@@ -5,6 +5,7 @@ from typing import get_args
 
 import numpy as np
 
+from recsys.kernels import popularity_signals
 from recsys.serve.state.item_rows import ItemRows, Numbers, Rows, grown
 from recsys.settings.ranking import HalfLife
 
@@ -12,8 +13,8 @@ HALF_LIVES: tuple[HalfLife, ...] = get_args(HalfLife)
 _DAY = 86400
 _SECONDS = np.array([300, 1800, 3 * 3600, _DAY, 7 * _DAY, 60 * _DAY, 3650 * _DAY], np.float64)
 _DAILY = HALF_LIVES.index("1d")
-_ONE_USER = (_SECONDS[-1] > _SECONDS).astype(np.float32)
-_FLOORS = np.where(_ONE_USER, 0, -60)
+#: Added to an item's longest count, so that a few users do not make it a rising one.
+_PRIOR = 5
 
 
 class Popularity:
@@ -31,6 +32,7 @@ class Popularity:
         #: The row of each action, in order of arrival.
         self.touched = array("i")
         self.now = -1e18
+        self._now_levels = self.now / _SECONDS
         self.grow()
 
     def grow(self) -> None:
@@ -42,11 +44,12 @@ class Popularity:
             np.logaddexp2.at(self._levels[:, column], rows, times / seconds)
         np.minimum.at(self.firsts, rows, times)
         self.now = max(self.now, float(times.max()))
+        self._now_levels = self.now / _SECONDS
         self.touched.frombytes(rows.astype(np.int32).tobytes())
 
     def logs(self, rows: Rows) -> Numbers:
         """log2 of the decayed counts: a column for each half-life."""
-        return self._levels.take(rows, axis=0) - self.now / _SECONDS
+        return self._levels.take(rows, axis=0) - self._now_levels
 
     def totals(self, rows: Rows) -> Numbers:
         """The counts at the longest half-life."""
@@ -59,11 +62,7 @@ class Popularity:
         One user is no trend, so all but the longest count leave one out. Otherwise the first click
         after a quiet night would be the most popular thing on the site.
         """
-        # At its floor a count is as good as 0. Far below, exp2 would leave its fast path.
-        counts = np.exp2(np.maximum(self.logs(rows), _FLOORS, dtype=np.float32))
-        counts -= _ONE_USER
-        rising = counts[:, _DAILY : _DAILY + 1] / (counts[:, -1:] + 5)
-        return np.concatenate([np.log1p(counts), rising], axis=1, dtype=np.float64)
+        return popularity_signals(self._levels, self._now_levels, _DAILY, _PRIOR, rows)
 
     def counted(self, rows: Rows) -> Rows:
         """Those that anyone has acted on."""

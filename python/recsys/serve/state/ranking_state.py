@@ -2,11 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 
 from recsys.events.items import Item
 from recsys.model.model import Model
+from recsys.score import TermIndex
 from recsys.serve.blend import Blend
 from recsys.serve.state.baskets import Baskets
 from recsys.serve.state.catalogue import Catalogue
@@ -15,15 +18,13 @@ from recsys.serve.state.embedding import Embedding
 from recsys.serve.state.first_readers import FirstReaders
 from recsys.serve.state.item_rows import ItemRows, Marks, Mask, Rows
 from recsys.serve.state.most_popular import MostPopular
-from recsys.serve.state.next_items import NextItemRules
+from recsys.serve.state.next_items import NextItemRules, hashed
 from recsys.serve.state.popularity import Popularity
 from recsys.serve.state.scope import Scopes
 from recsys.store.trends import Actions
 
 #: An item stops being brand-new once this many users have acted on it.
 _ESTABLISHED = 10
-#: Actions taken in at once, which bounds the memory of pairing them.
-_STEP = 100_000
 #: Seconds. Partitions and clocks differ by less than this in the normal course of things.
 _LATE = 300
 #: The most actions that a request may have to look through to update the most popular items.
@@ -33,16 +34,25 @@ _UNSETTLED = 2000
 class RankingState:
     """Not safe to share between threads without a lock."""
 
-    def __init__(self, dense: DenseVectors | None = None, synced: bool = False) -> None:
-        self.items = ItemRows()
+    def __init__(
+        self, dense: DenseVectors | None = None, synced: bool = False, checkpoint: Any = None
+    ) -> None:
+        """`checkpoint` is from `dump_catalogue`. It is only read, so states can share one."""
+        self.items, self.checkpoint = ItemRows(), checkpoint
         self.catalogue = Catalogue(self.items, synced)
+        self.content = Content(self.items, dense or DenseVectors())
+        if checkpoint:
+            with ThreadPoolExecutor(1) as pool:  # The terms need no GIL.
+                terms = pool.submit(TermIndex.from_arrays, *checkpoint["terms"])
+                self.items.restore(checkpoint["items"])
+                self.catalogue.restore(checkpoint["catalogue"])
+                self.content.terms = terms.result()
         self.popularity = Popularity(self.items)
         self.most_popular = MostPopular(self.popularity)
         self.rules = NextItemRules()
         self.baskets = Baskets(self.items)
         #: How many actions have been taken in, which bounds the memory that they take.
         self.held = 0
-        self.content = Content(self.items, dense or DenseVectors())
         self.first_readers = FirstReaders(self.content, self.popularity)
         self.embedding: Embedding | None = None
         self.blend = Blend()
@@ -53,13 +63,20 @@ class RankingState:
         #: The lists in Redis, by name and channel, whose items have been added to this state.
         self.discovered_lists: set[tuple[str, str | None]] = set()
         self._brand_new: tuple[list[int], list[float]] | None = None
-        self._counted: set[int] = set()
         self.scopes = Scopes(self.catalogue, self.popularity, self.visited)
         self.marks = Marks(self.items)
 
     @property
     def model(self) -> Model | None:
         return self.embedding.model if self.embedding else None
+
+    def dump_catalogue(self) -> Any:
+        """For `mapped.save`. The state must have been given items, and nothing else."""
+        return {
+            "items": self.items.dump(),
+            "catalogue": self.catalogue.dump(),
+            "terms": self.content.terms.to_arrays(),
+        }
 
     def item(self, id: str) -> Item | None:
         item = self.catalogue.by_row.get(self.items.rows.get(id, 0))
@@ -87,29 +104,23 @@ class RankingState:
     def observe(self, actions: Actions) -> None:
         """Take in actions, in any order. Outside baskets, only a user's first on an item counts."""
         rows, times = self.add(actions.items), np.array(actions.times, np.float64)
-        for channel, row in set(zip(actions.channels, rows.tolist(), strict=True)):
-            self.add_to_channel(channel, row)
+        self._observe_channels(actions.channels, rows)
         order, self._brand_new = times.argsort(kind="stable"), None
         # The lines of a basket have no order, so they make no next-item rules.
-        in_sequence = self._observe_baskets(actions, rows, order)
-        for start in range(0, len(order), _STEP):
-            part = order[start : start + _STEP]
-            users = [actions.users[place] for place in part.tolist()]
-            first = list(map(self._first, zip(users, rows.take(part).tolist(), strict=True)))
-            if len(part := part[first]):
-                self.late += int(times.take(part).searchsorted(self.popularity.now - _LATE))
-                self.popularity.observe(rows.take(part), times.take(part))
-            if len(part := part[in_sequence.take(part)]):
-                self.held += len(part)
-                users = [actions.users[place] for place in part.tolist()]
-                self.rules.observe(users, rows.take(part), times.take(part))
+        in_sequence, users = self._observe_baskets(actions, rows, order), hashed(actions.users)
+        if len(order := order[self.rules.firsts(users.take(order), rows.take(order))]):
+            self.late += int(times.take(order).searchsorted(self.popularity.now - _LATE))
+            self.popularity.observe(rows.take(order), times.take(order))
+        order = order[in_sequence.take(order)]
+        self.held += len(order)
+        self.rules.observe(users.take(order), rows.take(order), times.take(order))
         self.most_popular.settle(beyond=_UNSETTLED)
 
-    def add_to_channel(self, channel: str, row: int) -> None:
-        """Remember that the item was acted on in the channel."""
-        if row not in self.visited[channel]:
-            self.visited[channel].add(row)
-            self.scopes.note([row])
+    def add_to_channel(self, channel: str, rows: list[int]) -> None:
+        """Remember that the items were acted on in the channel."""
+        if new := set(rows) - self.visited[channel]:
+            self.visited[channel] |= new
+            self.scopes.note(list(new))
 
     def edit(self, items: Sequence[Item]) -> None:
         if latest := {item.id: item for item in items}:
@@ -140,6 +151,13 @@ class RankingState:
             self._brand_new = rows.tolist(), (-self.catalogue.published.take(rows)).tolist()
         return self._brand_new
 
+    def _observe_channels(self, channels: list[str], rows: Rows) -> None:
+        by_channel = defaultdict(list)
+        for channel, row in zip(channels, rows.tolist(), strict=True):
+            by_channel[channel].append(row)
+        for channel, acted_on in by_channel.items():
+            self.add_to_channel(channel, acted_on)
+
     def _observe_baskets(self, actions: Actions, rows: Rows, order: Rows) -> Mask:
         """Take in the purchases. For each action, whether it shares no basket with another."""
         alone = np.ones(len(rows), bool)
@@ -152,11 +170,3 @@ class RankingState:
             )
             self.held += len(places)
         return alone
-
-    def _first(self, pair: tuple[str, int]) -> bool:
-        # Hashes take less memory than the pairs, and at 64 bits they do not collide in a window.
-        key = hash(pair)
-        if key in self._counted:
-            return False
-        self._counted.add(key)
-        return True

@@ -9,10 +9,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from msgspec import Struct
 
+from recsys.kernels import union
 from recsys.serve.state.catalogue import Catalogue
 from recsys.serve.state.columns import Selector
 from recsys.serve.state.embedding import Embedding
-from recsys.serve.state.item_rows import NO_ROWS, Mask, Rows, distinct
+from recsys.serve.state.item_rows import NO_ROWS, Mask, Rows
 from recsys.serve.state.most_popular import MostPopular
 from recsys.serve.state.popularity import Popularity
 
@@ -153,7 +154,7 @@ class Scopes:
             if len(self._scopes) >= _SCOPES:
                 del self._scopes[next(iter(self._scopes))]
         elif behind := self.changes - scope.position:
-            rows = distinct(np.array(self._log[-behind:], np.intp))
+            rows = union([np.array(self._log[-behind:], np.intp)])
             passed = self._passes(filters, rows)
             scope.update(rows, passed & scope.test(rows) if scope.test else passed)
         scope.position = self.changes

@@ -12,13 +12,14 @@ import logging
 import threading
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from recsys.errors import RecsysError, UnavailableError
 from recsys.events.actions import vocabulary
 from recsys.events.items import Item, merge_edits
 from recsys.logs.control import ControlLog
 from recsys.logs.import_records import Undone, is_synced
-from recsys.serve.state import takedowns
+from recsys.serve.state import checkpoint, takedowns
 from recsys.serve.state.encoding import Encoding
 from recsys.serve.state.ranking_state import RankingState
 from recsys.settings import Settings
@@ -35,6 +36,8 @@ _TICK = 0.2
 _BACKLOG = 50_000
 #: After loading the window, rest this many times as long, so that a flood leaves time to serve.
 _REST = 4
+#: The least time between two checkpoints of the catalogue.
+_CHECKPOINT_SECONDS = 300
 
 
 class StateSync:
@@ -56,6 +59,9 @@ class StateSync:
         self._edited = 0
         #: The epoch in which Redis is known to have every takedown.
         self._epoch: bytes | None = None
+        #: The epoch in which the whole catalogue was last read.
+        self._loaded_epoch: bytes | None = None
+        self._checkpoint_after = 0.0
         #: The items whose last change waits for that.
         self._held_back: set[str] = set()
         self._position: trends.Position | None = None
@@ -64,7 +70,9 @@ class StateSync:
         self._closed = threading.Event()
         model, dense = settings.text.model, self.state.content.dense
         self._encoding = Encoding(model, self.store, dense) if model else None
-        self._refresh()
+        with ThreadPoolExecutor(1) as pool:  # Most of loading a model needs no GIL.
+            pool.submit(self._live.refresh)
+            self._refresh()
         if self._encoding:
             self._encoding.start()
         self._thread = threading.Thread(target=self._keep, name="recsys-mirror", daemon=True)
@@ -174,6 +182,8 @@ class StateSync:
                 self._live.refresh()
                 self._reload(synced, from_memory=False)
                 self._undos = undos
+            elif self._position is None or self._wants_checkpoint():
+                self._reload(synced, from_memory=False)
             elif synced != self.state.catalogue.synced or (
                 (self._stale or worn) and time.monotonic() >= self._rested
             ):
@@ -192,26 +202,50 @@ class StateSync:
 
     def _reload(self, synced: bool, from_memory: bool = True) -> None:
         """Build a state from the whole window, in order of time, while the old one serves."""
-        started, state = time.monotonic(), RankingState(self.state.content.dense, synced)
+        started = time.monotonic()
+        state, edited = (self._copy_catalogue if from_memory else self._load_catalogue)(synced)
         actions, position = trends.window(self.store)
         state.observe(actions.plausible(state.popularity.now))
         self._loaded = state.held
-        state.use(self._live.model)
-        # From memory: if Redis has lost the catalogue, takedowns hold until it is rebuilt.
-        # After an undo, memory holds items that are gone.
-        with self.lock:
-            items = list(self.state.catalogue.by_row.values()) if from_memory else []
-            edited = self._edited if from_memory else 0
-        state.edit(items)
+        state.use(self._live.model if self._position else self._live.refresh())
         for name in list(self.state.catalogue.columns.built):
             state.catalogue.columns.find(name)  # Here, and not while a request waits.
         edited = self._edit(state, edited)
         with self.lock:
-            self._edited = self._edit(state, edited)
-            if (self._position is None or not from_memory) and self._epoch is None:
-                raise UnavailableError("the catalogue is being filled anew; try again")
+            edited = self._edit(state, edited)
+            if not from_memory:
+                if self._epoch is None:
+                    raise UnavailableError("the catalogue is being filled anew; try again")
+                self._loaded_epoch = self._epoch
             self.state, self._position, self._stale, self._heads = state, position, False, None
+            self._edited = edited
         self._rested = time.monotonic() + _REST * (time.monotonic() - started)
+
+    def _copy_catalogue(self, synced: bool) -> checkpoint.Loaded:
+        """From memory: if Redis has lost the catalogue, takedowns hold until it is rebuilt."""
+        with self.lock:
+            old, edited = self.state, self._edited
+            items = list(old.catalogue.by_row.edited.values())
+        state = RankingState(old.content.dense, synced, old.checkpoint)
+        state.edit(items)
+        return checkpoint.Loaded(state, edited)
+
+    def _load_catalogue(self, synced: bool) -> checkpoint.Loaded:
+        """From Redis: at the start, for a new checkpoint, and after an undo has removed items."""
+        self._checkpoint_after = time.monotonic() + _CHECKPOINT_SECONDS
+        loaded = checkpoint.load(self.store, synced, len(self._control.records(Undone)))
+        if self._epoch != catalogue.epoch(self.store):
+            self._epoch = None
+        dense = self.state.content.dense  # The encoder's thread fills it.
+        dense.take_over(loaded.state.content.dense)
+        loaded.state.content.dense = dense
+        return loaded
+
+    def _wants_checkpoint(self) -> bool:
+        """Only while memory holds nothing that Redis has lost, since it is made from Redis."""
+        in_step = self._epoch is not None and self._epoch == self._loaded_epoch
+        due = checkpoint.is_due(self.state) and time.monotonic() >= self._checkpoint_after
+        return in_step and due
 
     def _fail(self, error: RecsysError) -> None:
         if self.problem is None and self._position is not None:

@@ -1,0 +1,47 @@
+//! The arithmetic of a blended list: tallies, signals and the top k.
+//!
+//! Items are row numbers into arrays that Python owns. Python also decides what is recalled, and
+//! gives every weight and constant. A row outside an array is a bug there, and panics.
+
+pub mod rules;
+pub mod signals;
+
+/// Which rows a request may get.
+#[derive(Clone, Copy)]
+pub struct Allowed<'a> {
+    pub eligible: &'a [bool],
+    pub blocked: Option<&'a [bool]>,
+}
+
+impl Allowed<'_> {
+    pub fn has(&self, row: usize) -> bool {
+        self.eligible[row] && !self.blocked.is_some_and(|blocked| blocked[row])
+    }
+}
+
+/// The places of the `count` greatest merits, best first.
+pub fn top(merits: impl Iterator<Item = (f64, usize)>, count: usize) -> Vec<usize> {
+    // Integers in the order of the floats compare faster.
+    let key = |merit: f64| {
+        let bits = merit.to_bits() as i64;
+        !(bits ^ ((bits >> 63) as u64 >> 1) as i64)
+    };
+    let mut keyed = Vec::with_capacity(merits.size_hint().1.unwrap_or(0));
+    keyed.extend(merits.map(|(merit, place)| (key(merit), place)));
+    if keyed.len() > count {
+        keyed.select_nth_unstable_by_key(count, |each| each.0);
+        keyed.truncate(count);
+    }
+    keyed.sort_unstable_by_key(|each| each.0);
+    keyed.into_iter().map(|(_, place)| place).collect()
+}
+
+/// Eight sums side by side, which the compiler can keep in vector registers.
+fn dot(a: &[f32], b: &[f32]) -> f32 {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
+    let mut sums = [0.0; 8];
+    for (a, b) in a.iter().zip(b) {
+        (0..8).for_each(|lane| sums[lane] += a[lane] * b[lane]);
+    }
+    sums.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
+}
