@@ -60,7 +60,7 @@ def import_items(
 
 def imports() -> list[Import]:
     """The imports of events and items that have not been undone, oldest first."""
-    return list_imports(load().home)
+    return list_imports(load())
 
 
 def undo_import(id: int) -> "UndoReport":
@@ -124,7 +124,7 @@ def run_import(
 
     if hints.action is not None and not 0 < len(hints.action.strip()) <= 100:
         raise InputError("--action takes a name of 1 to 100 characters, such as purchase")
-    if not dry_run and any(each.state == "undoing" for each in list_imports(settings.home)):
+    if not dry_run and any(each.state == "undoing" for each in list_imports(settings)):
         from recsys.maintenance.undo import finish_undos
 
         finish_undos(settings)

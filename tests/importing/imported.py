@@ -30,7 +30,7 @@ class Folder:
         return import_items(self.settings, sources, ReadOptions(mapping or {}), **options)
 
     def undo(self, id):
-        with open_ledger(self.settings.home) as ledger:
+        with open_ledger(self.settings) as ledger:
             [undone] = [each for each in ledger.imports() if each.id == id]
             retract(self.settings, ledger, undone)
             mark_undone(ledger, id)

@@ -120,7 +120,7 @@ def test_any_imports_and_undos_equal_the_surviving_imports_alone(tmp_path, monke
                 command()
             else:
                 surviving_edit = False
-            listed = [each.id for each in list_imports(folder.settings.home)]
+            listed = [each.id for each in list_imports(folder.settings)]
             new = [id for id in listed if id not in surviving]
             if new:
                 surviving[new[0]] = step

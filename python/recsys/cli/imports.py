@@ -10,7 +10,7 @@ def imports(*, json: bool = False) -> None:
     from recsys.settings import load
 
     settings = load()
-    found = list_imports(settings.home)
+    found = list_imports(settings)
     rows = [
         {
             "id": each.id,

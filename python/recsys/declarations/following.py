@@ -17,6 +17,7 @@ from urllib.parse import quote
 
 from recsys.declarations.job import Erasure, Job
 from recsys.declarations.refill import lost_partitions
+from recsys.logs import sites
 from recsys.logs.control import ControlLog
 from recsys.logs.pending_erasures import earliest_tokens, pending_erasures
 from recsys.settings import Settings
@@ -50,6 +51,7 @@ class ControlFollower:
         name = quote(self._job.name, safe="")
         with locks.exclusive(self._settings, f"erasures/job-{name}"):
             self._control.sync()
+            sites.join(self._settings)
             revision, ids = self._control.revision(), [_NO_ERASURE, *self._control.erasure_ids()]
             marks, merged = zip(*fence.control_marks(self._store, self._job.name), strict=True)
             if set(marks) != {ids[-1]}:

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from msgspec.structs import replace
 
 from recsys.errors import StoreError, UnavailableError
-from recsys.logs import partitions
+from recsys.logs import partitions, sites
 from recsys.logs.feed import Feed
 from recsys.logs.inputs import INPUTS
 from recsys.logs.own import INPUT_LOGS, OwnLog
@@ -45,6 +45,7 @@ def check_before_posting(settings: Settings, store: Store) -> None:
     """Refuse another installation's Redis, and notice a data folder that is behind its Redis."""
     with suppress(UnavailableError, OSError):
         claim(store)
+        sites.join(settings)
         cursors = [shard for job in jobs.known(store) for shard in fence.cursors(store, job.name)]
         for name in INPUT_LOGS:
             own = OwnLog(settings.home, name)

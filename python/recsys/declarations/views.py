@@ -8,7 +8,7 @@ import duckdb
 import pyarrow as pa
 from msgspec.structs import asdict, replace
 
-from recsys.analytics.dimensions.lookup import drop_histories
+from recsys.analytics.dimensions.histories import drop_histories
 from recsys.analytics.figures import loaded_views
 from recsys.analytics.history import without_repeats
 from recsys.analytics.sql import reading, rows

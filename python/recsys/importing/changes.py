@@ -10,8 +10,8 @@ from typing import TypeVar
 
 import msgspec
 
+from recsys.importing.destinations import Destination
 from recsys.importing.ledger import ImportLedger
-from recsys.logs.own import OwnLog
 
 Value = TypeVar("Value")
 _CHUNK = 20_000
@@ -19,7 +19,7 @@ _CHUNK = 20_000
 
 def append_changes(
     ledger: ImportLedger,
-    log: OwnLog,
+    log: Destination,
     scope: str,
     rows: Iterable[tuple[str, Value]],
     change: Callable[[str, Value, bytes | None], object],
@@ -38,9 +38,8 @@ def append_changes(
             with database:
                 doubt = "UPDATE known SET value = x'' WHERE scope = ? AND key = ?"
                 database.executemany(doubt, [(scope, key) for key in changed if key in known])
-            log.append(
-                [msgspec.json.encode(change(key, values[key], known.get(key))) for key in changed]
-            )
+            records = [change(key, values[key], known.get(key)) for key in changed]
+            log.append(msgspec.json.Encoder().encode_lines(records))
             with database:
                 remember = "INSERT OR REPLACE INTO known VALUES (?, ?, ?)"
                 database.executemany(remember, [(scope, key, stored[key]) for key in changed])

@@ -45,7 +45,7 @@ def import_events(
     """Append to the events log the rows that are new. A source that fails adds nothing."""
     actions, total, digest = vocabulary(settings), Tally(), hashlib.blake2b(digest_size=16)
     control = ControlLog(settings)
-    with open_ledger(settings.home, copy=dry_run) as ledger:
+    with open_ledger(settings, copy=dry_run) as ledger:
         id, aliases = ledger.begin("events", source_name(sources)), Aliases(ledger.database)
 
         def read(source: Source, stats: ImportStats, tally: Tally) -> Iterator[pa.RecordBatch]:

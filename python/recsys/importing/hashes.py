@@ -33,7 +33,7 @@ def import_hashes(
     settings: Settings, sources: Sequence[Source], progress: Progress = quiet
 ) -> ImportReport:
     """Append the items and interests that are new or changed. A row is an item, or an interest."""
-    with open_ledger(settings.home) as ledger:
+    with open_ledger(settings) as ledger:
 
         def take(source: Source, stats: ImportStats) -> tuple[int, int]:
             if not source.is_redis:
@@ -45,7 +45,9 @@ def import_hashes(
                     for id, title, tags in batch
                 ]
                 rows = ((item.id, item) for item in items)
-                changes = append_changes(ledger, ledger.articles, "hashes", rows, _edit)
+                changes = append_changes(
+                    ledger, ledger.destination("articles"), "hashes", rows, _edit
+                )
                 read, added = read + len(items), added + sum(changes)
                 progress(f"Reading {source.name}", read, 0.0)
             for batch in _weighted(settings, source, "user:", "activity", stats):
@@ -57,7 +59,7 @@ def import_hashes(
                 weights = ((key, event.value) for key, event in events.items())
                 changes = append_changes(
                     ledger,
-                    ledger.events,
+                    ledger.destination("events"),
                     "interests",
                     weights,
                     lambda key, *_, new=events: new[key],

@@ -61,7 +61,7 @@ def import_items(
     With `sync`, the sources are the whole catalogue, and the items that they lack are taken off
     the lists. That needs `force` if those are over half, or if a row was rejected.
     """
-    with open_ledger(settings.home, copy=dry_run) as ledger, closing(StagedItems()) as staged:
+    with open_ledger(settings, copy=dry_run) as ledger, closing(StagedItems()) as staged:
         numbers = count()
 
         def take(source: Source, stats: ImportStats) -> tuple[int, int]:
@@ -219,11 +219,11 @@ def follow_hidden(settings: Settings, source: str) -> int:
         for fault in stats.rejected if stats.columns else ["it is empty, without a header"]:
             log.warning("%s: %s; no item is shown again until that is mended", each.name, fault)
             whole = False
-    with open_ledger(settings.home) as ledger:
+    with open_ledger(settings) as ledger:
         ids, now = sorted(hidden.union(known_keys(ledger, "hidden") if whole else ())), time.time()
         edits = append_changes(
             ledger,
-            ledger.articles,
+            ledger.destination("articles"),
             "hidden",
             ((id, id in hidden) for id in ids),
             lambda id, flag, _: Item(id, now, hidden=flag),

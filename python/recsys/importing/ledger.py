@@ -1,25 +1,24 @@
 """What has been imported, in a SQLite file: to add nothing twice, and to undo an import.
 
-Records are appended to our own log in chunks, which survives a kill:
+Records are appended to their log in chunks, which survives a kill:
 
-1. With the log locked, the chunk is recorded with its offsets and its records' times.
-2. It is appended. A crash leaves a prefix of it, which others may then write behind.
-3. Its times are dropped, which marks it as settled.
+1. The chunk is recorded with the log's position and its records' times.
+2. It is appended. A crash leaves a part of it.
+3. It gets its offsets and loses its times, which marks it as settled.
 
-The next import settles a chunk that still has times, by counting how many of them the log holds
-at that position. Times are compared because erasure rewrites users. No table holds a user's id.
+The next import settles a chunk that still has times, by finding what the log holds of it. No table
+holds a user's id. On several machines the file is a copy: see `shared_ledger`.
 """
 
 import shutil
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
-import msgspec
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
@@ -27,9 +26,12 @@ from numpy.typing import NDArray
 from recsys import files
 from recsys.errors import LogError
 from recsys.importing import ledger_format, ranges
+from recsys.importing.destinations import Chunk, Destination, Landed, destination
 from recsys.importing.fingerprint import Hashes
-from recsys.logs.own import OwnLog
+from recsys.settings import Settings
+from recsys.store import locks
 
+FILE, LOCK = "ledger.sqlite", "imports/ledger"
 #: An import of items is one transaction, which keeps readers out while it is large.
 _WAIT_SECONDS = 3600
 
@@ -49,9 +51,18 @@ class Import(Struct, frozen=True):
 
 
 class ImportLedger:
-    def __init__(self, database: sqlite3.Connection, home: Path, scratch: Path) -> None:
-        self.database, self.scratch = database, scratch
-        self.events, self.articles = OwnLog(home, "events"), OwnLog(home, "articles")
+    def __init__(self, database: sqlite3.Connection, settings: Settings, scratch: Path) -> None:
+        self.database, self.scratch, self._settings = database, scratch, settings
+        self._destinations: dict[str, Destination] = {}
+
+    def destination(self, name: Literal["events", "articles"]) -> Destination:
+        if name not in self._destinations:
+            self._destinations[name] = destination(name, self._settings)
+        return self._destinations[name]
+
+    def close(self) -> None:
+        for each in self._destinations.values():
+            each.close()
 
     def imports(self) -> list[Import]:
         """Oldest first, less those that have been undone."""
@@ -91,54 +102,54 @@ class ImportLedger:
 
         It commits first. The caller's next commit settles the chunk.
         """
-        run, log = self.database.execute, self.articles if source is None else self.events
-        with log.locked() as position:
+        run, log = self.database.execute, self.destination(_input(source))
+        with log.reserved() as position:
             with self.database:
-                stored = None if hashes is None else hashes.astype("<i8").tobytes()
-                offsets = np.array([position, position + len(times)], "<i8").tobytes()
-                row = [source, stored, log.partition, offsets]
-                chunk = run("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?)", row).lastrowid
-                intent = [chunk, position, times.astype("<f8").tobytes()]
+                row = [source, None if hashes is None else hashes.astype("<i8").tobytes()]
+                id = run("INSERT INTO chunks VALUES (NULL, ?, ?, NULL, NULL)", row).lastrowid or 0
+                intent = [id, position, times.astype("<f8").tobytes()]
                 run("INSERT INTO unsettled VALUES (?, ?, ?)", intent)
-            log.append(lines)
-        run("DELETE FROM unsettled")
+            self._place(id, log.append(lines, Chunk(id, position)))
 
     def settle(self) -> None:
         """Cut a chunk that a kill interrupted down to the records that reached the log."""
         run = self.database.execute
-        query = "SELECT chunk, source, position, times FROM unsettled JOIN chunks ON chunk = id"
+        query = (
+            "SELECT id, source, hashes, position, times FROM unsettled JOIN chunks ON chunk = id"
+        )
         with self.database:
-            for chunk, source, position, times in run(query).fetchall():
-                log = self.articles if source is None else self.events
-                count = _landed(log, position, np.frombuffer(times, "<f8").tolist())
-                offsets = ranges.pack(np.arange(position, position + count))
-                # A kill may have made the log begin a new partition there.
-                cut = "SET hashes = substr(hashes, 1, ?), offsets = ?, partition = ? WHERE id = ?"
-                run(f"UPDATE chunks {cut}", [8 * count, offsets, log.partition_at(position), chunk])
-                run("DELETE FROM chunks WHERE id = ? AND NOT ?", [chunk, count])
-            run("DELETE FROM unsettled")
+            for id, source, hashes, position, times in run(query).fetchall():
+                log = self.destination(_input(source))
+                landed = log.find(Chunk(id, position), np.frombuffer(times, "<f8").tolist())
+                kept = hashes and np.frombuffer(hashes, "<i8")[landed.rows].tobytes()
+                run("UPDATE chunks SET hashes = ? WHERE id = ?", [kept, id])
+                self._place(id, landed)
+                run("DELETE FROM chunks WHERE id = ? AND NOT ?", [id, len(landed.rows)])
+
+    def _place(self, id: int, landed: Landed) -> None:
+        run, row = self.database.execute, [landed.partition, ranges.pack(landed.offsets), id]
+        run("UPDATE chunks SET partition = ?, offsets = ? WHERE id = ?", row)
+        run("DELETE FROM unsettled WHERE chunk = ?", [id])
 
 
-def _landed(log: OwnLog, position: int, times: list[float]) -> int:
-    reader, count = log.open("", position), 0
-    while count < len(times) and (chunk := reader.read(position + len(times))):
-        for line in chunk.lines:
-            if msgspec.json.decode(line).get("time") != times[count]:
-                return count
-            count += 1
-    return count
+def _input(source: int | None) -> Literal["events", "articles"]:
+    return "articles" if source is None else "events"
 
 
 def folder(home: Path) -> Path:
     return home / "imports"
 
 
+def connect(path: Path | str) -> sqlite3.Connection:
+    return sqlite3.connect(path, _WAIT_SECONDS)
+
+
 @contextmanager
-def exclusive(home: Path) -> Iterator[Path]:
+def exclusive(settings: Settings) -> Iterator[Path]:
     """Imports take turns. Each starts with an empty scratch folder, and leaves none."""
-    files.private_folder(home)
+    home = files.private_folder(settings.home)
     scratch = files.private_folder(folder(home)) / "scratch"
-    with files.locked(folder(home) / "lock"):
+    with locks.exclusive(settings, LOCK):
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir()
         try:
@@ -149,29 +160,40 @@ def exclusive(home: Path) -> Iterator[Path]:
             shutil.rmtree(scratch)
 
 
+def _stored(settings: Settings) -> AbstractContextManager[sqlite3.Connection]:
+    if settings.control:
+        from recsys.importing import shared_ledger
+
+        return shared_ledger.connect(settings)
+    return closing(connect(folder(settings.home) / FILE))
+
+
+def _exists(settings: Settings) -> bool:
+    return bool(settings.control) or (folder(settings.home) / FILE).exists()
+
+
 @contextmanager
-def open_ledger(home: Path, *, copy: bool = False) -> Iterator[ImportLedger]:
-    """A `copy` is temporary: it changes nothing in the data folder."""
-    path = folder(home) / "ledger.sqlite"
+def open_ledger(settings: Settings, *, copy: bool = False) -> Iterator[ImportLedger]:
+    """A `copy` is temporary: it changes nothing in the ledger."""
     with ExitStack() as stack:
         enter = stack.enter_context
-        scratch = Path(enter(TemporaryDirectory())) if copy else enter(exclusive(home))
-        database = enter(closing(sqlite3.connect("" if copy else path, _WAIT_SECONDS)))
-        if copy and path.exists():
-            with closing(sqlite3.connect(path, _WAIT_SECONDS)) as original:
+        scratch = Path(enter(TemporaryDirectory())) if copy else enter(exclusive(settings))
+        database = enter(closing(connect("")) if copy else _stored(settings))
+        if copy and _exists(settings):
+            with _stored(settings) as original:
                 original.backup(database)
-        ledger_format.migrate(database, path)
-        ledger = ImportLedger(database, home, scratch)
+        ledger_format.migrate(database, folder(settings.home) / FILE)
+        ledger = enter(closing(ImportLedger(database, settings, scratch)))
         ledger.settle()
         yield ledger
 
 
-def list_imports(home: Path) -> list[Import]:
-    """Changes nothing in the data folder."""
-    if not (path := folder(home) / "ledger.sqlite").exists():
+def list_imports(settings: Settings) -> list[Import]:
+    """Changes nothing in the ledger."""
+    if not _exists(settings):
         return []
-    with closing(sqlite3.connect(path, _WAIT_SECONDS)) as database:
+    with _stored(settings) as database:
         if ledger_format.version(database) == ledger_format.FORMAT_VERSION:
-            return ImportLedger(database, home, Path()).imports()
-    with open_ledger(home, copy=True) as ledger:
+            return ImportLedger(database, settings, Path()).imports()
+    with open_ledger(settings, copy=True) as ledger:
         return ledger.imports()

@@ -73,14 +73,14 @@ def import_vectors(
     if report.failed:
         faulty = [each for each in report.sources if not each.read]
         return ImportReport(0, 0, report.rejected, faulty, note="No model was published.")
-    with exclusive(settings.home):
+    with exclusive(settings):
         return _publish(settings, join(parts["items"]), join(parts["users"]), report)
 
 
 def forget(settings: Settings) -> None:
     """Clear erased users from what imports keep: waiting vectors, and a killed import's files."""
     if folder(settings.home).exists():
-        with exclusive(settings.home):
+        with exclusive(settings):
             files.remove_temporary_files(folder(settings.home))
             if (waiting := _waiting(settings)).exists():
                 ids = stored.decode(waiting.read_bytes()).ids
@@ -96,6 +96,11 @@ def _publish(
     users = users.without(ControlLog(settings).erased(users.ids))
     if not items.ids:
         if not live or _width(live.items) != _width(users):
+            if settings.control:
+                raise InputError(
+                    f"no item vectors of {_width(users)} dimensions are live; on several machines,"
+                    " import those first, or both together"
+                )
             files.write_atomically(waiting, b"".join(stored.encode(users)))
             note = f"item vectors of {_width(users)} dimensions: import those next."
             return replace(report, note=f"The {len(users.ids):,} user vectors wait for {note}")

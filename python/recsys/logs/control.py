@@ -108,6 +108,17 @@ class ControlLog:
                 cls._kept_open = found
             return found
 
+    @classmethod
+    def scrubbed_lines(cls, settings: Settings, without: str | None = None) -> list[bytes]:
+        """The whole log, with no erased id in a merge, and none of the records with this tag."""
+        (log := super().__new__(cls))._start(open_storage(settings))
+        lines = dict(log.storage.read())
+        for number, line in lines.items():
+            log._read(number, msgspec.json.decode(line))
+        gone = {number: _Destroyed() for number, _ in log._others[without or ""]}
+        replaced = {n: msgspec.json.encode(each) for n, each in (log._ended_merges | gone).items()}
+        return [*(lines | replaced).values()]
+
     def _start(self, storage: ControlStorage) -> None:
         self.storage = storage
         self._mutex = threading.Lock()

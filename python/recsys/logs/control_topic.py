@@ -14,14 +14,15 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, TopicCollection, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka import admin as kafka_admin
 
 from recsys.errors import LogError, MissingLogError, SettingsError, UnavailableError
 from recsys.events.chunks import Chunk
 from recsys.logs.kafka import KafkaLog, client_settings, partition_number
+from recsys.logs.kafka_consumer import PartitionConsumer
 from recsys.logs.kafka_sender import KafkaSender, Keyed
-from recsys.logs.log import CHUNK_RECORDS, Extent, Reader
+from recsys.logs.log import Extent, Reader
 from recsys.settings import Settings
 
 RECORDS, EDITS, LEDGER = _PARTITIONS = range(3)
@@ -86,7 +87,10 @@ class ControlTopic:
                 raise LogError(f"{self._where}: the topic was deleted and made again")
             return self._offsets([partition], _admin.OffsetSpec.latest())[0]
 
-    def consumer(self, partition: int, offset: int) -> "PartitionConsumer":
+    def is_empty(self) -> bool:
+        return not any(map(self.end, _PARTITIONS))
+
+    def consumer(self, partition: int, offset: int) -> PartitionConsumer:
         return PartitionConsumer(
             self._config | {"group.id": self._group}, self.name, partition, offset
         )
@@ -161,60 +165,6 @@ class ControlTopic:
 
 def _id(described: Any) -> str:
     return f"{described.topic_id.get_least_significant_bits() & 0xFFFFFFFFFFFF:012x}"
-
-
-class PartitionConsumer:
-    """Reads one partition for a caller that keeps its own position. For one thread at a time."""
-
-    def __init__(self, config: dict[str, Any], topic: str, partition: int, offset: int) -> None:
-        self._topic = topic
-        #: The offset after the last message that was read.
-        self.offset = offset
-        self._truncated = False
-        self._consumer = Consumer(
-            {"queued.max.messages.kbytes": 16384, "fetch.queue.backoff.ms": 2}
-            | config
-            | {"enable.auto.commit": False, "enable.partition.eof": True}
-            | {"auto.offset.reset": "error"}
-        )
-        self._consumer.assign([TopicPartition(topic, partition, offset)])
-
-    def arrived(self) -> Iterator[Any]:
-        """The messages that the client has fetched by now."""
-        while found := self._consumer.consume(CHUNK_RECORDS, 0):
-            yield from self._messages(found)
-
-    def waiting(self, end: int) -> Iterator[None]:
-        """Loops until the caller, or another thread, has read up to `end`."""
-        if self._truncated:
-            raise LogError(f"Kafka has lost records of the topic {self._topic}; restart recsys")
-        deadline = time.monotonic() + 2 * _TIMEOUT_SECONDS
-        while (before := self.offset) < end:
-            yield
-            if self.offset > before:
-                deadline = time.monotonic() + 2 * _TIMEOUT_SECONDS
-            elif time.monotonic() > deadline:
-                raise UnavailableError(f"Kafka sends none of the topic {self._topic}")
-            else:
-                time.sleep(0.001)
-
-    def until(self, end: int) -> Iterator[Any]:
-        """The messages below `end`, and perhaps more."""
-        for _ in self.waiting(end):
-            yield from self._messages(self._consumer.consume(CHUNK_RECORDS, 0))
-
-    def _messages(self, found: list[Any]) -> Iterator[Any]:
-        for message in found:
-            if not (error := message.error()):
-                self.offset = message.offset() + 1
-                yield message
-            elif error.code() == KafkaError._PARTITION_EOF:
-                self.offset = max(self.offset, message.offset())
-            elif error.code() == KafkaError._AUTO_OFFSET_RESET:
-                self._truncated = True
-
-    def close(self) -> None:
-        self._consumer.close()
 
 
 class EditsLog(KafkaLog):

@@ -26,10 +26,12 @@ from recsys.errors import LogError, MissingLogError, SettingsError, UnavailableE
 from recsys.events.chunks import Chunk
 from recsys.events.items import deletion
 from recsys.logs import partitions
+from recsys.logs.arrivals import Arrivals
 from recsys.logs.kafka_truncation import TruncationFinder, last_read
 from recsys.logs.known_files import KnownFiles
 from recsys.logs.known_topics import KnownTopics
 from recsys.logs.log import CHUNK_RECORDS, NO_STOP, Extent, Log, Reader
+from recsys.logs.shared_topics import SharedTopics
 from recsys.settings import Settings
 
 log = logging.getLogger("recsys")
@@ -79,7 +81,8 @@ class KafkaLog(Log):
         self._refreshing = threading.Lock()
         #: Which of READ and WRITE the topic's ACLs deny us, as of the last refresh.
         self.denied: set[str] = set()
-        self.known = KnownTopics(settings.home)
+        self.known = SharedTopics(settings) if settings.control else KnownTopics(settings.home)
+        self.arrivals = Arrivals(settings) if settings.control else None
         self._last_error = ""
         config: dict[str, Any] = {**self.config, "error_cb": self._record_error}
         try:
@@ -97,6 +100,14 @@ class KafkaLog(Log):
     def open(self, partition: str, offset: int) -> Reader:
         self._origin(partition)
         return _KafkaReader(self, partition, offset)
+
+    def present(self, number: int) -> tuple[str, Extent]:
+        """The name and the extent that a partition has now. Raises if the topic cannot be read."""
+        self._refresh()
+        if self.problem:
+            raise self.problem
+        name = next(name for name in self.current if partition_number(name) == number)
+        return name, self.extents[name]
 
     def uncommitted_ends(self) -> dict[str, int]:
         parts = {TopicPartition(self.topic, partition_number(name)): name for name in self.current}
@@ -133,12 +144,12 @@ class KafkaLog(Log):
             self._refresh(cursors=ahead)
 
     def _read_end(self, partition: str) -> int:
-        last = self.known.last_read(partitions.first_epoch(partition))
+        last = self.known.last_of(partition)
         return last.offset + 1 if last else 0
 
     def confirm(self, partition: str, newest: Message) -> bool:
         """Record how far a reader has fetched. False if it must wait before it uses the records."""
-        record, last = last_read(newest), self.known.last_read(partitions.first_epoch(partition))
+        record, last = last_read(newest), self.known.last_of(partition)
         if last and record.leader_epoch > last.leader_epoch and partition in self.current:
             self._refresh(suspect=True)
         if self.problem:
@@ -187,7 +198,7 @@ class KafkaLog(Log):
         began = time.monotonic()
         try:
             extents, current = self._epochs(suspect, cursors)
-        except LogError as problem:
+        except (LogError, UnavailableError) as problem:
             self.problem = problem
             return
         except KafkaException as failure:
@@ -216,8 +227,9 @@ class KafkaLog(Log):
         The last record that was read is looked up at the start, after an outage, and if `suspect`.
         """
         names = self._names()
+        self.known.catch_up()
         # These come before the ends, since a reader may pass an end as soon as it is known.
-        before = {name: (self.known.epochs(name)[-1], self.known.last_read(name)) for name in names}
+        before = {name: (self.known.epochs(name)[-1], self.known.last_of(name)) for name in names}
         whole = self._extents(names)
         suspect |= time.monotonic() - self._answered > _TRUST_SECONDS
         with closing(TruncationFinder(self.topic, self.consumer_config())) as finder:
@@ -319,8 +331,10 @@ class _KafkaReader(Reader):
     def _received(self, messages: list[Any], end: int) -> list[float]:
         times = list(map(_timestamp, messages))
         if messages and (known := self._log.known_files):
-            first_read = known.receipts(self._partition, [m.offset() for m in messages], end)
-            return list(map(min, times, first_read))
+            offsets = [message.offset() for message in messages]
+            times = list(map(min, times, known.receipts(self._partition, offsets, end)))
+            if arrivals := self._log.arrivals:
+                times = list(map(min, times, arrivals.latest(self._partition, offsets)))
         return times
 
     def _value(self, message: Any) -> bytes:

@@ -34,7 +34,11 @@ class KnownTopics(Database):
     def __init__(self, home: Path) -> None:
         super().__init__(home / "kafka.db", [_SCHEMA])
 
-    def last_read(self, partition: str) -> LastRead | None:
+    def catch_up(self) -> None:
+        """Learn of the epochs that other machines have begun."""
+
+    def last_of(self, epoch: str) -> LastRead | None:
+        partition = partitions.first_epoch(epoch)
         with self._mutex:
             query = "SELECT * FROM last_read WHERE partition = ?"
             row = self._db.execute(query, [partition]).fetchone()
@@ -51,7 +55,7 @@ class KnownTopics(Database):
         """Record it, unless the epoch has ended. Returns whether the epoch goes on."""
         partition = partitions.first_epoch(epoch)
         with self.transaction():
-            last = self.last_read(partition)
+            last = self.last_of(partition)
             current = self.epochs(partition)[-1] == epoch
             if current and (not last or last.offset < record.offset):
                 row = [partition, *record]
@@ -81,15 +85,21 @@ class KnownTopics(Database):
 
         That is 0 for one that was added later, and NO_STOP once the reader has `started` on it.
         """
-        with self.transaction():
+        with self._mutex:
             query = "SELECT partition, offset FROM origins WHERE reader = ?"
             known: dict[str, int] = dict(self._db.execute(query, [reader]).fetchall())
-            if not known.keys() & firsts.keys():
-                rows = [(reader, *each) for each in firsts.items()]
-                self._db.executemany("INSERT INTO origins VALUES (?, ?, ?)", rows)
-                known |= firsts
+        if not known.keys() & firsts.keys():
+            self.set_origins(reader, firsts)
+            known |= firsts
         return known.get(partition, 0)
 
     def started(self, reader: str, partition: str) -> None:
+        self.set_origins(reader, {partition: NO_STOP})
+
+    def set_origins(self, reader: str, origins: Mapping[str, int]) -> None:
+        """The first one that is set stays, until NO_STOP takes its place."""
         with self.transaction():
-            self._db.execute("REPLACE INTO origins VALUES (?, ?, ?)", [reader, partition, NO_STOP])
+            for partition, offset in origins.items():
+                verb = "REPLACE" if offset == NO_STOP else "INSERT OR IGNORE"
+                row = [reader, partition, offset]
+                self._db.execute(f"{verb} INTO origins VALUES (?, ?, ?)", row)

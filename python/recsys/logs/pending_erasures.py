@@ -17,6 +17,9 @@ from recsys.logs.control import ControlLog, Record, Tombstone
 from recsys.settings import Settings
 from recsys.store import progress
 
+#: The tag of the control topic's records that hold the ids.
+ERASING = "erasing"
+
 
 class PendingErasure(Struct, frozen=True):
     tombstone: Tombstone
@@ -86,7 +89,7 @@ class _InFolder(PendingErasures):
         return self._folder / f"{id}.json"
 
 
-class _Erasing(Record, frozen=True, tag="erasing"):
+class _Erasing(Record, frozen=True, tag=ERASING):
     erasure: PendingErasure
 
 

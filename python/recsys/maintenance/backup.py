@@ -22,8 +22,9 @@ from recsys.files import locked, private_folder, sync, write_atomically
 from recsys.importing import ledger
 from recsys.logs.archive import Archive
 from recsys.logs.archiving import archive_now
+from recsys.logs.control import ControlLog
 from recsys.logs.inputs import INPUTS
-from recsys.maintenance import retention
+from recsys.maintenance import moving, retention
 from recsys.model.registry import ModelRegistry
 from recsys.settings import Settings
 from recsys.store import models
@@ -44,10 +45,12 @@ class Manifest(Struct, frozen=True):
     time: float
     #: The size of each file, by its path in the backup.
     files: dict[str, int]
+    #: The id of the control topic, if it is a backup of several machines.
+    control: str | None = None
 
 
 def archive_in(folder: Path, name: str, settings: Settings) -> Archive:
-    return Archive(name, replace(settings, archive=str(folder / "archive")))
+    return Archive(name, replace(settings, archive=str(folder / "archive"), control=None))
 
 
 def models_in(folder: Path) -> ModelRegistry:
@@ -57,7 +60,8 @@ def models_in(folder: Path) -> ModelRegistry:
 def backup(settings: Settings, folder: Path) -> Manifest:
     """Holds all that was acknowledged before the call. Posts go on meanwhile; imports wait."""
     home, folder, began = settings.home, folder.expanduser().absolute(), time.time()
-    if not any((home / name).exists() for name in (*STATE, "archive", "models")):
+    topic = ControlLog(settings).storage.id if settings.control else None
+    if not (topic or any((home / name).exists() for name in (*STATE, "archive", "models"))):
         raise InputError(f"there is nothing to back up in {home}; check the setting `home`")
     if folder.resolve().is_relative_to(home.resolve()):
         raise InputError(f"a backup must lie outside the data folder, {home}")
@@ -69,7 +73,7 @@ def backup(settings: Settings, folder: Path) -> Manifest:
         for path in paths:
             sync(path)
         sizes = {str(p.relative_to(folder)): p.stat().st_size for p in paths if p.is_file()}
-        manifest = Manifest(FORMAT_VERSION, began, sizes)
+        manifest = Manifest(FORMAT_VERSION, began, sizes, topic)
         write_atomically(folder / MANIFEST, msgspec.json.encode(manifest))
     except (OSError, sqlite3.Error) as error:
         raise InputError(f"the backup in {folder} is not complete: {error}") from None
@@ -77,28 +81,32 @@ def backup(settings: Settings, folder: Path) -> Manifest:
 
 
 def _copy_all(settings: Settings, folder: Path) -> None:
-    home = settings.home
-    for source in INPUTS:
-        try:
-            archive_now(source, settings)
-        except RecsysError as error:
-            log.warning("%s; the backup has as much of that as the archive has", error)
     with ExitStack() as stack:
         for source in INPUTS:  # No record may leave the log and miss the copy of the archive.
             stack.enter_context(retention.held(source.name, settings))
-        with ledger.exclusive(home):  # The ledger must list just the imports that the log has.
+        with ledger.exclusive(settings):  # The ledger must list just the imports that are copied.
             for source in INPUTS:
+                try:
+                    archive_now(source, settings)
+                except RecsysError as error:
+                    log.warning("%s; the backup has as much of that as the archive has", error)
                 _copy_archive(
                     Archive(source.name, settings), archive_in(folder, source.name, settings)
                 )
-            for path in sorted((home / "log").rglob("meta.json")):
-                _copy_log(path.parent, folder / path.parent.relative_to(home))
-            _copy(home / "imports", folder / "imports")
+            if settings.control:
+                moving.save(settings, folder)
+            else:
+                _copy_data_folder(settings.home, folder)
     with models.locked(settings) as registry:
         models_in(folder).mirror(registry)
+
+
+def _copy_data_folder(home: Path, folder: Path) -> None:
+    for path in sorted((home / "log").rglob("meta.json")):
+        _copy_log(path.parent, folder / path.parent.relative_to(home))
     for path in (home / "erasures").glob("[!.]*.json"):  # The rest there is a cache.
         _copy(path, private_folder(folder / "erasures") / path.name)
-    for name in sorted({*STATE} - {"log", "imports", "erasures"}):
+    for name in sorted({*STATE} - {"log", "erasures"}):
         _copy(home / name, folder / name)
 
 

@@ -7,7 +7,7 @@ which is deleted last, so a restore that fails can be run again.
 import logging
 import shutil
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import msgspec
@@ -21,7 +21,8 @@ from recsys.files import private_folder, sync, write_atomically
 from recsys.logs.archive import Archive
 from recsys.logs.control import ControlLog, Tombstone
 from recsys.logs.inputs import ARTICLES, INPUTS
-from recsys.logs.own import OwnLog
+from recsys.logs.producers import edits_producer
+from recsys.maintenance import moving
 from recsys.maintenance.backup import (
     FORMAT_VERSION,
     MANIFEST,
@@ -31,7 +32,7 @@ from recsys.maintenance.backup import (
     archive_in,
     models_in,
 )
-from recsys.maintenance.erase import erase_again
+from recsys.maintenance.erase import erase_again, finish
 from recsys.maintenance.rebuild import rebuild
 from recsys.settings import Settings
 from recsys.store import Store, catalogue, clearing, connect, jobs, models, ownership
@@ -55,17 +56,22 @@ def restore(settings: Settings, folder: Path) -> Manifest:
     manifest, saved = _whole(folder), home / "restoring.json"
     try:
         with connect(settings) as store:
-            _claim(store, folder)
             _require_stopped(store)
+            _claim(store, folder)
+            log_id = moving.begin(settings, folder, manifest.control) if settings.control else None
             removals = _Removals()
             if saved.exists():
                 removals = msgspec.json.decode(saved.read_bytes(), type=_Removals)
             _add_removals(removals, settings, store)
             write_atomically(saved, msgspec.json.encode(removals))
             _put_back(settings, folder)
+            if settings.control:
+                moving.load(settings, folder, log_id)
             _remove_again(removals, settings)
             clearing.clear(store, [_MODELS], preempt=True)
             rebuild(settings, force=True)
+            if settings.control:
+                finish(settings, store)
             if settings.redis_url is None:
                 clearing.rewrite_aof(store)
         saved.unlink()
@@ -90,7 +96,10 @@ def _whole(folder: Path) -> Manifest:
 def _claim(store: Store, folder: Path) -> None:
     """Redis may belong to the installation that was backed up, or to the one that is here."""
     home, found = private_folder(store.settings.home), ownership.owner(store)
-    if (id := ownership.installation_id(folder)) and (not found or found.id == id):
+    if store.settings.control:
+        ControlLog(store.settings)  # A bad topic or data folder must leave the old owner in place.
+        ownership.hand_over(store, ownership.installation_id(folder))
+    elif (id := ownership.installation_id(folder)) and (not found or found.id == id):
         write_atomically(home / ownership.ID_FILE, id.encode())
     ownership.claim(store)
 
@@ -127,7 +136,7 @@ def _is_off(item: Item) -> bool:
     return item.visible_period()[1] <= time.time()
 
 
-def _put_back(settings: Settings, folder: Path) -> None:
+def _put_back_data_folder(settings: Settings, folder: Path) -> None:
     for name in (name for name in STATE if name != ownership.ID_FILE):
         source, path = folder / name, settings.home / name
         if name != "erasures":  # They say what is left to erase, so the backup only adds to them.
@@ -141,6 +150,11 @@ def _put_back(settings: Settings, folder: Path) -> None:
             shutil.copyfile(source, path)
         for each in (*path.rglob("*"), *filter(Path.exists, [path])):
             sync(each)
+
+
+def _put_back(settings: Settings, folder: Path) -> None:
+    if not settings.control:
+        _put_back_data_folder(settings, folder)
     with models.locked(settings) as registry:
         registry.mirror(models_in(folder))
     for name in (source.name for source in INPUTS):
@@ -175,4 +189,5 @@ def _remove_again(removals: _Removals, settings: Settings) -> None:
         for id, (hidden, expires) in removals.items.items()
         if off.get(id) != (hidden, expires)
     ]:
-        OwnLog(settings.home, "articles").append(map(msgspec.json.encode, edits))
+        with closing(edits_producer(settings)) as producer:
+            producer.append(edits)

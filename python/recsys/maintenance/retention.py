@@ -12,7 +12,6 @@ from recsys.analytics.joins import joined_logs
 from recsys.analytics.joins.built_in import CLICK_JOIN
 from recsys.analytics.joins.purchases import PURCHASE_JOIN
 from recsys.events.actions import vocabulary
-from recsys.files import locked
 from recsys.logs import trimming
 from recsys.logs.archive import Archive
 from recsys.logs.expiry import Expiry
@@ -52,10 +51,10 @@ class RetentionPass:
         """The ledger needs the log to find out how much of a killed import was written."""
         from recsys.importing import ledger  # Loads the readers of all formats.
 
-        if (folder := ledger.folder(self._settings.home)).exists():
-            with locked(folder / "lock", wait=False):
+        if ledger.folder(self._settings.home).exists():
+            with locks.exclusive(self._settings, ledger.LOCK, wait=False):
                 pass
-            with ledger.open_ledger(self._settings.home) as opened:
+            with ledger.open_ledger(self._settings) as opened:
                 opened.settle()
 
 

@@ -1,29 +1,35 @@
 """The other Redis servers that have been exported to, so that an erasure reaches them too.
 
-`exports.json` in the data folder has each one's URL, until its last export has expired.
+`exports.json` has each one's URL, until its last export has expired. It is in the data folder, or
+on several machines in the object store.
 """
 
 import time
 from collections.abc import Collection
-from pathlib import Path
 
 import msgspec
 
 from recsys.errors import StoreError, UnavailableError
-from recsys.files import locked, private_folder, write_atomically
+from recsys.files import write_atomically
+from recsys.object_store import ObjectStore
 from recsys.settings import Settings
-from recsys.store import exports
+from recsys.store import exports, locks
 from recsys.store.connection import connect
+
+_FILE = "exports.json"
 
 
 def remember(settings: Settings, url: str) -> None:
-    with locked(private_folder(settings.home) / "exports.lock"):
-        targets = _unexpired(settings.home) | {url: time.time() + exports.TTL}
-        write_atomically(settings.home / "exports.json", msgspec.json.encode(targets))
+    with locks.exclusive(settings, "exports"):
+        content = msgspec.json.encode(_unexpired(settings) | {url: time.time() + exports.TTL})
+        if settings.control:
+            (store := ObjectStore.of(settings)).write(f"{store.root}/{_FILE}", content)
+        else:
+            write_atomically(settings.home / _FILE, content)
 
 
 def forget(settings: Settings, users: Collection[str]) -> None:
-    for url in _unexpired(settings.home):
+    for url in _unexpired(settings):
         try:
             with connect(msgspec.structs.replace(settings, redis_url=url)) as store:
                 exports.forget(store, users)
@@ -31,9 +37,13 @@ def forget(settings: Settings, users: Collection[str]) -> None:
             raise UnavailableError(f"a Redis that was exported to: {error}") from None
 
 
-def _unexpired(home: Path) -> dict[str, float]:
+def _unexpired(settings: Settings) -> dict[str, float]:
     try:
-        targets = msgspec.json.decode((home / "exports.json").read_bytes(), type=dict[str, float])
+        if settings.control:
+            content = (store := ObjectStore.of(settings)).cat_file(f"{store.root}/{_FILE}")
+        else:
+            content = (settings.home / _FILE).read_bytes()
     except FileNotFoundError:
         return {}
+    targets = msgspec.json.decode(content, type=dict[str, float])
     return {url: until for url, until in targets.items() if until > time.time()}

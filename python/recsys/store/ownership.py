@@ -8,19 +8,23 @@ Whatever writes our keys calls `claim` first. Readers and exports do not.
 import re
 import secrets
 import socket
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
-from recsys.errors import StoreError
+from recsys.errors import StoreError, UnavailableError
 from recsys.files import locked, private_folder, write_atomically
+from recsys.object_store import ObjectStore
 from recsys.settings import Settings
 from recsys.store import full, permissions
 from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import streams
 
 ID_FILE = "installation"
+#: In the archive of several machines: the address of their Redis.
+_REDIS_FILE = "redis.txt"
 
 
 class Owner(Struct, frozen=True):
@@ -52,8 +56,11 @@ def claim(store: Store) -> None:
         return
     permissions.check(store)
     found = owner(store)
-    ours = shared_owner(settings) if settings.control else _folder_owner(settings.home, found)
+    ours = _shared_owner(settings) if settings.control else _folder_owner(settings.home, found)
     if not found:
+        if settings.control:
+            with suppress(UnavailableError):  # Lists need not wait for the object store.
+                _claim_archive(settings)
         full.write(store, "SET", name, msgspec.json.encode(ours), "NX")
         found = owner(store)
     if found and found.id != ours.id:
@@ -65,12 +72,38 @@ def claim(store: Store) -> None:
         )
 
 
-def shared_owner(settings: Settings) -> Owner:
-    """Brokers are left out, since each machine may name another. So are an archive's passwords."""
+def hand_over(store: Store, id: str | None) -> None:
+    """Leave the database without an owner, if it belongs to the installation with this id."""
+    if (found := owner(store)) and found.id == id:
+        with translate_errors():
+            store.client.unlink(store.name(streams.OWNER))
+
+
+def _claim_archive(settings: Settings) -> None:
+    """A site's locks are in its Redis, so two sites would overwrite each other's files."""
+    files, ours = ObjectStore.of(settings), _without_login(str(settings.redis_url))
+    try:
+        theirs = files.cat_file(f"{files.root}/{_REDIS_FILE}").decode()
+    except FileNotFoundError:
+        files.write(f"{files.root}/{_REDIS_FILE}", ours.encode())
+        return
+    if theirs != ours:
+        raise StoreError(
+            f"this archive belongs to the site whose Redis is {theirs}; a second site needs its"
+            f" own. If that Redis is gone for good, delete the archive's file {_REDIS_FILE}"
+        )
+
+
+def _without_login(url: str) -> str:
+    return re.sub(r"//.*@", "//", url.partition("?")[0]).rstrip("/")
+
+
+def _shared_owner(settings: Settings) -> Owner:
+    """Brokers are left out, since each machine may name another."""
     control, events = (
         (url or "").rpartition("/")[2] for url in (settings.control, settings.events)
     )
-    archive = re.sub(r"//[^/]*@", "//", settings.archive or "").rstrip("/")
+    archive = _without_login(str(settings.archive))
     return Owner(f"control={control} events={events} archive={archive}")
 
 

@@ -1,4 +1,4 @@
-"""How far a site of several machines has carried out what the control topic asks of every site."""
+"""How far a site of several machines has come in the topics that all sites read."""
 
 from recsys.settings import Settings
 from recsys.store import full
@@ -8,6 +8,8 @@ from recsys.store.locks import site_store
 
 #: The id of the last erasure that is done, and the number of undone imports that are.
 ERASED, UNDONE = "erased", "undone"
+#: The id of the control topic, and a hash that `logs.shared_topics` keeps.
+TOPIC, TOPICS = "control", "topics"
 
 
 @translate_errors()
@@ -18,6 +20,20 @@ def read(settings: Settings, name: str) -> str | None:
 
 
 @translate_errors()
-def write(settings: Settings, name: str, value: str | int, *, if_unset: bool = False) -> None:
+def write(settings: Settings, name: str, value: str | int) -> None:
     store = site_store(settings)
-    full.write(store, "SET", store.name(operations.progress(name)), value, *["NX"] * if_unset)
+    full.write(store, "SET", store.name(operations.progress(name)), value)
+
+
+@translate_errors()
+def read_all(settings: Settings, name: str) -> dict[str, bytes]:
+    store = site_store(settings)
+    found = store.client.hgetall(store.name(operations.progress(name)))
+    return {field.decode(): value for field, value in found.items()}
+
+
+@translate_errors()
+def write_all(settings: Settings, name: str, fields: dict[str, bytes]) -> None:
+    if fields:
+        store = site_store(settings)
+        store.client.hset(store.name(operations.progress(name)), mapping=fields)

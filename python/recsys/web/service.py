@@ -16,6 +16,7 @@ from recsys.web.gathering import Gatherer
 from recsys.web.metrics import Metrics
 from recsys.web.monitor import Monitor
 from recsys.web.posting import Poster
+from recsys.web.undoing import UndoFollower
 
 _REDIS_SECONDS = 2
 
@@ -39,6 +40,8 @@ class Service:
             self.exposures = Exposures(settings, producer, self.recommender)
             stack.callback(self.exposures.close)
             self.eraser = stack.enter_context(closing(Eraser(settings, self.store)))
+            if settings.control:
+                stack.enter_context(closing(UndoFollower(settings)))
             self.monitor = stack.enter_context(closing(Monitor(settings, self.store)))
             self.metrics = Metrics(self.monitor, self.recommender, self.exposures, shared)
             self._stack = stack.pop_all()

@@ -1,6 +1,6 @@
 """Looking rows up in a dimension, with the same answer on every replay.
 
-Each row that is used goes into a log in the data folder. When a row changes, its new version holds
+Each row that is used goes into a history. When a row changes, its new version holds
 from the latest event time that has been looked up so far. So a record meets the version of its own
 time, whether it is read live, replayed after a crash, or retracted. A record from a fast clock
 would hold every change back until its time, so the row that it met is logged for it alone.
@@ -8,9 +8,9 @@ would hold every change back until its time, so the row that it met is logged fo
 
 import logging
 import math
-import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -20,18 +20,16 @@ from msgspec import Struct
 
 from recsys.analytics.arrays import Indices, coded, firsts
 from recsys.analytics.dimensions import sources
+from recsys.analytics.dimensions.histories import history_names, open_history
 from recsys.analytics.dimensions.items import ItemsDimension
 from recsys.analytics.dimensions.sources import Row
 from recsys.errors import InputError, RecsysError, SettingsError, UnavailableError
 from recsys.events import clock
-from recsys.logs.log import NO_STOP
-from recsys.logs.own import OwnLog
 from recsys.settings import Settings
 from recsys.store.constants import RECORD
 from recsys.store.packing import as_bytes, joined, single
 
 log = logging.getLogger("recsys")
-_FOLDER = "dimensions"
 _FAILURES = (RecsysError, pa.ArrowException)
 _WARNING_SECONDS = 30
 
@@ -48,10 +46,11 @@ class _Version(Struct, frozen=True, array_like=True):
 
 
 _VERSION = msgspec.json.Decoder(_Version)
+_ENCODER = msgspec.json.Encoder()
 
 
 class Lookup:
-    """Some columns of a dimension by key. `history` names the log of the rows that were used."""
+    """Some columns of a dimension by key. `history` names the record of the rows that were used."""
 
     def __init__(
         self, settings: Settings, history: str, name: str, keys: Sequence[str], wanted: Any
@@ -63,8 +62,7 @@ class Lookup:
             if list(keys) != ["id"]:
                 raise SettingsError(f"the dimension {name} can be joined only on its id")
             self._catalogue = ItemsDimension(settings)
-        self._log = OwnLog(settings.home, f"{_FOLDER}/{history}")
-        self._reader = self._log.open("", 0)
+        self._history = open_history(settings, history)
         self._versions: dict[Row, list[_Version]] = {}
         self._exceptions: dict[Row, dict[float, Row | None]] = {}
         self._last_times = np.zeros(0)
@@ -106,10 +104,9 @@ class Lookup:
     def _record(self, distinct: list[Row], codes: Indices, times: clock.Times) -> None:
         keys = [key for key in distinct if None not in key]
         self._refresh(keys)
-        with self._log.locked():
+        with self._history.locked():
             self._catch_up()
-            progress = self._log.folder / "mark"
-            reached = float(progress.read_text()) if progress.exists() else 0.0
+            reached = self._history.reached()
             changes = []
             for key in keys:
                 row, known = self._current.get(key), self._versions.get(key)
@@ -128,8 +125,7 @@ class Lookup:
                 ]
             )
             if (latest := float(times[~ahead].max(initial=reached))) > reached:
-                progress.with_suffix(".new").write_text(repr(latest))
-                progress.with_suffix(".new").replace(progress)
+                self._history.set_reached(latest)
 
     def _plausible_until(self, times: clock.Times) -> float:
         self._last_times = np.concatenate([self._last_times, times])[-clock.QUORUM :]
@@ -137,20 +133,24 @@ class Lookup:
 
     def _append(self, versions: list[_Version]) -> None:
         if versions:
-            self._log.append(map(msgspec.json.encode, versions))
+            self._history.append(_ENCODER.encode_lines(versions))
             self._catch_up()
 
     def _catch_up(self) -> None:
-        while chunk := self._reader.read(NO_STOP):
-            for version in map(_VERSION.decode, chunk.lines):
-                if version.only_at is None:
-                    self._versions.setdefault(version.key, []).append(version)
-                else:
-                    self._exceptions.setdefault(version.key, {})[version.only_at] = version.row
+        lost, lines = self._history.read()
+        if lost:
+            self._versions, self._exceptions = {}, {}
+        for version in _VERSION.decode_lines(lines):
+            if version.only_at is None:
+                self._versions.setdefault(version.key, []).append(version)
+            else:
+                self._exceptions.setdefault(version.key, {})[version.only_at] = version.row
 
     def check(self) -> None:
         """Fail at once if the source is unreadable and has never been read, instead of waiting."""
-        if not self._dimension.on_demand and not self._log.end():
+        with suppress(UnavailableError):
+            self._catch_up()
+        if not self._dimension.on_demand and not self._versions:
             try:
                 self._load()
             except _FAILURES as error:
@@ -205,11 +205,6 @@ class Lookup:
         return found
 
 
-def drop_histories(settings: Settings, prefix: str) -> None:
-    for folder in (settings.home / "log" / _FOLDER).glob(f"{prefix}*"):
-        shutil.rmtree(folder)
-
-
 def rename_values(
     settings: Settings,
     new_names: Callable[[set[str]], Mapping[str, str]],
@@ -217,8 +212,8 @@ def rename_values(
 ) -> None:
     """Rename texts in every history but those with a `spared` prefix."""
 
-    def change(_: int, content: bytes) -> bytes:
-        versions = _VERSION.decode_lines(content[: content.rfind(b"\n") + 1])
+    def change(content: bytes) -> bytes:
+        versions = _VERSION.decode_lines(content)
         texts = {
             part for v in versions for part in (*v.key, *(v.row or ())) if isinstance(part, str)
         }
@@ -228,13 +223,13 @@ def rename_values(
         def renamed(row: Row) -> Row:
             return tuple(names.get(part, part) if isinstance(part, str) else part for part in row)
 
-        return msgspec.json.Encoder().encode_lines(
+        return _ENCODER.encode_lines(
             [
                 msgspec.structs.replace(v, key=renamed(v.key), row=v.row and renamed(v.row))
                 for v in versions
             ]
         )
 
-    for folder in (settings.home / "log" / _FOLDER).glob("*"):
-        if not folder.name.startswith(spared):
-            OwnLog(settings.home, f"{_FOLDER}/{folder.name}").rewrite(change)
+    for name in history_names(settings):
+        if not name.startswith(spared):
+            open_history(settings, name).rewrite(change)

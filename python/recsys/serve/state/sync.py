@@ -18,7 +18,7 @@ from recsys.errors import RecsysError, UnavailableError
 from recsys.events.actions import vocabulary
 from recsys.events.items import Item, merge_edits
 from recsys.logs.control import ControlLog
-from recsys.logs.import_records import Undone, is_synced
+from recsys.logs.import_records import is_synced, undos_done
 from recsys.serve.state import checkpoint, takedowns
 from recsys.serve.state.encoding import Encoding
 from recsys.serve.state.ranking_state import RankingState
@@ -54,7 +54,8 @@ class StateSync:
         self.problem: RecsysError | None = None
         self._live = LiveModel(self.store)
         self._control = ControlLog(settings)
-        self._undos = len(self._control.records(Undone))
+        #: After each further undo of an import, memory is dropped.
+        self._undos: int | None = None
         self._heads: Heads | None = None
         self._edited = 0
         #: The epoch in which Redis is known to have every takedown.
@@ -176,8 +177,9 @@ class StateSync:
                 self._restore_takedowns()
             held = self.state.held
             worn = held > self._loaded + trends.WINDOW or self.state.late * 100 > held
-            undos, synced = len(self._control.records(Undone)), is_synced(self._control)
-            if undos != self._undos:
+            undos, synced = undos_done(self._settings, self._control) or 0, is_synced(self._control)
+            self._undos = undos if self._undos is None else self._undos
+            if undos > self._undos:
                 self._live = LiveModel(self.store)
                 self._live.refresh()
                 self._reload(synced, from_memory=False)
@@ -233,7 +235,7 @@ class StateSync:
     def _load_catalogue(self, synced: bool) -> checkpoint.Loaded:
         """From Redis: at the start, for a new checkpoint, and after an undo has removed items."""
         self._checkpoint_after = time.monotonic() + _CHECKPOINT_SECONDS
-        loaded = checkpoint.load(self.store, synced, len(self._control.records(Undone)))
+        loaded = checkpoint.load(self.store, synced, undos_done(self._settings, self._control) or 0)
         if self._epoch != catalogue.epoch(self.store):
             self._epoch = None
         dense = self.state.content.dense  # The encoder's thread fills it.

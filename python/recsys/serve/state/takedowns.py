@@ -15,6 +15,7 @@ from recsys.errors import LogError
 from recsys.events.items import Item
 from recsys.events.records import NEVER
 from recsys.logs import partitions
+from recsys.logs.arrivals import Arrivals
 from recsys.logs.feed import Feed, replay
 from recsys.logs.inputs import ARTICLES
 from recsys.logs.known_files import KnownFiles
@@ -39,8 +40,11 @@ def restore(settings: Settings, store: Store) -> None:
 def date_unread_edits(settings: Settings) -> None:
     """Note that all which `ARTICLES` holds has arrived by now, and so before the next takedown."""
     with closing(Feed(ARTICLES, settings)) as feed, closing(KnownFiles(settings.home)) as known:
-        for partition, end in feed.scan().items():
-            if end and not partitions.is_of("own", partition):
+        ends = {name: end for name, end in feed.scan().items() if partitions.is_external(name)}
+        if settings.control:
+            Arrivals(settings).note(ends)
+        for partition, end in ends.items():
+            if end:
                 known.receipts(partition, [end - 1], end)
 
 

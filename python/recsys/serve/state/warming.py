@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from recsys.errors import RecsysError
 from recsys.logs.control import ControlLog
-from recsys.logs.import_records import Undone
+from recsys.logs.import_records import undos_done
 from recsys.mapped import MANY_ITEMS
 from recsys.serve.state import checkpoint
 from recsys.settings import Settings
@@ -15,7 +15,7 @@ from recsys.store.live_model import LiveModel
 def warm_catalogue(settings: Settings) -> None:
     with suppress(RecsysError), connect(settings) as store:
         if catalogue.extent(store)[0] >= MANY_ITEMS:
-            checkpoint.load(store, False, len(ControlLog(settings).records(Undone)))
+            checkpoint.load(store, False, undos_done(settings, ControlLog(settings)) or 0)
 
 
 def warm_model(settings: Settings) -> None:

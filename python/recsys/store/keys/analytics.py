@@ -12,3 +12,12 @@ def join(name: str, part: str) -> Key:
 def summary(name: str) -> Key:
     """A summary's periods. Its other keys start with this name; see lua/ops/summary.lua."""
     return key("recsys:summary:{}", name)
+
+
+#: On several machines, a set of the names of the dimensions' histories.
+HISTORIES = key("recsys:dimensions")
+
+
+def history(name: str) -> Key:
+    """A hash; see `store.dimensions`."""
+    return key("recsys:dimension:{}", name)
