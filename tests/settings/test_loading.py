@@ -60,3 +60,22 @@ def test_a_child_process_gets_the_same_settings(tmp_path):
 def test_a_child_process_reads_the_very_same_numbers(tmp_path):
     settings = load({}, tmp_path)
     assert repr(load(environment(settings)).stream) == repr(settings.stream)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"CONTROL": "control.log"}, "kafka://HOST:PORT/TOPIC"),
+        ({"EVENTS": ""}, "`events` must be a Kafka topic"),
+        ({"ORDERS": "orders.log"}, "`orders` must be a Kafka topic"),
+        ({"ARTICLES": "kafka://other:9092/control"}, "must be another topic"),
+        ({"ARCHIVE": "/mnt/archive"}, "object store"),
+        ({"REDIS_URL": ""}, "`redis_url` must be set"),
+    ],
+)
+def test_several_machines_may_keep_nothing_to_themselves(changes, cause, tmp_path):
+    shared = {"CONTROL": "kafka://k:9092/control", "EVENTS": "kafka://k:9092/events"}
+    shared |= {"ARCHIVE": "s3://bucket/site", "REDIS_URL": "redis://r"}
+    assert load({f"RECSYS_{name}": value for name, value in shared.items()}, tmp_path).control
+    with pytest.raises(SettingsError, match=cause):
+        load({f"RECSYS_{name}": value for name, value in (shared | changes).items()}, tmp_path)

@@ -1,0 +1,150 @@
+"""The control topic keeps every takedown and no erased id, or is refused."""
+
+import json
+import time
+from contextlib import closing
+
+import pytest
+from confluent_kafka import TopicPartition
+
+from recsys.errors import ConflictError, LogError, SettingsError, StoreError
+from recsys.events.items import Item
+from recsys.logs import sites
+from recsys.logs.archiving import archive_now
+from recsys.logs.control import ControlLog
+from recsys.logs.control_messages import TopicStorage
+from recsys.logs.control_topic import RECORDS, ControlTopic
+from recsys.logs.feed import replay
+from recsys.logs.inputs import ARTICLES, EVENTS
+from recsys.logs.own import OwnLog
+from recsys.logs.pending_erasures import pending_erasures
+from recsys.logs.producers import edits_producer
+from recsys.maintenance.erase import accept, erase
+from recsys.maintenance.merge import merge
+from recsys.serve.state import takedowns
+from recsys.store import connect
+from recsys.store.ownership import claim
+from tests.support.processes import wait_until
+from tests.support.residue import files_holding
+
+pytestmark = pytest.mark.slow
+
+
+def stored(settings):
+    topic = ControlTopic(settings)
+    with closing(topic.consumer(RECORDS, 0)) as consumer:
+        return b"".join(each.value() or b"" for each in consumer.until(topic.end(RECORDS)))
+
+
+def test_compaction_removes_erased_ids_and_a_late_site_still_erases_them(
+    machine, kafka, topics, tmp_path
+):
+    ours, late = machine().load(), machine(2).load()
+    clicks = [{"user": user, "item": "a", "time": 1e9} for user in ("ann-1", "guest-1", "bob-1")]
+    kafka.send(topics["events"], map(json.dumps, clicks))
+    archive_now(EVENTS, late)
+    assert files_holding(tmp_path / "store-2", "ann-1")
+    with connect(ours) as store:
+        merge(ours, store, "ann-1", "guest-1")
+        merge(ours, store, "bob-1", "guest-2")
+        # So many that the records take several messages.
+        erase(ours, store, "ann-1", *(f"other-{number}" for number in range(10_000)))
+    assert b"ann-1" in stored(ours)
+
+    at_once = {"min.compaction.lag.ms": "0", "max.compaction.lag.ms": "1", "segment.ms": "1"}
+    kafka.configure_topic(topics["control"], at_once)
+    control = ControlLog(ours)
+
+    def compacted():
+        control.append(sites.Moved("so that a new segment begins", []))
+        return not any(id in stored(ours) for id in (b"ann-1", b"guest-1", b"other-"))
+
+    wait_until(compacted, "compaction")
+    late = machine(2).load()
+    merges = ControlLog(late).merges()
+    assert merges.order[1:] == control.merges().order[1:] == ["guest-2"]
+    assert ControlLog(late).tombstones() == control.tombstones()
+    assert [each.tokens for each in pending_erasures(late).read()] == [{}]
+    with connect(late) as store:
+        erase(late, store)
+    assert not files_holding(tmp_path / "store-2", "ann-1", "guest-1")
+    assert files_holding(tmp_path / "store-2", "bob-1")
+    assert not pending_erasures(late).ids()
+
+
+def test_an_erasure_is_finished_by_another_machine(machine, kafka, topics, tmp_path):
+    lost, other = machine().load(), machine().load()
+    kafka.send(topics["events"], [json.dumps({"user": "ann-1", "item": "a"})])
+    archive_now(EVENTS, lost)
+    with connect(lost) as store:
+        id = accept(lost, store, ["ann-1"])
+    assert pending_erasures(other).ids() == [id] and files_holding(tmp_path, "ann-1")
+    with connect(other) as store:
+        erase(other, store)
+    assert pending_erasures(lost).ids() == [] and not files_holding(tmp_path, "ann-1")
+
+
+def test_of_two_sites_that_merge_one_guest_the_later_is_refused(machine, monkeypatch):
+    ours, theirs, append = machine().load(), machine(2).load(), TopicStorage.append
+
+    def overtaken(storage, lines):
+        monkeypatch.undo()
+        with connect(theirs) as store:
+            merge(theirs, store, "bob", "guest")
+        append(storage, lines)
+
+    monkeypatch.setattr(TopicStorage, "append", overtaken)
+    with connect(ours) as store, pytest.raises(ConflictError):
+        merge(ours, store, "ann", "guest")
+    assert ControlLog(machine().load()).merges().users == {"guest": "bob"}
+
+
+def test_a_takedown_wins_over_an_earlier_edit_from_a_fast_clock_on_any_machine(machine, kafka):
+    topic, producer = kafka.create_topic(), kafka.producer()
+    ours, reader = (machine(site, articles=kafka.url(topic)).load() for site in (1, 2))
+    ahead = time.time() + 1800
+    shown = json.dumps({"id": "a", "hidden": False, "time": ahead})
+    producer.produce(topic, shown, timestamp=int(ahead * 1000))
+    producer.flush()
+    takedowns.date_unread_edits(ours)
+    with closing(edits_producer(ours)) as edits:
+        edits.append([Item("a", time.time(), hidden=True)])
+    found = [edit for *_, decoded in replay(ARTICLES, reader) for edit in decoded.rows]
+    assert [edit.hidden for edit in sorted(found, key=lambda edit: edit.time)] == [False, True]
+
+
+def test_a_topic_that_could_lose_records_or_has_is_refused(machine, kafka, topics):
+    ControlLog(machine().load()).append(sites.Moved("any record", []))
+    kafka.configure_topic(topics["control"], {"cleanup.policy": "delete"})
+    with pytest.raises(SettingsError, match=r"could lose a takedown.*cleanup\.policy=compact"):
+        wait_until(lambda: not ControlLog(machine().load()), "the refusal")
+    admin = kafka.admin()
+    for done in admin.delete_records([TopicPartition(topics["control"], 0, 1)]).values():
+        done.result()
+    with pytest.raises(LogError, match="has deleted its first records"):
+        ControlLog(machine().load())
+
+
+def test_a_topic_that_was_made_again_is_refused(machine, kafka, topics):
+    sites.join(machine().load())
+    kafka.delete_topic(topics["control"])
+    kafka.create_topic(topics["control"])
+    assert "restore a backup" in machine().run_flow("hot", check=False).output
+
+
+def test_machines_that_would_diverge_are_refused(machine, kafka):
+    def claims(place):
+        with connect(place.load()) as store:
+            claim(store)
+
+    claims(first := machine())
+    claims(machine())
+    other_topic = kafka.url(kafka.create_topic())
+    for differing in ({"control": None}, {"control": other_topic}, {"archive": "file:///other"}):
+        with pytest.raises(StoreError, match="belongs to the installation with control="):
+            claims(machine(**differing))
+    with pytest.raises(StoreError, match="a second site needs its own"):
+        claims(machine(2, archive=first.settings["archive"]))
+
+    OwnLog((unmoved := machine()).home, "events").append([b'{"user":"ann","item":"a"}'])
+    assert "holds the history of one machine" in unmoved.recsys("serve", check=False).stderr
