@@ -10,7 +10,7 @@ from tests.support.processes import HOST
 from tests.support.redis_servers import RedisCluster, RedisServer, SentinelGroup
 from tests.support.site import Site
 
-pytest_plugins = ["tests.support.databases"]
+pytest_plugins = ["tests.support.databases", "tests.support.s3"]
 
 SITE_DB = 10
 REAL_DATA = os.environ.get("RECSYS_TEST_DATA")

@@ -84,14 +84,15 @@ def test_verify_recounts_the_views_and_notices_a_changed_result(site):
 
 
 @pytest.mark.parametrize(
-    ("store", "kinds"),
+    ("source", "store", "kinds"),
     [
-        ("single", [faults.kill_worker, faults.second_copy, faults.cut_aof]),
-        ("cluster", [faults.kill_worker, faults.lose_node]),
+        ("files", "single", [faults.kill_worker, faults.second_copy, faults.cut_aof]),
+        ("files", "cluster", [faults.kill_worker, faults.lose_node]),
+        pytest.param("kafka", "single", None, marks=pytest.mark.slow),
     ],
-    ids=["single", "cluster"],
+    ids=["single", "cluster", "kafka"],
 )
-def test_views_are_exact_through_faults(tmp_path, store, kinds):
+def test_views_are_exact_through_faults(tmp_path, source, store, kinds):
     (tmp_path / "views.sql").write_text(shop.VIEWS)
     job = Job(
         "all",
@@ -102,5 +103,5 @@ def test_views_are_exact_through_faults(tmp_path, store, kinds):
         settings={"views": tmp_path / "views.sql"},
         size_per_fault=4_000,
     )
-    with surviving(job, tmp_path, store=store, kinds=kinds):
+    with surviving(job, tmp_path, source, store, kinds):
         pass

@@ -31,10 +31,16 @@ def files_holding(folder, *texts):
     return [path for path, found in held.items() if any(text.encode() in found for text in texts)]
 
 
+def readable(name, content):
+    """A file's bytes, or the values in them if it is Parquet."""
+    if name.endswith(".parquet"):
+        with suppress(pyarrow.ArrowInvalid):  # A temporary file may be half written.
+            table = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content)).read()
+            return repr(table.to_pydict()).encode()
+    return content
+
+
 def _content(path):
     with suppress(FileNotFoundError):
-        if path.suffix == ".parquet":
-            with suppress(pyarrow.ArrowInvalid):  # A temporary file may be half written.
-                return repr(pyarrow.parquet.ParquetFile(path).read().to_pydict()).encode()
-        return path.read_bytes()
+        return readable(path.name, path.read_bytes())
     return b""
