@@ -11,6 +11,7 @@ from tests.support.api import Api
 from tests.support.processes import wait_until
 from tests.support.up import Up
 
+pytestmark = pytest.mark.slow
 VIEW = "CREATE VIEW shown AS SELECT count(*) AS shown FROM attributions"
 
 
@@ -20,7 +21,6 @@ def store(site, bucket):
     return bucket
 
 
-@pytest.mark.slow
 def test_a_site_starts_and_works_without_the_store_and_then_catches_up(site, store):
     ann, bob, cy, di = (f"{name}@example.com" for name in ("ann", "bob", "cy", "di"))
     site.append("events.log", [{"user": user, "item": "a", "time": 1e9} for user in (ann, bob)])
@@ -51,7 +51,6 @@ def test_up_starts_without_the_store(site, store):
         wait_until(lambda: site.redis.zscore("ch:default:hot", "a") == 1, "the event")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["away", "hanging"])
 def test_lists_and_jobs_go_on_when_the_store_fails_in_mid_run(site, store, fault):
     """More is logged meanwhile than the archive's buffer and a join's outbox may hold."""
@@ -98,7 +97,6 @@ def test_lists_and_jobs_go_on_when_the_store_fails_in_mid_run(site, store, fault
     assert {item: site.redis.zscore("ch:default:hot", item) for item in clicks} == clicks
 
 
-@pytest.mark.slow
 def test_an_idle_site_makes_few_requests(site, store):
     """With a model, a view, retention, the schedule, and the console and Prometheus asking."""
     site.set(views=site.append("views.sql", [VIEW]), retention_event_days=30)

@@ -15,6 +15,8 @@ from recsys.training import versions
 from tests.model.test_tiers import USERS, marked, served
 from tests.support.processes import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def machine(site, bucket, monkeypatch):

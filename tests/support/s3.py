@@ -72,8 +72,8 @@ class Bucket(Relay):
         self.archive = f"s3://{self.name}/site"
         self._client = client = session.create_client("s3", endpoint_url=f"http://{HOST}:{port}")
         wait_until(lambda: client.create_bucket(Bucket=self.name), "the bucket", ignoring=Exception)
-        # A new server takes some seconds over a bucket's first write.
-        client.put_object(Bucket=self.name, Key="first", Body=b"first")
+        for _ in range(3):  # One of a new server's first writes waits 10 s for its volumes.
+            client.put_object(Bucket=self.name, Key="first", Body=bytes(2000))
         client.delete_object(Bucket=self.name, Key="first")
         versioned = {"Status": "Enabled"}
         client.put_bucket_versioning(Bucket=self.name, VersioningConfiguration=versioned)
