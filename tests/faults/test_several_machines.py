@@ -162,13 +162,13 @@ class Scenario:
             if self.bucket.hanging and lasted > OUTAGE_SECONDS / 2:
                 self.bucket.away, self.bucket.hanging = True, False
                 self.lose("api-1")
+                self.lose(FLOWS[1])
                 self.await_model(first)
             self.await_counts()
             time.sleep(1)
         assert not self.read("api-0", f"/v1/erasures/{erasure}")["done"]
         self.bucket.away = False
 
-        self.lose(FLOWS[1])
         self.await_erased(erasure, ERASED[1])
         self.await_model(self.site.json("train", "--force")["version"])
         self.site.recsys("models", "rollback", home=self.site.folder / "another")

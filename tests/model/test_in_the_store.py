@@ -61,7 +61,8 @@ def test_a_server_asks_the_store_once_a_minute_and_starts_without_it(site, bucke
         assert served(server) == (2, 2)
 
         bucket.away = True
-        assert served(late := LiveModel(store)) == (2, 2)
+        late = LiveModel(store)
+        assert served(late) == (2, 2)
         assert "unavailable" in late.problem
         with pytest.raises(UnavailableError):
             versions.publish(machine(), marked(3))

@@ -9,7 +9,8 @@ import pytest
 from confluent_kafka import TopicPartition
 
 from recsys.analytics import history
-from recsys.errors import LogError
+from recsys.errors import LogError, UnavailableError
+from recsys.logs.archive import Archive
 from recsys.logs.archiving import archive_now
 from recsys.logs.feed import Feed, replay
 from recsys.logs.inputs import ARTICLES
@@ -80,7 +81,7 @@ def test_a_new_partition_that_expires_unread_stops_the_job_but_old_history_does_
     assert archived() == {"a": 10, "b": 10}
 
 
-def test_the_archive_wins_over_a_compacted_topic_and_a_tombstone_deletes(site, kafka):
+def test_the_archive_wins_over_a_compacted_topic_and_a_tombstone_deletes(site, kafka, monkeypatch):
     config = {"cleanup.policy": "compact", "segment.ms": "1", "min.cleanable.dirty.ratio": "0"}
     topic, producer = kafka.create_topic(), kafka.producer()
     site.set(articles=kafka.url(topic))
@@ -107,3 +108,15 @@ def test_the_archive_wins_over_a_compacted_topic_and_a_tombstone_deletes(site, k
     assert [edit.id for edit in edits[:6]] == [*"112233"]
     items = {item.id: (item.hidden, item.deleted) for item in history.items(load())}
     assert items == {"1": (True, False), "2": (True, True), "3": (True, True), "4": (None, False)}
+
+    # While the archive is away, the topic stands in only for a range without gaps.
+    def away(*_):
+        raise UnavailableError("away")
+
+    monkeypatch.setattr(Archive, "parts", away)
+    with closing(Feed(ARTICLES, load())) as feed:
+        ((partition, end),) = feed.scan().items()
+        with closing(feed.open(partition, end - 1)) as reader:
+            assert wait_until(lambda: reader.read(end)).count == 1
+        with closing(feed.open(partition, 0)) as reader, pytest.raises(UnavailableError):
+            wait_until(lambda: reader.read(end))

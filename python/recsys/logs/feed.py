@@ -159,13 +159,15 @@ class FeedReader(Reader):
         self._buffered: Chunk | None = None
         self._log: Log | None = None
         self._reader: Reader | None = None
+        #: Up to where Kafka stands in for an archive that is away, and where it last could not.
+        self._standing_in_until, self._gap = 0, -1
 
     def read(self, stop: int, most: int = NO_STOP) -> Chunk | None:
         """As `Reader.read`, with no more than `most` records unless they share an offset."""
         if self.offset >= stop:
             return None
         if not self._buffered or self._buffered.end <= self.offset:
-            self._buffered = (self._reader and self._reader.read(stop)) or self._switch_log(stop)
+            self._buffered = self._next_chunk(stop)
         chunk, self.flowing = self._buffered, self._buffered is not None
         if chunk and (chunk.count > most or chunk.start < self.offset or chunk.end > stop):
             offsets = chunk.offsets()
@@ -174,6 +176,25 @@ class FeedReader(Reader):
             chunk = chunk.between(self.offset, int(min(stop, chunk.end, *offsets[cut : cut + 1])))
         if chunk:
             self.offset = chunk.end
+        return chunk
+
+    def _next_chunk(self, stop: int) -> Chunk | None:
+        """While the archive's store is away, Kafka serves for as long as it skips no offset."""
+        try:
+            chunk = (self._reader and self._reader.read(stop)) or self._switch_log(stop)
+        except UnavailableError:
+            live, extent = self._feed.live.get(self._partition, (None, Extent(0, 0)))
+            held = extent.first <= self.offset < extent.end and self.offset != self._gap
+            archived = self._log is self._feed.archived_log
+            if not (archived and held and partitions.is_of("kafka", self._partition)):
+                raise
+            self._standing_in_until = extent.end
+            chunk = self._read_from(live, stop)
+        unchecked = self.offset < self._standing_in_until
+        if chunk and unchecked and chunk.count < chunk.end - chunk.start:
+            self._standing_in_until, self._gap = 0, self.offset
+            self.close()
+            return None
         return chunk
 
     def _switch_log(self, stop: int) -> Chunk | None:
