@@ -1,4 +1,4 @@
-"""One `recsys up`, a plain model of what it should hold, and the lists of operations and checks.
+"""An installation, a plain model of what it should hold, and the lists of operations and checks.
 
 To extend the test, add a file `ops_NAME.py` here. An `@operation` acts on the installation through
 a public interface, and makes the same change in `world.model`. An `@invariant` runs after every
@@ -16,7 +16,6 @@ from hypothesis import strategies as st
 from recsys.settings import load
 from recsys.store import connect
 from tests.support.processes import wait_until
-from tests.support.up import Up
 
 #: A user is drawn by number: `model.user(number)` changes when that user is erased.
 USERS = st.integers(0, 5)
@@ -69,23 +68,16 @@ class Model:
 
 
 class World:
-    def __init__(self, site):
-        self.site, self.model = site, Model()
+    def __init__(self, site, parts):
+        #: `parts` is one of the classes in installations.py.
+        self.site, self.parts, self.model = site, parts, Model()
         self.http = httpx.Client(timeout=120, trust_env=False)
         #: Calls that end a fault, or wait for a command, before the installation can settle.
         self.unfinished = {}
         #: The folder of the last backup, with the model as it was then.
         self.backup = None
         self._serial = 0
-        self.start()
-
-    def start(self):
-        self.up = Up(self.site)
-        self.http.base_url = self.up.url
-
-    def stop(self):
-        self.up.child.terminate()
-        self.up.child.wait(60)
+        parts.start()
 
     def serial(self):
         """A number that no earlier call gave, whatever has been restored since."""
@@ -102,12 +94,10 @@ class World:
         """Send a request as the manual says: again after a 503, or if no answer came."""
 
         def answered():
-            reply = self.http.request(method, path, **options)
+            reply = self.http.request(method, self.parts.url() + path, **options)
             return reply.status_code != 503 and reply
 
-        reply = self.up.child.wait_until(
-            answered, f"{method} {path}", ignoring=httpx.TransportError
-        )
+        reply = self.parts.wait_until(answered, f"{method} {path}", ignoring=httpx.TransportError)
         assert reply.status_code < 500, reply.text
         return reply
 

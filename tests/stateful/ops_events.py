@@ -89,7 +89,7 @@ def sell(world, cents, payment_first):
     amount = Decimal(cents) / 100
     lines = [("orders", {"seller_id": "shop"}), ("payments", {"amount": str(amount)})]
     for name, fields in lines[:: -1 if payment_first else 1]:
-        world.site.append(f"{name}.log", [record | fields])
+        world.parts.log(name, record | fields)
     world.model.sales.append(amount)
 
 

@@ -1,8 +1,5 @@
 """Kills, a lost Redis, a full Redis, and rebuilds. None of them changes the model."""
 
-from contextlib import suppress
-
-import psutil
 from hypothesis import strategies as st
 
 from tests.stateful.frame import operation
@@ -12,9 +9,7 @@ from tests.stateful.frame import operation
 def kill(world, part):
     if part == "redis":
         world.finish("rebuild")
-    with suppress(psutil.NoSuchProcess):
-        if process := world.up.part(part):
-            process.kill()
+    world.parts.kill(part)
 
 
 @operation(7)

@@ -16,16 +16,16 @@ def train_and_trim(world):
     click["id"] = f"event-{world.serial()}"
     world.send("POST", "/v1/events", json=click).raise_for_status()
     world.model.events.append(click)
-    segments = list(world.site.home.glob("log/events/*.jsonl"))
+    segments = list(world.site.home.glob("log/events/*.jsonl"))  # Several machines have none.
     world.site.recsys("train", "--iterations", 1, "--rank", 4)
-    wait_until(lambda: not min(segments).exists(), "the log to be trimmed")
+    wait_until(lambda: not segments or not min(segments).exists(), "the log to be trimmed")
 
 
 @operation(2)
 def restart(world):
     world.finish()
-    world.stop()
-    world.start()
+    world.parts.stop()
+    world.parts.start()
 
 
 @operation(4)
@@ -43,9 +43,9 @@ def restore(world):
     if not world.backup:
         return
     world.finish()
-    world.stop()
+    world.parts.stop()
     world.site.recsys("restore", world.backup[0])
     present, world.model = world.model, deepcopy(world.backup[1])
     world.model.erased, world.model.sales = present.erased, present.sales
     world.model.removed |= present.removed
-    world.start()
+    world.parts.start()

@@ -50,4 +50,4 @@ def import_items_and_undo(world):
     report = world.site.json("import", "items", path)
     assert world.read(f"/v1/items/{stray}")["title"] == "Wrong"
     world.site.recsys("import", "undo", report["id"])
-    world.up.child.wait_until(lambda: world.send("GET", f"/v1/items/{stray}").status_code == 404)
+    world.parts.wait_until(lambda: world.send("GET", f"/v1/items/{stray}").status_code == 404)

@@ -40,7 +40,7 @@ def no_list_holds_a_removed_item(world):
     paths += ["/v1/popular", "/v1/items/item-0/similar", "/v1/users/newcomer/recommendations"]
     for path in [*paths, f"/v1/users/{world.model.user(world.serial() % 6)}/recommendations"]:
         try:
-            reply = world.http.get(path, params={"n": 20})
+            reply = world.http.get(world.parts.url() + path, params={"n": 20})
         except httpx.TransportError:
             continue  # The API has just been killed.
         if reply.status_code not in (404, 503):

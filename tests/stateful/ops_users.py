@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from recsys.settings import load
 from recsys.store import connect
 from tests.stateful.frame import ITEMS, USERS, operation, settled
-from tests.support.residue import files_holding, keys_holding
+from tests.support.residue import keys_holding
 
 
 def guests(world):
@@ -41,6 +41,6 @@ def merge_guest(world, number, before, after):
 @settled
 def no_erased_id_is_in_any_file_or_key(world):
     if erased := world.model.erased:
-        assert not files_holding(world.site.home, *erased)
+        assert not world.parts.files_holding(*erased)
         with connect(load()) as store:
             assert not keys_holding(store.client, *erased)

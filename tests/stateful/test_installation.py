@@ -1,4 +1,4 @@
-"""Random operations and faults on a real `recsys up`, against a plain model. See frame.py.
+"""Random operations and faults on a real installation, against a plain model. See frame.py.
 
 RECSYS_TEST_STEPS sets the length of the run, and RECSYS_TEST_SEED chooses another one. The seed
 fixes the operations but not their timing, so a failure is reported with its steps, and not shrunk.
@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
 from tests.stateful.frame import INVARIANTS, OPERATIONS, World
+from tests.stateful.installations import OneMachine, SeveralMachines
 
 STEPS = int(os.environ.get("RECSYS_TEST_STEPS", "40"))
 SEED = int(os.environ.get("RECSYS_TEST_SEED", "1"))
@@ -77,15 +78,28 @@ class Run:
             print(number, name, arguments)
         for name, count in Counter(name for name, _ in self.done).most_common():
             print(f"{name}: {count} steps, {self.seconds[name]:.1f} s")
-        print(self.world.up.child.output[-4000:])
+        print(self.world.parts.output)
 
 
 @pytest.mark.timeout(300 + 2 * STEPS)
-def test_an_installation_follows_the_model(site):
+def test_one_machine_follows_the_model(site):
+    follow_the_model(site, OneMachine(site))
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(300 + 4 * STEPS)
+def test_several_machines_follow_the_model(site, kafka, own_redis, bucket):
+    parts = SeveralMachines(site, kafka, own_redis, bucket)
+    try:
+        follow_the_model(site, parts)
+    finally:
+        parts.stop()  # While Redis and the store still answer.
+
+
+def follow_the_model(site, parts):
     site.append("recsys.toml", [SETTINGS])
-    inputs = {name: site.append(f"{name}.log", []) for name in ("orders", "payments")}
-    site.set(redis_url=None, views=site.append("views.sql", [VIEW]), **inputs)
-    run = Run(World(site))
+    site.set(views=site.append("views.sql", [VIEW]))
+    run = Run(World(site, parts))
 
     @seed(SEED)
     class Installation(RuleBasedStateMachine):
