@@ -66,6 +66,52 @@ def test_an_exposure_is_a_row_for_each_item_shown():
     assert decoded.rows.where([False, True, True]).item == ["14299", "7"]
 
 
+LINES = st.fixed_dictionaries(
+    {"user": st.sampled_from(["u", 7]), "time": st.sampled_from([MOMENT, MOMENT + 1])},
+    optional={"request_id": st.just("r"), "id": st.just("e"), "channel": st.just(3)},
+)
+ITEMS = st.lists(st.sampled_from(["a", "é", 5]), max_size=3)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True, database=None)
+@given(st.lists(st.tuples(LINES, st.sampled_from(["exposure", "buy"]), ITEMS), max_size=5))
+def test_a_list_gives_the_same_rows_on_one_line_as_on_a_line_an_item(lists):
+    by_item, by_list = [], []
+    for shared, action, items in lists:
+        lines = [{**shared, "action": action, "item": item} for item in items]
+        by_item += lines
+        by_list += [{**shared, "action": action, "items": items}] * (action == "exposure") or lines
+    expected = [event for line in by_item for event in parse_event(line, UTC, MOMENT)]
+    plain = decode_events(chunk(*by_item), Settings()).rows
+    mapped = decode_events(chunk(*by_list), Settings(fields={"user": "who"})).rows
+    for rows in (plain.folded(), plain, decode_events(chunk(*by_list), Settings()).rows, mapped):
+        assert list(rows) == expected
+        assert [Event(**row) for row in rows.table(Event.__struct_fields__).to_pylist()] == expected
+        assert list(rows.without({"exposure"})) == [e for e in expected if e.action == "buy"]
+        assert list(rows.only({"exposure"})) == [e for e in expected if e.action != "buy"]
+        folded = rows.lists(["user", "item"]).to_pylist()
+        assert [(row["user"], item) for row in folded for item in row["item"]] == [
+            (e.user, e.item) for e in expected
+        ]
+
+
+def test_items_stands_for_item_only_in_an_exposure_that_has_none():
+    shown = {"user": "u", "action": "exposure", "items": ["a", "b"]}
+    lines = (
+        shown,
+        shown | {"item": "c", "items": 2},
+        shown | {"action": "buy"},
+        shown | {"items": 2},
+    )
+    decoded = decode_events(chunk(*lines), Settings())
+    assert (decoded.rows.item, list(decoded.offsets())) == (["a", "b", "c"], [0, 0, 1])
+    assert [(each.offset, each.reason[:12]) for each in decoded.rejects] == [
+        (2, "`item` is mi"),
+        (3, "`items` is n"),
+    ]
+    assert len(decode_events(chunk(*[lines[1]] * 3), Settings()).rows.folded().lists(["user"])) == 1
+
+
 def test_two_records_that_lost_their_newline_both_count():
     assert events(TRACE + TRACE) == events(TRACE + TRACE, "") == events(TRACE, TRACE)
 

@@ -130,10 +130,10 @@ def test_served_lists_are_logged_as_exposures(api, name):
     api.recommended(user, channel=name, explain=True)
     api.read(f"/dashboard/users/{user}")
     page = api.read(f"/v1/users/{user}/recommendations", channel=name, n=2)
-    shown = wait_until(lambda: [event for event in api.logged() if event["user"] == user])
-    assert [(e["item"], e["action"], e["channel"], e["request_id"]) for e in shown] == [
-        (item["id"], "exposure", name, page["request_id"]) for item in page["items"]
-    ]
+    [shown] = wait_until(lambda: [event for event in api.logged() if event["user"] == user])
+    assert shown["items"] == [item["id"] for item in page["items"]]
+    facts = shown["action"], shown["channel"], shown["request_id"]
+    assert facts == ("exposure", name, page["request_id"])
     api.apply({"user": name, "item": f"{name}0", "channel": name})
     assert len(api.recommended(user, channel=name)) == 3
     assert sum(scores(api, name).values()) == 4

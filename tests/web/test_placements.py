@@ -26,7 +26,7 @@ def test_a_placement_is_shown_pinned_counted_rebuilt_and_forgotten(site, start):
     first, _ = api.read(path, **query), api.read(path, **query)
     assert first["items"][0]["properties"] == {"url": "/a"}
     wait_until(lambda: api.ids(path, **query, exposures=False) == ["d", "e"])
-    assert [event["placement"] for event in api.logged()] == ["home"] * 4
+    assert [(e["placement"], e["items"]) for e in api.logged()] == [("home", ["a", "c"])] * 2
 
     pins = [{"item": "e", "position": 1, "until": "2100-01-01T00:00:00Z"}]
     stored = [pins[0] | {"until": 4102444800}]

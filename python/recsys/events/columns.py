@@ -3,15 +3,16 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, tzinfo
 from functools import cached_property
-from itertools import chain, compress, repeat
-from operator import attrgetter
+from itertools import chain, compress, pairwise, repeat
+from operator import attrgetter, ne
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from recsys.events.actions import CLICK, EXPOSURE
-from recsys.events.forms import Trace, optional_text, read_time, shown_items
+from recsys.events.forms import Flat, Trace, optional_text, read_time, shown_items
 from recsys.events.records import DEFAULT_CHANNEL, NUMERIC_FIELDS, OPTIONAL_FIELDS, Event
 from recsys.events.times import parse_times
 
@@ -84,6 +85,44 @@ class Events:
         names = [*names, "item"] if "id" in names and "item" not in names else names
         return pa.table([self.column(name) for name in names], names)
 
+    def lists(self, names: Sequence[str]) -> Any:
+        """Like `table`, with a row for each log line, in which `item` is a list."""
+        import pyarrow as pa
+
+        heads, bounds = self._as_lists()
+        items = pa.ListArray.from_arrays(bounds.astype(np.int32), self.column("item"))
+        return pa.table([items if name == "item" else heads.column(name) for name in names], names)
+
+    def _as_lists(self) -> tuple["Events", NDArray[np.int64]]:
+        """The lines with one row each, and the bounds of each line's rows."""
+        return self, np.arange(len(self) + 1)
+
+    def _line_items(self) -> list[list[Any]]:
+        return [e.item if type(e.item) is list else [e.item] for e in self._lines]
+
+    def folded(self) -> "Events":
+        """The same rows, with each run of lines that differ only in `item` held as one list.
+
+        That costs about half as much as decoding, and then each job handles a list once.
+        """
+        lines = self._lines
+        if not lines or type(lines[0]) is not Flat:
+            return self
+        items = [line.item for line in lines]
+        for line in lines:
+            line.item = None
+        starts = [0, *compress(range(1, len(lines)), map(ne, lines[1:], lines)), len(lines)]
+        for line, item in zip(lines, items, strict=True):
+            line.item = item
+        if len(starts) > len(lines):
+            return self
+        heads = [
+            lines[start] if end - start == 1 else replace(lines[start], item=items[start:end])
+            for start, end in pairwise(starts)
+        ]
+        actions = {e.action or CLICK for e in heads if type(e.item) is list}
+        return ListEvents(Events(heads, self._zone), actions)
+
     def _convert(self, name: str) -> Any:
         import pyarrow as pa
 
@@ -98,7 +137,7 @@ class Events:
         ).tolist()
         return times
 
-    def per_row(self, per_line: Any) -> Any:
+    def per_row(self, per_line: NDArray[Any]) -> NDArray[Any]:
         """Repeat each log line's value for each of its rows: an exposure line may have several."""
         return per_line
 
@@ -112,7 +151,7 @@ class Events:
 
     @cached_property
     def time(self) -> NDArray[np.float64]:
-        return np.asarray(self.per_row(parse_times([e.time for e in self._lines], self._zone)))
+        return parse_times([e.time for e in self._lines], self._zone)
 
     @cached_property
     def action(self) -> list[str]:
@@ -121,7 +160,7 @@ class Events:
     @cached_property
     def channel(self) -> list[str]:
         channels = _Channels()
-        return self.per_row([channels[e.channel] for e in self._lines])  # type: ignore[no-any-return]
+        return [channels[e.channel] for e in self._lines]
 
     @cached_property
     def has_ids(self) -> bool:
@@ -129,77 +168,130 @@ class Events:
 
 
 class TraceEvents(Events):
-    """Events over click-trace lines, where one exposure stands for several rows."""
+    """Events over click-trace lines. Exposures need `ListEvents` around them."""
 
     _lines: Sequence[Trace]
 
-    def __init__(self, lines: Sequence[Trace], zone: tzinfo, exposures: bool = True) -> None:
-        super().__init__(lines, zone)
-        self._exposures = exposures
-
-    def __len__(self) -> int:
-        return sum(self._widths) if self._exposures else len(self._lines)
-
     def without(self, actions: Collection[str]) -> Events:
-        kept = [e for e in self._lines if e.param.action not in actions]
-        return TraceEvents(kept, self._zone, self._exposures and EXPOSURE not in actions)
+        return TraceEvents([e for e in self._lines if e.param.action not in actions], self._zone)
 
     def only(self, actions: Collection[str]) -> Events:
-        kept = [e for e in self._lines if e.param.action in actions]
-        return TraceEvents(kept, self._zone, self._exposures and EXPOSURE in actions)
+        return TraceEvents([e for e in self._lines if e.param.action in actions], self._zone)
 
     def where(self, keep: Iterable[object]) -> Events:
-        if self._exposures:
-            return Events(list(compress(self, keep)))
-        return TraceEvents(list(compress(self._lines, keep)), self._zone, exposures=False)
+        return TraceEvents(list(compress(self._lines, keep)), self._zone)
 
-    def per_row(self, per_line: Any) -> Any:
-        if not self._exposures:
-            return per_line
-        if isinstance(per_line, np.ndarray):
-            return np.repeat(per_line, self._widths)
-        return list(chain.from_iterable(map(repeat, per_line, self._widths)))
-
-    def _convert(self, name: str) -> Any:
-        if not self._exposures or name in ("item", "time"):
-            return super()._convert(name)
-        return TraceEvents(self._lines, self._zone, False).column(name).take(self._line_of_row)
-
-    @cached_property
-    def _line_of_row(self) -> NDArray[np.int64]:
-        return np.repeat(np.arange(len(self._lines)), self._widths)
-
-    @cached_property
-    def _items(self) -> list[list[Any]]:
+    def _line_items(self) -> list[list[Any]]:
         params = (e.param for e in self._lines)
         return [shown_items(p.item) if p.action == EXPOSURE else [p.item] for p in params]
 
     @cached_property
-    def _widths(self) -> list[int]:
-        return list(map(len, self._items))
-
-    @cached_property
     def user(self) -> list[str]:
-        return list(self.per_row([f"{e.param.user}" for e in self._lines]))
+        return [f"{e.param.user}" for e in self._lines]
 
     @cached_property
     def item(self) -> list[str]:
-        if self._exposures:
-            return [f"{item}" for items in self._items for item in items]
         return [f"{e.param.item}" for e in self._lines]
 
     @cached_property
     def action(self) -> list[str]:
-        return list(self.per_row([e.param.action for e in self._lines]))
+        return [e.param.action for e in self._lines]
 
     def _optional_column(self, name: str) -> list[Any]:
         if name == "value":
-            values = [read_time(e.read_time) if e.read_time else None for e in self._lines]
-            return list(self.per_row(values))
+            return [read_time(e.read_time) if e.read_time else None for e in self._lines]
         if name == "variant":
-            return list(self.per_row(_optional([e.param.variant for e in self._lines])))
+            return _optional([e.param.variant for e in self._lines])
         return [None] * len(self)
 
     @cached_property
     def has_ids(self) -> bool:
         return False
+
+
+class ListEvents(Events):
+    """Events over lines of which some hold a list of items, and stand for a row an item.
+
+    `heads` has one row for each line. Only lines with one of the `listing` actions hold lists.
+    """
+
+    def __init__(self, heads: Events, listing: set[str]) -> None:
+        super().__init__(heads._lines, heads._zone)
+        self._heads, self._listing = heads, listing
+
+    def __len__(self) -> int:
+        return int(self._widths.sum())
+
+    def without(self, actions: Collection[str]) -> Events:
+        heads, listing = self._heads.without(actions), self._listing.difference(actions)
+        return ListEvents(heads, listing) if listing else heads
+
+    def only(self, actions: Collection[str]) -> Events:
+        heads, listing = self._heads.only(actions), self._listing.intersection(actions)
+        return ListEvents(heads, listing) if listing else heads
+
+    def where(self, keep: Iterable[object]) -> Events:
+        return Events(list(compress(self, keep)))
+
+    def per_row(self, per_line: NDArray[Any]) -> NDArray[Any]:
+        return np.repeat(per_line, self._widths)
+
+    def _repeated(self, name: str) -> list[Any]:
+        per_line = getattr(self._heads, name)
+        return list(chain.from_iterable(map(repeat, per_line, self._widths.tolist())))
+
+    _optional_column = _repeated
+
+    def _convert(self, name: str) -> Any:
+        import pyarrow as pa
+
+        if name == "item":
+            return super()._convert(name)
+        column = self._heads.column(name)
+        if column.null_count == len(column):
+            return pa.nulls(len(self), column.type)
+        return column.take(self._line_of_row)
+
+    def _as_lists(self) -> tuple[Events, NDArray[np.int64]]:
+        return self._heads, np.append(0, np.cumsum(self._widths))
+
+    @cached_property
+    def _line_of_row(self) -> Any:
+        import pyarrow as pa
+
+        return pa.array(self.per_row(np.arange(len(self._lines))))
+
+    @cached_property
+    def _items(self) -> list[list[Any]]:
+        return self._heads._line_items()
+
+    @cached_property
+    def _widths(self) -> NDArray[np.int64]:
+        return np.fromiter(map(len, self._items), np.int64, len(self._items))
+
+    def folded(self) -> Events:
+        return self
+
+    @cached_property
+    def user(self) -> list[str]:
+        return self._repeated("user")
+
+    @cached_property
+    def item(self) -> list[str]:
+        return [f"{item}" for items in self._items for item in items]
+
+    @cached_property
+    def time(self) -> NDArray[np.float64]:
+        return self.per_row(self._heads.time)
+
+    @cached_property
+    def action(self) -> list[str]:
+        return self._repeated("action")
+
+    @cached_property
+    def channel(self) -> list[str]:
+        return self._repeated("channel")
+
+    @cached_property
+    def has_ids(self) -> bool:
+        return self._heads.has_ids

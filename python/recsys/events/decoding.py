@@ -24,11 +24,12 @@ from recsys.events.chunks import (
     decode_each,
     json_values,
 )
-from recsys.events.columns import Events, TraceEvents
+from recsys.events.columns import Events, ListEvents, TraceEvents
 from recsys.events.forms import (
     MAX_ID_LENGTH,
     SHOWN,
     Flat,
+    FlatOrList,
     Param,
     Trace,
     WrappedTrace,
@@ -40,6 +41,7 @@ from recsys.events.times import FUTURE_SECONDS, latest_time
 from recsys.settings import Settings
 
 _FLAT = msgspec.json.Decoder(Flat)
+_FLAT_OR_LIST = msgspec.json.Decoder(FlatOrList)
 _TRACE = msgspec.json.Decoder(WrappedTrace)
 _PARAM = msgspec.json.Decoder(Param)
 _OBJECT = msgspec.json.Decoder(dict[str, Any])
@@ -75,10 +77,7 @@ def _decode_regular(
     """Raises ValueError if a line that looks regular is not."""
     head = chunk.data[:400] if isinstance(chunk.data, bytes) else chunk.data[0]
     traces = not fields and b'"param"' in head
-    lines, failed = decode_lines(chunk, _OBJECT if fields else _TRACE if traces else _FLAT)
-    if fields:
-        map_fields(lines, fields)
-        lines = msgspec.convert(lines, list[Flat])
+    lines, failed = decode_lines(chunk, _TRACE) if traces else _decode_flat(chunk, fields)
     others = decode_each(chunk, parse, failed)
     if not lines:
         return _as_columns(others)
@@ -107,13 +106,27 @@ def _decode_regular(
     latest = latest_time(times, zone)
     if latest > now + FUTURE_SECONDS:
         raise ValueError("a time is in the future")
-    events = TraceEvents(lines, zone) if traces else Events(lines, zone)
+    events = (TraceEvents if traces else Events)(lines, zone)
+    if traces or isinstance(lines[0], FlatOrList):
+        events = ListEvents(events, {EXPOSURE})
 
     def offsets() -> Any:
         return events.per_row(np.asarray(chunk.offsets())[kept])
 
     regular = Decoded(events, offsets, latest, others.rejects, others.blanks)
     return _merged(regular, others) if others.rows else regular
+
+
+def _decode_flat(chunk: Chunk, fields: Mapping[Any, str] | None) -> tuple[list[Any], list[int]]:
+    """`decode_lines` for our own form. Lists cost each line a check, so they are tried second."""
+    if fields:
+        records, failed = decode_lines(chunk, _OBJECT)
+        map_fields(records, fields)
+        with suppress(*UNREADABLE):
+            return msgspec.convert(records, list[Flat]), failed
+        return msgspec.convert(records, list[FlatOrList]), failed
+    lines = _decode_whole(chunk, _FLAT)
+    return decode_lines(chunk, _FLAT_OR_LIST) if lines is None else (lines, [])
 
 
 def _merged(regular: Decoded[Events], others: Decoded[list[Event]]) -> Decoded[Events]:
@@ -127,15 +140,8 @@ def _merged(regular: Decoded[Events], others: Decoded[list[Event]]) -> Decoded[E
 
 def decode_lines(chunk: Chunk, decoder: msgspec.json.Decoder[Any]) -> tuple[list[Any], list[int]]:
     """The lines that fit the decoder, and the indices of the rest."""
-    with suppress(*UNREADABLE):
-        if isinstance(chunk.data, bytes):
-            # This call takes any whitespace for a line break, hence the count.
-            if _within_limits(chunk.data):
-                lines = decoder.decode_lines(chunk.data)
-                if len(lines) == chunk.count:
-                    return lines, []
-        elif max(map(len, chunk.data)) <= MAX_ID_LENGTH or all(map(_within_limits, chunk.data)):
-            return list(map(decoder.decode, chunk.data)), []
+    if (lines := _decode_whole(chunk, decoder)) is not None:
+        return lines, []
     lines, failed = [], []
     for index, line in enumerate(chunk.lines):
         try:
@@ -143,6 +149,19 @@ def decode_lines(chunk: Chunk, decoder: msgspec.json.Decoder[Any]) -> tuple[list
         except UNREADABLE:
             failed.append(index)
     return lines, failed
+
+
+def _decode_whole(chunk: Chunk, decoder: msgspec.json.Decoder[Any]) -> list[Any] | None:
+    with suppress(*UNREADABLE):
+        if isinstance(chunk.data, bytes):
+            # This call takes any whitespace for a line break, hence the count.
+            if _within_limits(chunk.data):
+                lines = decoder.decode_lines(chunk.data)
+                if len(lines) == chunk.count:
+                    return lines
+        elif max(map(len, chunk.data)) <= MAX_ID_LENGTH or all(map(_within_limits, chunk.data)):
+            return list(map(decoder.decode, chunk.data))
+    return None
 
 
 def _within_limits(data: bytes) -> bool:

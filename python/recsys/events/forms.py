@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict, astuple
 
 from recsys.errors import InputError, plain_message
-from recsys.events.actions import BUILT_IN, normalize
+from recsys.events.actions import BUILT_IN, EXPOSURE, normalize
 from recsys.events.records import NUMERIC_FIELDS, Event
 from recsys.events.times import past_time
 
@@ -38,6 +38,20 @@ def written_form(name: str, record: type[Struct], required: Sequence[str]) -> An
 
 
 Flat = written_form("Flat", Event, required=("user", "item"))
+
+
+class FlatOrList(Flat, kw_only=True, gc=False):  # type: ignore[misc, call-arg, valid-type]
+    """An event. An exposure may give `items` in place of `item`."""
+
+    item: Id | None = None
+    items: Annotated[list[Id], Meta(min_length=1)] | None = None
+
+    def __post_init__(self) -> None:
+        """Leave the list in `item`, where `ListEvents` looks for it."""
+        if self.item is None:
+            if self.items is None or self.action != EXPOSURE:
+                raise ValueError("it has no item")
+            self.item = self.items  # type: ignore[assignment]
 
 
 class Param(Struct, gc=False):
@@ -93,7 +107,7 @@ def parse_event(
     fields: Mapping[Any, str] | None = None,
     received: Callable[[], float] | None = None,
 ) -> list[Event]:
-    """The events in one decoded JSON object: several for a click-trace exposure, else one.
+    """The events in one decoded JSON object: several for an exposure of a list, else one.
 
     A missing time becomes `received()`, or `now`. Raises InputError, naming the field.
     """
@@ -102,7 +116,8 @@ def parse_event(
     try:
         if fields:
             map_fields([record := record.copy()], fields)
-        records = _from_trace(record) if "param" in record and "user" not in record else [record]
+        is_trace = "param" in record and "user" not in record
+        records = _from_trace(record) if is_trace else _by_item(record)
         flats = [msgspec.convert({**each, "time": None}, Flat, strict=False) for each in records]
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(plain_message(error)) from None
@@ -116,6 +131,16 @@ def parse_event(
     else:
         time = past_time("time", written, zone, now)
     return [_event(flat, time) for flat in flats]
+
+
+def _by_item(record: dict[str, Any]) -> list[dict[str, Any]]:
+    if record.get("item") is not None or "items" not in record:
+        return [record]
+    if normalize(str(record.get("action"))) != EXPOSURE:
+        raise InputError("`item` is missing; only an exposure may give `items` in its place")
+    if not isinstance(items := record["items"], list):
+        raise InputError("`items` is not a list of ids")
+    return [{**record, "item": item} for item in items]
 
 
 def _event(flat: Any, time: float) -> Event:

@@ -35,6 +35,13 @@ class Event(Struct, frozen=True, omit_defaults=True, gc=False):
     placement: str | None = None
 
 
+class ShownList(Event, frozen=True, kw_only=True, gc=False):
+    """The exposures of one list as a single record of a log. Readers get an `Event` an item."""
+
+    item: str = ""
+    items: list[str]
+
+
 #: The fields that hold numbers. The others hold text.
 NUMERIC_FIELDS = tuple(each.name for each in fields(Event) if each.type in (float, float | None))
 #: The fields that are None unless an event gives them.

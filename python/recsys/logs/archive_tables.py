@@ -11,12 +11,13 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from recsys.events.chunks import Decoded, possible_ids
+from recsys.events.chunks import Chunk, Decoded, possible_ids
 from recsys.events.columns import Events
 from recsys.events.properties import Properties
 from recsys.events.records import ERASED
 from recsys.logs.control import ControlLog
 from recsys.settings import Settings
+from recsys.store.packing import cut
 
 #: `received` is when the record was first received, and `reason` why it was rejected, if it was.
 RAW_SCHEMA = pa.schema(
@@ -72,8 +73,17 @@ def raw_table(decoded: Decoded[Any]) -> Any:
     reasons = pa.nulls(len(offsets), pa.string())
     if rejected := {each.offset: each.reason for each in decoded.rejects}:
         reasons = pa.array(map(rejected.get, offsets.tolist()), pa.string())
-    table = pa.table([offsets, chunk.receipts, chunk.lines, reasons], schema=RAW_SCHEMA)
+    received = np.asarray(chunk.receipts, np.float64)
+    table = pa.table([offsets, received, _texts(chunk), reasons], schema=RAW_SCHEMA)
     return table.filter(reasons.is_valid()) if chunk.canonical else table
+
+
+def _texts(chunk: Chunk) -> Any:
+    """`chunk.lines` as an array, without making a Python object of each."""
+    if not isinstance(chunk.data, bytes):
+        return chunk.data
+    breaks = np.flatnonzero(np.frombuffer(chunk.data, np.uint8) == 10)
+    return cut(chunk.data.replace(b"\n", b""), np.append(0, breaks - np.arange(len(breaks))))
 
 
 def without_erased(raw: Any, rows: Any, control: ControlLog) -> Any:

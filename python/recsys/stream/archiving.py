@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import bytewax.operators as op
@@ -10,13 +11,14 @@ from bytewax.dataflow import Dataflow, Stream, operator
 
 from recsys.errors import RecsysError, UnavailableError
 from recsys.events.chunks import Decoded, RowsT
+from recsys.events.columns import Events
 from recsys.logs.archive import Archive
 from recsys.logs.archive_tables import raw_table, to_table
 from recsys.logs.archiving import FLUSH_SECONDS, ArchiveWriter
 from recsys.logs.inputs import Input
 from recsys.settings import Settings
 from recsys.stream.batches import Batch, Span
-from recsys.stream.operators import fold, read_decoded, rows
+from recsys.stream.operators import fold, read_decoded, rows, transform
 from recsys.stream.process import exit_on_error, retry_archive_write, warn_throttled
 from recsys.stream.targets import JobSink, Target
 
@@ -34,10 +36,16 @@ def archived(
         if not tables or (decoded.chunk and decoded.chunk.count):
             tables.append((to_table(source.record, decoded), raw_table(decoded)))
 
-    up = read_decoded("read", flow, source)
+    up = transform("lists", read_decoded("read", flow, source), _folded)
     tables = fold("tables", up, list[Any], add, lambda t: t)
     op.output("files", tables, _ArchiveSink(source, retention))
     return rows("rows", up)
+
+
+def _folded(decoded: Decoded[Any]) -> Decoded[Any]:
+    """The archive converts every column, so for it folding pays. The jobs after it gain too."""
+    events = decoded.rows
+    return replace(decoded, rows=events.folded()) if isinstance(events, Events) else decoded
 
 
 class _ArchiveSink(JobSink[list[Any]]):

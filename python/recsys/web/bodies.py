@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from litestar.openapi.spec import OpenAPIMediaType, Operation, RequestBody
 
-from recsys.events.forms import Flat, Trace
+from recsys.events.forms import FlatOrList, Trace
 from recsys.events.items import ItemJson
 
 
@@ -21,7 +21,7 @@ def schema(record: type[msgspec.Struct]) -> Any:
     return inline(parts[record.__name__])
 
 
-_EVENT = {"anyOf": [schema(Flat), schema(Trace)]}
+_EVENT = {"anyOf": [schema(FlatOrList), schema(Trace)]}
 EVENTS = {"anyOf": [_EVENT, {"type": "array", "items": _EVENT}]}
 ITEM = schema(ItemJson) | {"title": "Item", "required": [], "additionalProperties": False}
 del ITEM["properties"]["time"], ITEM["properties"]["replace_properties"]

@@ -8,7 +8,7 @@ from functools import partial
 
 from recsys.errors import RecsysError
 from recsys.events.actions import EXPOSURE
-from recsys.events.records import DEFAULT_CHANNEL, Event
+from recsys.events.records import DEFAULT_CHANNEL, Event, ShownList
 from recsys.logs.control import ControlLog
 from recsys.logs.producers import Producer
 from recsys.serve.recommender import Recommender
@@ -19,8 +19,10 @@ log = logging.getLogger("recsys")
 
 #: A crash loses this much. Longer, and a click would queue behind a larger batch in the dataflows.
 _FLUSH_SECONDS = 0.05
-#: While the log is stuck, exposures beyond this many are dropped and counted.
-_MOST_WAITING = 200_000
+#: While the log is stuck, lists beyond this many are dropped, and their items counted.
+_MOST_WAITING = 20_000
+#: A longer list takes several records, so that even with the longest ids each fits a log.
+_RECORD_ITEMS = 200
 
 
 class Exposures:
@@ -31,7 +33,7 @@ class Exposures:
         self._producer = producer
         self._recommender = recommender
         self._control = ControlLog(settings)
-        self._waiting: deque[Event] = deque()
+        self._waiting: deque[ShownList] = deque()
         self.logged = self._refused = self._lost = 0
         self._failing = False
         self._closed = threading.Event()
@@ -48,8 +50,8 @@ class Exposures:
         if len(self._waiting) > _MOST_WAITING:
             self._refused += len(page.items)
         elif self._enabled:
-            event = partial(
-                Event,
+            shown = partial(
+                ShownList,
                 user=user,
                 time=time.time(),
                 action=EXPOSURE,
@@ -58,7 +60,9 @@ class Exposures:
                 variant=page.variant,
                 placement=placement,
             )
-            self._waiting.extend([event(item=item.id) for item in page.items])
+            ids = [item.id for item in page.items]
+            for start in range(0, len(ids), _RECORD_ITEMS):
+                self._waiting.append(shown(items=ids[start : start + _RECORD_ITEMS]))
 
     def close(self) -> None:
         self._closed.set()
@@ -74,16 +78,16 @@ class Exposures:
         try:
             if events := events and self._less_erased(events):
                 self._producer.append(events)
-                self.logged += len(events)
+                self.logged += sum(len(each.items) for each in events)
                 self._failing = False
         except Exception as error:  # If this thread ended, exposures would stop unseen.
             if not self._failing:
                 unexpected = not isinstance(error, RecsysError | OSError)
                 log.warning("exposures are being dropped: %s", error, exc_info=unexpected)
-            self._lost += len(events)
+            self._lost += sum(len(each.items) for each in events)
             self._failing = True
 
-    def _less_erased(self, events: list[Event]) -> list[Event]:
+    def _less_erased(self, events: list[ShownList]) -> list[ShownList]:
         """Asking for an erased user's list must not put their id back. An action of theirs does."""
         erased = self._control.erased(event.user for event in events)
         gone = {user for user in erased if not self._recommender.history(user).items}
