@@ -9,7 +9,8 @@ from recsys.events.actions import vocabulary
 
 
 def add_jobs(wiring: stream.Wiring) -> None:
-    shown = stream.table("shown", wiring.read(stream.EVENTS), CLICK_JOIN_COLUMNS)
+    events = stream.deduplicate("shown_once", wiring.read(stream.EVENTS))
+    shown = stream.transform("shown", events, lambda rows: rows.folded().lists(CLICK_JOIN_COLUMNS))
     sides = partial(exposures_and_clicks, vocabulary=vocabulary(wiring.settings))
     rows = stream.transform("clicks", stream.whole("attribution_rows", shown), sides)
     stream.join("attribution", rows, CLICK_JOIN)

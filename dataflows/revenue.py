@@ -6,7 +6,11 @@ import bytewax.operators as op
 
 from recsys import stream
 from recsys.analytics.joins import purchases
-from recsys.analytics.joins.joined_logs import CREDITED_PURCHASES, PLACEMENT_CLICKS
+from recsys.analytics.joins.joined_logs import (
+    ATTRIBUTED_LISTS,
+    CREDITED_PURCHASES,
+    PLACEMENT_CLICKS,
+)
 from recsys.analytics.placements import PLACEMENTS, PURCHASES, placement_rows
 from recsys.declarations.placements import CONVERSIONS, figures_job
 from recsys.logs.control import ControlLog
@@ -23,7 +27,7 @@ def add_jobs(wiring: stream.Wiring) -> None:
     )
     stream.join("credit", sides, purchases.PURCHASE_JOIN)
 
-    shown, sold = wiring.read(stream.ATTRIBUTIONS), wiring.read(CREDITED_PURCHASES)
+    shown, sold = wiring.read(ATTRIBUTED_LISTS), wiring.read(CREDITED_PURCHASES)
     rows = stream.transform("placement_rows", op.merge("outcomes", shown, sold), placement_rows)
     stream.summarise("placements", rows, [PLACEMENTS], figures_job("placements", settings))
     stream.summarise("purchases", sold, [PURCHASES], figures_job("purchases", settings))

@@ -1,5 +1,6 @@
 """What matches, in any order of arrival, and what becomes of the rest."""
 
+import json
 from collections import Counter
 from decimal import Decimal
 from itertools import permutations
@@ -9,10 +10,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recsys.analytics.joins import definition, joined_logs
-from recsys.analytics.joins.built_in import CLICK_JOIN, ORDER_JOIN, exposures_and_clicks
+from recsys.analytics.joins import definition, joined_logs, lists
+from recsys.analytics.joins.built_in import (
+    CLICK_JOIN,
+    CLICK_JOIN_COLUMNS,
+    ORDER_JOIN,
+    exposures_and_clicks,
+)
 from recsys.analytics.joins.changes import changes
+from recsys.events.chunks import Chunk
 from recsys.events.clock import QUORUM
+from recsys.events.decoding import decode_events
 from recsys.logs.archive import Archive
 from recsys.maintenance.erase import erase
 from recsys.settings import Settings, load
@@ -133,6 +141,29 @@ def test_a_key_that_never_rests_sheds_its_old_records(site):
     assert len(site.redis.hvals("recsys:join:attribution:pending")[0]) < 4_000
 
 
+def test_a_user_who_never_rests_leaves_only_their_stray_clicks_unmatched(site):
+    """Each click comes 50 minutes after its list, so the list is shed while the click is kept."""
+    events = []
+    for n in range(90):
+        shown = event("exposure", None, 600 * n, items=[f"{n}-{place}" for place in range(20)])
+        events += [shown, event("click", f"{n}-3", 600 * n + 3000)]
+        events += [event("click", f"stray-{n}", 600 * n + 1)] * (n % 10 == 0)
+    events.sort(key=lambda each: each["time"])
+    events += [event("share", after=3 * DAY)] * QUORUM
+    site.set(stream_batch_records=2)
+    flows.define(
+        site,
+        """CREATE VIEW shown AS SELECT count(*), sum(clicked::INT) FROM attributions;
+        CREATE VIEW stray AS SELECT item, count(*) FROM unmatched_clicks GROUP BY 1;""",
+    )
+    flows.run(site, "attribution", events=events[:150])
+    assert len(site.redis.hget("recsys:join:attribution:pending", "u")) < 8_000
+    site.recsys("verify")
+    flows.run(site, "attribution", "views", events=events[150:])
+    assert flows.rows(site, "shown") == [(1800, 90)]
+    assert flows.rows(site, "stray") == [(f"stray-{n}", 1) for n in range(0, 90, 10)]
+
+
 def test_crowded_keys_stay_small_under_load_and_clicks_in_order_still_match(site):
     site.set(stream_batch_records=5_000)
     events = [
@@ -172,7 +203,10 @@ def joined(store, join, tables):
         Fence(store, "job", 0).apply(Commit("p", offset, offset + 1, writes=writes))
     entries, _ = stored.entries(store, join.name, 0, 0)
     net = {}
-    for row in changes(join, entries, Settings()).to_pylist() if entries else ():
+    if not entries:
+        return net
+    rows = changes(join, entries, Settings())
+    for row in (lists.by_value(rows, join.listed) if join.listed else rows).to_pylist():
         values = tuple(row[name] for name in join.schema.names)
         net[values] = net.get(values, 0) + row["weight"]
     return {values: count for values, count in net.items() if count}
@@ -202,23 +236,28 @@ def test_every_order_of_arrival_gives_the_same_paid_orders(site):
 def test_attribution_equals_sql_for_any_events_in_any_batches(site):
     shapes = st.tuples(
         st.sampled_from(["exposure", "exposure", "click", "share"]),
-        st.sampled_from(["A", "B:é"]),
+        st.lists(st.sampled_from(["A", "B:é", "C"]), min_size=1, max_size=3, unique=True),
         st.integers(0, 100),
         st.sampled_from([None, None, "r1", "r2"]),
+        st.sampled_from("uuv"),
     )
-    text = dict.fromkeys(["user", "item", "action", "request_id", "variant", "id"], pa.string())
-    schema = pa.schema(text | {"time": pa.float64()})
 
-    @settings(max_examples=40, deadline=None, derandomize=True, database=None)
+    def sides(events):
+        lines = [json.dumps(each).encode() for each in events]
+        rows = decode_events(Chunk(0, len(lines), lines, list), Settings()).rows
+        return exposures_and_clicks(rows.folded().lists(CLICK_JOIN_COLUMNS))
+
+    @settings(max_examples=60, deadline=None, derandomize=True, database=None)
     @given(
-        st.lists(shapes, min_size=6, max_size=16, unique_by=lambda each: each[2]), st.integers(1, 5)
+        st.lists(shapes, min_size=6, max_size=16, unique_by=lambda each: each[2]), st.integers(1, 9)
     )
     def check(shapes, size):
         events = [
-            event(a, item, 75 * step, request_id=request) for a, item, step, request in shapes
+            event(action, item, 75 * step, request_id=request, user=user)
+            for action, items, step, request, user in shapes
+            for item in items
         ]
-        table = pa.Table.from_pylist(events, schema)
-        batches = [exposures_and_clicks(table[at : at + size]) for at in range(0, len(table), size)]
+        batches = [sides(events[at : at + size]) for at in range(0, len(events), size)]
         assert joined(store, CLICK_JOIN, batches) == right_rows({"events": events}, "attributions")
 
     with connect(load()) as store:

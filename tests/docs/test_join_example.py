@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pyarrow as pa
 
-from recsys.analytics.joins import definition
+from recsys.analytics.joins import definition, lists
 from recsys.analytics.joins.built_in import CLICK_JOIN, ORDER_JOIN
 from recsys.analytics.joins.changes import changes
 from recsys.events.clock import QUORUM
@@ -25,18 +25,20 @@ def rows_by_span(join, spans, columns):
             times = [time] * QUORUM
             fence.apply(Commit("p", offset, offset + 1, writes=writes, ends={"p": 99}, times=times))
             entries, _ = joins.entries(store, join.name, 0, start)
-            rows = changes(join, entries, settings).to_pylist() if entries else []
+            table = changes(join, entries, settings) if entries else None
+            table = lists.by_value(table, join.listed) if table and join.listed else table
+            rows = table.to_pylist() if table else []
             found.append(sorted(tuple(row[name] for name in columns) for row in rows))
             start = entries[-1].id + 1 if entries else start
     return found
 
 
 def test_the_attribution_example_of_the_architecture_page(site):
-    def event(item, click=False):
-        return {"user": "ann", "item": item, "right": click}
+    def event(*items, click=False):
+        return {"user": "ann", "item": items, "right": click}
 
     spans = [
-        ("01 12:01", [event("A"), event("B")]),
+        ("01 12:01", [event("A", "B")]),
         ("01 12:05", [event("B", click=True)]),
         ("01 12:06", [event("C", click=True)]),
         ("01 14:15", []),

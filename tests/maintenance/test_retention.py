@@ -8,6 +8,7 @@ import msgspec
 import pytest
 
 from recsys.analytics import history
+from recsys.analytics.joins.lists import by_value
 from recsys.errors import LogError
 from recsys.events.records import Event
 from recsys.importing.events import import_events
@@ -125,7 +126,7 @@ def test_old_exposures_and_events_expire_with_their_text_and_their_attributions(
     def attributions():
         archive = Archive("attribution-join", load())
         tables = [archive.load(part) for each in archive.parts().values() for part in each]
-        return {item for table in tables for item in table["item"].to_pylist()}
+        return {item for table in tables for item in by_value(table, "item")["item"].to_pylist()}
 
     log = site.append("e.log", [*events(40), *events(10), *events(1)])
     site.run_flow("all", events=log)

@@ -28,7 +28,7 @@ PURCHASES = Summary(
     period=DAY,
 )
 _ROWS = pa.schema(
-    {"placement": pa.string(), "time": pa.float64(), "weight": pa.int8(), "clicked": pa.int8()}
+    {"placement": pa.string(), "time": pa.float64(), "weight": pa.int32(), "clicked": pa.int8()}
 ).append(PURCHASE_JOIN.schema.field("amount"))
 
 

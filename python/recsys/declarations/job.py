@@ -47,6 +47,9 @@ class Job(JobRecord, frozen=True):
     def merge(self, store: Store, users: Mapping[str, str]) -> None:
         """Move each guest's state to their user. The job may write meanwhile."""
 
+    def upgrade(self, store: Store) -> None:
+        """Convert state of 0.1.0 that is kept, as it cannot be filled anew. It may be repeated."""
+
     def discard_files(self, settings: Settings) -> None:
         """Before a rebuild, delete the files that the job will write again."""
 

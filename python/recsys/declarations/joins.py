@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from msgspec.structs import asdict
 
-from recsys.analytics.joins import joined_logs
+from recsys.analytics.joins import format_1, joined_logs
 from recsys.analytics.joins.built_in import CLICK_JOIN
 from recsys.analytics.joins.definition import Join, shard_of_key
 from recsys.analytics.joins.purchases import PURCHASE_JOIN
@@ -35,6 +35,10 @@ class JoinJob(Job, frozen=True):
         else:
             self.start_over(erasure)
 
+    def upgrade(self, store: Store) -> None:
+        if self.name == CLICK_JOIN.name:
+            format_1.upgrade_pending(CLICK_JOIN, store)
+
     def discard_files(self, settings: Settings) -> None:
         joined_logs.discard(self.name, settings)
 
@@ -59,7 +63,7 @@ class PurchasesJoinJob(JoinJob, frozen=True):
 
 def declare(join: Join, settings: Settings) -> JoinJob:
     columns = [(field.name, str(field.type)) for field in join.schema]
-    shape = join.key, join.kept, join.from_right, join.flag, join.strict, columns
+    shape = join.key, join.kept, join.from_right, join.flag, join.strict, join.listed, columns
     exposures = join is CLICK_JOIN and actions.vocabulary(settings).exposures
     job = JoinJob(
         join.name,

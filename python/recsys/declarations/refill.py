@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 
 from msgspec.structs import replace
 
+from recsys.declarations.job import Job
 from recsys.errors import StoreError, UnavailableError
 from recsys.logs import partitions, sites
 from recsys.logs.feed import Feed
@@ -19,7 +20,7 @@ from recsys.store.ownership import claim
 log = logging.getLogger("recsys")
 
 
-def refill_if_changed(job: JobRecord, settings: Settings, store: Store) -> None:
+def refill_if_changed(job: Job, settings: Settings, store: Store) -> None:
     """Clear the job's state if another definition wrote it, or if a crash left it half cleared."""
     if not (others := fence.fingerprints(store, job.name) - {job.fingerprint}):
         return
@@ -29,7 +30,7 @@ def refill_if_changed(job: JobRecord, settings: Settings, store: Store) -> None:
             raise UnavailableError(f"another copy runs {job.name} with other settings or code")
         lost = lost_partitions([job], settings, store)
         if others == {""} and (lost or not job.keys):
-            # State from format 1 suits the job, and is better kept than lost.
+            job.upgrade(store)  # State from format 1 is better kept than lost.
             fence.set_fingerprint(store, job.name, job.fingerprint)
             return
         if lost or not job.keys:

@@ -6,6 +6,8 @@ from recsys.events.repeats import MAX_TIMES
 #: These bytes never occur in UTF-8, so they need no escaping in users' text. They end a field, a
 #: record and the records of one join key; RIGHT starts a record from the right side of a join.
 FIELD, RECORD, GROUP, RIGHT = b"\xff", b"\xfe", b"\xfc", b"\xfb"
+#: Stands between the values of a field that holds a list. It does not occur in UTF-8 either.
+VALUE = b"\xfa"
 #: The digits of the stamp that ends a pending record of a join. Part of the stored format.
 STAMP_DIGITS = 8
 #: The keys over which a distinct count's members are spread. Part of the stored format, and a

@@ -1,7 +1,6 @@
 """Reading a job's state whole, a little at a time, for `recsys verify`."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -9,7 +8,7 @@ from urllib.parse import unquote
 
 from recsys.store import fence, profiles
 from recsys.store.connection import Store, translate_errors
-from recsys.store.constants import FIELD, GROUP, MEMBER_BUCKETS, RECORD
+from recsys.store.constants import FIELD, GROUP, MEMBER_BUCKETS
 from recsys.store.keys import Key, analytics, operations, ranking, streams
 
 _PAGE = 2000
@@ -103,17 +102,6 @@ def arm_members(store: Store, experiment: str, arm: str) -> tuple[int, float]:
     digests = map(store.client.scard, store.names(operations.arm_users(experiment, arm)))
     lists = store.names(operations.ARMS)
     return sum(digests), sum(store.client.zscore(n, f"{experiment},{arm}") or 0 for n in lists)
-
-
-def pending(store: Store, join: str) -> Iterator[tuple[list[str], list[str], int]]:
-    """A join's pending records: the key, then the side and fields, and the number of copies."""
-    with translate_errors():
-        for name in store.names(analytics.join(join, "pending")):
-            for key, value in store.client.hscan_iter(name, count=_PAGE):
-                records = (each.rpartition(FIELD)[0] for each in value.split(RECORD)[:-1])
-                for record, copies in Counter(records).items():
-                    side, _, rest = record.partition(FIELD)
-                    yield _texts(key), ["right" if side else "left", *_texts(rest)], copies
 
 
 def due(store: Store, join: str) -> Iterator[list[str]]:

@@ -3,7 +3,8 @@
 `pending` maps a join key to its records in order of arrival. A record is fields that each end in
 FIELD, then a stamp of eight digits and RECORD. The stamp is in minutes of event time, the last one
 of a key is its greatest, and the key expires when the watermark is far enough past that. A record
-that came too late to be joined has an empty stamp.
+that came too late to be joined has an empty stamp. The first field is empty in a left record, RIGHT
+in a right one, and RIGHT twice in one that the outbox has been told about as expired.
 
 Each entry of `outbox` names the one before it, which shows when a shard has lost its tail.
 """
@@ -16,7 +17,7 @@ from msgspec import Struct
 
 from recsys.store import full
 from recsys.store.connection import Store, translate_errors
-from recsys.store.constants import FIELD, GROUP, RECORD, RIGHT
+from recsys.store.constants import FIELD, GROUP, RECORD, RIGHT, STAMP_DIGITS
 from recsys.store.keys import Key, analytics
 from recsys.store.packing import packed
 from recsys.store.shards import in_shard
@@ -52,13 +53,15 @@ def adding(
     runs: Sequence[int],
     earliest: Sequence[int],
     effort: int | None,
+    crowded: int,
+    window: float | None,
 ) -> Write:
     """Add each key's records. `runs` holds a stamp, how many keys in a row have it, and so on.
 
-    `earliest` has the stamp of each key's earliest time. lua/ops/joins.lua explains `effort`.
+    `earliest` has the stamp of each key's earliest time. lua/ops/joins.lua explains the rest.
     """
     args = [minutes, packed(join_keys), packed(records), runs, earliest, effort or False]
-    return Write("join", keys(name, shard), args)
+    return Write("join", keys(name, shard), [*args, crowded, window or False])
 
 
 def expiring(name: str, minutes: float, marked_only: bool, closing: bool) -> Write:
@@ -106,6 +109,29 @@ def pending(store: Store, name: str, join_keys: Sequence[bytes]) -> Iterator[tup
                     yield key, *record.split(FIELD)[:-1]
 
 
+def scan(store: Store, name: str) -> Iterator[tuple[bytes, bytes]]:
+    """Every pending key with its records. One may come twice."""
+    with translate_errors():
+        for shard in store.names(analytics.join(name, "pending")):
+            yield from store.client.hscan_iter(shard, count=2000)
+
+
+@translate_errors()
+def put(store: Store, name: str, shard: int, key: bytes, records: bytes) -> None:
+    """Store a key's records outside any span, unless it has some."""
+    pending, due = (store.names(each)[shard] for each in keys(name)[:2])
+    stamp = int(records[-1 - STAMP_DIGITS : -1])
+    store.client.zadd(due, {GROUP.join([b"%d" % stamp, key, b""]): stamp}, gt=True)
+    store.client.hsetnx(pending, key, records)
+
+
+@translate_errors()
+def remove(store: Store, name: str, join_keys: Sequence[bytes]) -> None:
+    for shard in store.names(analytics.join(name, "pending")):
+        for start in range(0, len(join_keys), 2000):
+            store.client.hdel(shard, *join_keys[start : start + 2000])
+
+
 def trim(store: Store, name: str, shard: int, end: int) -> None:
     with translate_errors():
         outbox = store.names(analytics.join(name, "outbox"))[shard]
@@ -120,11 +146,11 @@ def rename(
     new = {old.encode(): each.encode() for old, each in names.items()}
     pendings, dues = (store.names(key) for key in keys(name)[:2])
     # Redis matches one name faster than we could read all of them.
-    start = re.sub(rb"[*?\[\]\\]", rb"\\\g<0>", next(iter(new))) + FIELD if len(new) == 1 else b""
+    start = re.sub(rb"[*?\[\]\\]", rb"\\\g<0>", next(iter(new))) if len(new) == 1 else b""
 
     def renamed(key: bytes) -> bytes:
-        first, _, rest = key.partition(FIELD)
-        return new[first] + FIELD + rest if first in new else b""
+        first, separator, rest = key.partition(FIELD)
+        return new[first] + separator + rest if first in new else b""
 
     for pending, due in zip(pendings, dues, strict=True):
         for key, records in store.client.hscan_iter(pending, start + b"*", count=5000):

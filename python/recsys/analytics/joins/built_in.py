@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from recsys.analytics.arrays import Indices, coded, firsts
+from recsys.analytics.arrays import Indices, coded, firsts, flags
 from recsys.analytics.joins.definition import ALONE, REPEAT, Join, Records
 from recsys.events.actions import BUILT_IN, CLICK, Vocabulary
 from recsys.events.repeats import Repeats
@@ -15,7 +15,7 @@ from recsys.events.sales import DIGITS, PLACES
 
 #: A click may be dated this many microseconds before its exposure, as clocks differ.
 CLOCK_SKEW = 300_000_000
-CLICK_JOIN_COLUMNS = ("user", "item", "action", "request_id", "variant", "id", "placement")
+CLICK_JOIN_COLUMNS = ("user", "item", "action", "request_id", "variant", "id", "placement", "time")
 
 
 def with_order(records: Records, window: int) -> Indices:
@@ -40,9 +40,11 @@ def with_order(records: Records, window: int) -> Indices:
 
 
 def exposures_and_clicks(events: Any, vocabulary: Vocabulary = BUILT_IN) -> Any:
-    """The two sides of CLICK_JOIN, from a table of events with CLICK_JOIN_COLUMNS."""
+    """The two sides of CLICK_JOIN, from `Events.lists(CLICK_JOIN_COLUMNS)`."""
     sides = pa.array([CLICK, *vocabulary.exposures], pa.string())
-    events = events.filter(pc.is_in(events["action"], sides))
+    wanted = flags(pc.is_in(events["action"], sides))
+    wanted = wanted & (pc.list_value_length(events["item"]).to_numpy() > 0)
+    events = events if wanted.all() else events.filter(wanted)
     return events.append_column("right", pc.equal(events["action"], sides[0]))
 
 
@@ -132,8 +134,8 @@ CLICK_JOIN = Join(
         dict.fromkeys(["user", "item", "request_id", "variant"], pa.string())
         | {"time": pa.float64(), "clicked": pa.bool_(), "placement": pa.string()}
     ),
-    key=("user", "item"),
-    kept=("request_id", "variant", "id", "placement"),
+    key=("user",),
+    kept=("request_id", "variant", "id", "placement", "item"),
     from_right=(),
     rule=with_clicks,
     window=lambda settings: settings.analytics.click_minutes * 60,
@@ -141,4 +143,6 @@ CLICK_JOIN = Join(
     flag="clicked",
     strict=False,
     passed_on="placement",
+    listed="item",
+    crowded=16 << 10,
 )

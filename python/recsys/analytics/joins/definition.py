@@ -26,7 +26,7 @@ from recsys.analytics.arrays import (
 from recsys.events import clock
 from recsys.settings import Settings
 from recsys.store import Write, joins
-from recsys.store.constants import RECORD, RIGHT, STAMP_DIGITS
+from recsys.store.constants import RECORD, RIGHT, STAMP_DIGITS, VALUE
 from recsys.store.packing import as_bytes, buffers, constant, cut, joined, single
 
 #: What a rule says of a record that has no partner, and of one that repeats another.
@@ -83,6 +83,11 @@ class Join:
     passed_on: str | None = None
     #: With this, an old record stays until the watermark is this many seconds past its arrival.
     held: float | None = None
+    #: The last of `kept`, if it may hold a list. Such a record is stored once, and joined as one
+    #: record for each value, with that value as a further part of its key. It needs a `flag`.
+    listed: str | None = None
+    #: A key of more bytes than this may lose its older half early, unless the join is strict.
+    crowded: int = 1024
 
     @property
     def corrected(self) -> frozenset[str]:
@@ -122,12 +127,13 @@ def additions(join: Join, table: Any, settings: Settings, shards: int) -> Sequen
     earliest = np.minimum.reduceat(stamped(times)[order], starts)
     # In a log that is in order, a crowded key's oldest records are the least likely to matter.
     effort = None if join.strict else _CROWDED_BYTES * (16 if clock.is_shuffled(times, 60) else 1)
+    window = join.window(settings) / 60 if join.listed else None
     writes = []
     for shard in np.unique(shard_ids).tolist():
         mine = slice(*shard_ids.searchsorted([shard, shard + 1]).tolist())
         runs = np.column_stack(np.unique(latest[mine], return_counts=True)).ravel().tolist()
         parts = keys[mine], records[mine], runs, earliest[mine].tolist()
-        writes.append(joins.adding(join.name, shard, minutes, *parts, effort))
+        writes.append(joins.adding(join.name, shard, minutes, *parts, effort, join.crowded, window))
     return writes
 
 
@@ -144,8 +150,14 @@ def _encoded_records(join: Join, table: Any, stamps: Indices) -> Any:
     ends = [b"%0*d%s" % (STAMP_DIGITS, stamp, RECORD) for stamp in distinct.to_pylist()]
     side = pc.if_else(single(table["right"]), constant(RIGHT), constant(b""))
     micros, names = as_bytes(pa.array(microseconds(table["time"]))), table.column_names
-    kept = [as_bytes(table[name]) if name in names else constant(b"") for name in join.kept]
+    kept = [_field(table[name]) if name in names else constant(b"") for name in join.kept]
     return joined([side, micros, *kept, pa.array(ends, pa.binary()).take(codes)])
+
+
+def _field(column: Any) -> Any:
+    if not pa.types.is_list(column.type):
+        return as_bytes(column)
+    return pc.binary_join(single(column).cast(pa.list_(pa.binary())), constant(VALUE))
 
 
 def expiry(join: Join, settings: Settings) -> Sequence[Write]:

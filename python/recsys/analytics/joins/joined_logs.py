@@ -8,6 +8,7 @@ entries are retracted, and the join gives them again. So readers need no ids: th
 import logging
 import math
 import time
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct
 
+from recsys.analytics.joins import lists
 from recsys.analytics.joins.built_in import CLICK_JOIN, ORDER_JOIN
 from recsys.analytics.joins.changes import changes, retractions
 from recsys.analytics.joins.definition import Join
@@ -102,7 +104,9 @@ def _retract_lost(
 
 def _widened(join: Join, table: Any) -> Any:
     """With nulls for the columns that the join has gained since the rows were written."""
-    for place, field in enumerate(join.schema):
+    for place, field in enumerate(
+        [*join.schema, *([lists.LIST, lists.SIZE] if join.listed else [])]
+    ):
         if field.name not in table.column_names:
             table = table.add_column(place, field, pa.nulls(len(table), field.type))
     return table
@@ -127,7 +131,8 @@ class _Rows(Chunk):
 
 
 class _JoinedLog(Log):
-    def __init__(self, join: Join, name: str, settings: Settings) -> None:
+    def __init__(self, join: Join, name: str, columns: list[str], settings: Settings) -> None:
+        self.columns = columns
         self._prefix = partitions.named(name, "join", "")
         self.archive = Archive(archive_name(join.name), settings)
         self.extents: dict[str, Extent] = {}
@@ -164,7 +169,7 @@ class _JoinedReader(Reader):
         with archive.exclusive():
             for part in archive.parts(self._partition).get(self._partition, ()):
                 if part.end > self._offset:
-                    table = archive.load(part)
+                    table = archive.load(part, self._log.columns)
                     start, self._offset = self._offset, min(part.end, stop)
                     return _Rows.of(table, start, self._offset)
         return None
@@ -173,37 +178,59 @@ class _JoinedReader(Reader):
         return self._offset >= self._log.extents.get(self._partition, Extent(0, 0)).end
 
 
-def _decode(join: Join, matched: bool | None, chunk: Chunk, settings: Settings) -> Decoded[Any]:
+def _decode(
+    join: Join, matched: bool | None, names: Sequence[str], chunk: Chunk, settings: Settings
+) -> Decoded[Any]:
+    by_list = join.listed and join.listed not in names
     if not isinstance(chunk, _Rows):
-        return Decoded(join.schema.append(pa.field("weight", pa.int8())).empty_table(), list)
-    table = _widened(join, chunk.table)
+        weight = pa.field("weight", lists.SIZE.type if by_list else pa.int8())
+        return Decoded(pa.schema([*map(join.schema.field, names), weight]).empty_table(), list)
+    table = chunk.table
     # The join's watermark is the log's clock: one row's time says nothing of the rows to come.
     clock = pc.max(table["clock"]).as_py() if len(table) else -math.inf
     kind = table["matched"]
-    table = table.filter(kind.is_null() if matched is None else pc.equal(kind, matched))
-    rows = table.select([*join.schema.names, "weight"])
-    return Decoded(rows, lambda: table["offset"].to_numpy(), clock)
+    wanted = kind.is_null() if matched is None else pc.equal(kind, matched).fill_null(False)
+    table = _widened(join, table if pc.all(wanted).as_py() else table.filter(wanted))
+    if by_list:
+        weights = table["weight"].to_numpy() * lists.sizes_of(table)
+        table = table.drop_columns("weight").append_column("weight", [weights])
+    elif join.listed:
+        table = lists.by_value(table, join.listed)
+    return Decoded(table.select([*names, "weight"]), lambda: table["offset"].to_numpy(), clock)
 
 
-def joined_input(name: str, join: Join, matched: bool | None = True) -> Input[Any]:
+def joined_input(
+    name: str, join: Join, matched: bool | None = True, columns: Sequence[str] = ()
+) -> Input[Any]:
     """A join's rows, or else the records that expired without a partner, as Arrow tables.
 
     A row of `weight` -1 retracts an earlier row with the same values. With `matched` None, the
-    rows are those of `Join.passed_on`.
+    rows are those of `Join.passed_on`. Naming `columns` spares reading the others. If they leave
+    out `Join.listed`, a list's rows come as one, with the sum of their weights.
     """
+    names = [*columns] or join.schema.names
+    stored = [*names, "weight", "matched", "clock", "offset"]
+    if join.listed and matched:
+        stored += [lists.SIZE.name, *[lists.LIST.name] * (join.listed in names)]
 
     def logs(name: str, settings: Settings, group: str) -> list[Log]:
-        return [_JoinedLog(join, name, settings)]
+        return [_JoinedLog(join, name, stored, settings)]
 
-    return Input(name, Struct, partial(_decode, join, matched), logs, written_by=join.name)
+    return Input(name, Struct, partial(_decode, join, matched, names), logs, written_by=join.name)
 
 
 PAID_ORDERS = joined_input("paid_orders", ORDER_JOIN)
 UNMATCHED_ORDERS = joined_input("unmatched_orders", ORDER_JOIN, matched=False)
 ATTRIBUTIONS = joined_input("attributions", CLICK_JOIN)
+#: The same log for jobs that need no items. It has about a fifth of the rows.
+ATTRIBUTED_LISTS = joined_input(
+    "attributions", CLICK_JOIN, columns=("user", "variant", "time", "clicked", "placement")
+)
 UNMATCHED_CLICKS = joined_input("unmatched_clicks", CLICK_JOIN, matched=False)
 #: Each click on an item that a placement showed, at the time of the click.
-PLACEMENT_CLICKS = joined_input("placement_clicks", CLICK_JOIN, matched=None)
+PLACEMENT_CLICKS = joined_input(
+    "placement_clicks", CLICK_JOIN, None, ("user", "item", "time", "placement")
+)
 CREDITED_PURCHASES = joined_input("credited_purchases", PURCHASE_JOIN)
 JOINED = (
     *(PAID_ORDERS, UNMATCHED_ORDERS),

@@ -6,7 +6,9 @@ records. A key with such a trace is held to bounds, and every other key to the e
 """
 
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any
@@ -25,11 +27,12 @@ from recsys.logs import partitions
 from recsys.logs.feed import replay
 from recsys.logs.inputs import EVENTS, ORDERS, PAYMENTS, Input
 from recsys.settings import Settings
-from recsys.store import Store, inspection
+from recsys.store import Store, inspection, joins
+from recsys.store.constants import FIELD, RECORD, VALUE
 
 _SEPARATOR = "\x1f"
-#: A key of more bytes than this may lose its oldest records early. See store/lua/ops/joins.lua.
-_CROWDED = 1024
+#: The recount takes a list as a record for each item.
+_BY_ITEM = replace(CLICK_JOIN, key=("user", "item"), kept=CLICK_JOIN.kept[:-1])
 #: A strict join refuses a new key with a record that has expired, and any other join keeps no
 #: late record in a full shard.
 _PENDING = """SELECT 'pending' AS part, key, record, count(*) AS most,
@@ -46,11 +49,27 @@ def stored(join: Join, settings: Settings, store: Store) -> Rows:
         joined_logs.relay(join, settings, store)
         for shard, head in enumerate(inspection.outbox_heads(store, join.name)):
             yield "head", joined_logs.partition_of(shard), None, head
-        for key, record, copies in inspection.pending(store, join.name):
-            yield "pending", _SEPARATOR.join(key), _SEPARATOR.join(record), copies
-        yield from (("due", _SEPARATOR.join(k), None, 1) for k in inspection.due(store, join.name))
+        due = set(map(_SEPARATOR.join, inspection.due(store, join.name)))
+        for key, records in joins.scan(store, join.name):
+            found = Counter(_pending(join, key, records))
+            yield from (("pending", *each, copies) for each, copies in found.items())
+            if _text(key) in due:
+                yield from (("due", name, None, 1) for name in {name for name, _ in found})
 
     return Rows("part TEXT, key TEXT, record TEXT, value BIGINT", rows())
+
+
+def _pending(join: Join, key: bytes, records: bytes) -> Iterator[tuple[str, str]]:
+    """The key and the text of each record, or of each value in its list."""
+    for record in records.split(RECORD)[:-1]:
+        side, *fields, _ = record.split(FIELD)
+        values = [FIELD + each for each in fields.pop().split(VALUE)] if join.listed else [b""]
+        text = _text(FIELD.join([b"right" if side else b"left", *fields]))
+        yield from ((_text(key + value), text) for value in values)
+
+
+def _text(fields: bytes) -> str:
+    return fields.replace(FIELD, _SEPARATOR.encode()).decode()
 
 
 def recount_clicks(checkpoint: Checkpoint) -> str:
@@ -67,7 +86,7 @@ def recount_clicks(checkpoint: Checkpoint) -> str:
             yield others.where(others.id).table(columns), None
 
     shown = "concat_ws(chr(31), micros, coalesce(request_id, ''), coalesce(variant, ''))"
-    _load(checkpoint, CLICK_JOIN, sides(), joined_logs.ATTRIBUTIONS, joined_logs.UNMATCHED_CLICKS)
+    _load(checkpoint, _BY_ITEM, sides(), joined_logs.ATTRIBUTIONS, joined_logs.UNMATCHED_CLICKS)
     window = round(CLICK_JOIN.window(checkpoint.settings) * 1e6)
     _drop_near_retention(checkpoint)
     checkpoint.database.execute(
@@ -250,9 +269,13 @@ def _load(
         stops = {partitions.named(source.name, "join", p): [head + 1] for p, head in heads if head}
         tables = (each.rows for _, _, each in replay(source, settings, stops=stops))
         checkpoint.load(name, (_keyed(join, t) for t in chain([checkpoint.empty(source)], tables)))
+    size = "sum(strlen(record) + 10)"
+    if join.listed:
+        size = (
+            "sum(sum(strlen(record || key) + 10)) OVER (PARTITION BY split_part(key, chr(31), 1))"
+        )
     database.execute(
-        f"""DELETE FROM stored WHERE part = 'head' OR (part = 'due'
-            AND key NOT IN (SELECT key FROM stored WHERE part = 'pending'));
+        f"""DELETE FROM stored WHERE part = 'head';
         INSERT INTO stored
         SELECT 'unmatched', key, NULL, sum(weight) AS n FROM unmatched GROUP BY key HAVING n <> 0;
 
@@ -263,7 +286,7 @@ def _load(
         FROM (
             SELECT key, count(*) AS records, count(*) FILTER ("right") AS rights,
                 bool_or(old) AS has_old, bool_or(erased) AS erased,
-                sum(strlen(record) + 10) > {_CROWDED} OR bool_or(twin) AS thinned
+                {size} > {join.crowded} OR bool_or(twin) AS thinned
             FROM records GROUP BY key
         ) LEFT JOIN (
             SELECT key, sum(value) FILTER (part = 'pending') AS pending,

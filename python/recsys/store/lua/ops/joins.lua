@@ -2,8 +2,8 @@
 -- only keep each key's records together, and tell the outbox what a key held when it changed.
 -- Keys: pending, due, closed, outbox, head.
 local JOIN_TYPES = { 'hash', 'zset', 'set', 'stream', 'string' }
--- A key with more bytes than this is crowded: its expired records are removed as new ones come.
-local CROWDED = 1024
+-- From a key with more bytes than this, expired records are removed as new ones come.
+local LONG = 1024
 -- A strict join's key takes no record past this many bytes, as each change reports all of them.
 local FULL = 512 * 1024
 -- Past this many keys, a join that is not strict keeps no record that is later than it allows.
@@ -26,17 +26,24 @@ local function to_outbox(keys, batch, kind, names, before, added)
 end
 
 -- Split a key's records into those still kept and those expired. A busy key never expires whole.
-local function split_expired(value, horizon)
+-- A right record whose partner goes would later seem to have had none. So given the `window`, those
+-- that may lose theirs are reported now, with all left records, and stay with a mark of that.
+local function split_expired(value, horizon, window)
   local kept, expired = {}, {}
   for record in value:gmatch(ONE_RECORD) do
-    table.insert(stamp_of(record) < horizon and expired or kept, record)
+    local stays, left = stamp_of(record) >= horizon, record:byte() == FIELD_BYTE
+    local reported = window and (left or record:match('%-?%d+') / 60e6 < horizon + window)
+    if reported or not stays then expired[#expired + 1] = record end
+    if stays then
+      kept[#kept + 1] = reported and not left and record:gsub(RIGHT .. '+', RIGHT .. RIGHT) or record
+    end
   end
   return table.concat(kept), table.concat(expired)
 end
 
 -- Split a crowded key's records into the newest, starting at a left one if possible, and the rest.
-local function split_newest(value)
-  local cut = value:find(NEXT_IS_LEFT, -CROWDED / 2, true) or value:find(RECORD, -CROWDED / 2, true)
+local function split_newest(value, bytes)
+  local cut = value:find(NEXT_IS_LEFT, -bytes, true) or value:find(RECORD, -bytes, true)
   return value:sub(cut + 1), value:sub(1, cut)
 end
 
@@ -46,13 +53,14 @@ local function unstamped(records) return (records:gsub('%d+' .. RECORD, RECORD))
 local function has_left(value) return value:byte() == FIELD_BYTE or value:find(NEXT_IS_LEFT, 1, true) end
 
 -- Arguments: minutes kept, keys, their records, runs of (stamp, keys), each key's earliest time,
--- and `effort`: the bytes of crowded keys to read before their oldest records expire early. With
+-- `effort`, the bytes from which a key is crowded, and a window for `split_expired` or false.
+-- `effort` is the bytes of crowded keys to read before their oldest records expire early. With
 -- false the join is strict: it reports as unmatched the records that do not fit in a FULL key, and
 -- those of a new key whose time has already expired.
 ops.join = {
   types = JOIN_TYPES,
   apply = function(keys, args, batch)
-    local minutes, names, added, runs, times, effort = unpack(args)
+    local minutes, names, added, runs, times, effort, crowded, window = unpack(args)
     local now, closed, fields = batch.watermark / 60, {}, {}
     local changed, before, news, count, gone, records = {}, {}, {}, 0, {}, {}
     local any_closed = not effort and redis.call('EXISTS', keys[3]) == 1
@@ -64,11 +72,13 @@ ops.join = {
         local old, value = stored[i - from + 1], added[i]
         if old then
           local stamp, old_stamp = value:sub(-TAIL), old:sub(-TAIL)
-          if #old > CROWDED then
+          if #old > LONG then
             local horizon, rest = math.min(now, stamp_of(stamp)) - minutes, nil
-            effort = effort and effort - #old
-            if stamp_of(old:match(ONE_RECORD)) < horizon then old, rest = split_expired(old, horizon)
-            elseif effort and effort < 0 then old, rest = split_newest(old) end
+            local costly = effort and #old > crowded
+            if costly then effort = effort - #old end
+            if stamp_of(old:match(ONE_RECORD)) < horizon then
+              old, rest = split_expired(old, horizon, window)
+            elseif costly and effort < 0 then old, rest = split_newest(old, crowded / 2) end
             if rest then gone[#gone + 1], records[#gone + 1] = names[i], rest end
           end
           if stamp ~= old_stamp and stamp_of(old_stamp) > stamp_of(stamp) then
