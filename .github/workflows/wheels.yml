@@ -47,12 +47,20 @@ jobs:
           path: dist
 
   image:
+    strategy:
+      matrix:
+        include:
+          - { file: compose.yaml, service: recsys }
+          - { file: compose.several.yaml, service: api-0 }
     runs-on: ubuntu-24.04
+    env:
+      COMPOSE_FILE: ${{ matrix.file }}
     steps:
       - uses: actions/checkout@v4
       - name: Build the image, and wait until its health check passes
         run: |
           RECSYS_API_KEY=$(openssl rand -hex 16)
-          export RECSYS_API_KEY
-          docker compose up --build --wait --wait-timeout 180
-          docker compose exec -T recsys recsys status
+          STORE_SECRET=$(openssl rand -hex 16)
+          export RECSYS_API_KEY STORE_SECRET
+          docker compose up --build --wait --wait-timeout 300
+          docker compose exec -T ${{ matrix.service }} recsys status
