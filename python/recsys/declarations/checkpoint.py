@@ -1,14 +1,13 @@
-"""Replaying exactly the records that a job has applied, for a recount."""
+"""Replaying exactly the records that a job has applied, for a recount.
+
+Every dataflow imports this with its jobs' declarations, so DuckDB and Arrow load only when used.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import duckdb
-import pyarrow as pa
-
-from recsys.analytics.joins.joined_logs import archive_name
 from recsys.errors import LogError
 from recsys.events.actions import EXPOSURE
 from recsys.events.chunks import Chunk, RowsT
@@ -22,6 +21,9 @@ from recsys.logs.inputs import EVENTS, Input
 from recsys.settings import Settings
 from recsys.store import Store
 from recsys.store.inspection import Progress
+
+if TYPE_CHECKING:
+    import duckdb
 
 _BATCH_ROWS = 100_000
 RECORDS_GONE = "some of its records are in no log and no archive"
@@ -51,7 +53,7 @@ class Checkpoint:
         settings: Settings,
         store: Store,
         progress: Progress,
-        database: duckdb.DuckDBPyConnection,
+        database: "duckdb.DuckDBPyConnection",
     ) -> None:
         self.settings, self.store = settings, store
         self.progress, self.database = progress, database
@@ -67,6 +69,8 @@ class Checkpoint:
 
     def applied(self, source: Input[RowsT], exposures: bool = True) -> Iterator[RowsT]:
         """The rows of one of the job's inputs, up to its cursors. Say if `exposures` matter."""
+        from recsys.analytics.joins.joined_logs import archive_name
+
         cursor = self.progress.cursor
         stops = {p: [at] for p, at in cursor.items() if partitions.input_of(p) == source.name}
         reached, found = Counter[str](), 0
@@ -103,6 +107,8 @@ class Checkpoint:
 
     def load(self, name: str, tables: Iterable[Any]) -> None:
         """Create a table from Arrow tables, of which there must be one at least."""
+        import pyarrow as pa
+
         statement, size = f"CREATE TABLE {name} AS", 0
         held: list[Any] = []
 
@@ -119,6 +125,8 @@ class Checkpoint:
             insert()
 
     def load_rows(self, name: str, table: Rows) -> None:
+        import pyarrow as pa
+
         self.database.execute(f"CREATE TABLE {name} ({table.columns})")
         rows, exact = iter(table.rows), [t.id == "decimal" for t in self.database.table(name).types]
         while some := list(islice(rows, _BATCH_ROWS)):
@@ -140,6 +148,7 @@ class Checkpoint:
         Beside a column `user` stands `erased`, which is true for a token and for an id that was
         erased and has acted again. What a job kept of those around the erasure is not exact.
         """
+        import pyarrow as pa
 
         def table(rows: Events, applied: bool) -> Any:
             events = chosen(rows)

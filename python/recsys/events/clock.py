@@ -30,13 +30,18 @@ _CLOCK_SLACK = 60
 PLAUSIBLE_LEAD = 3600
 
 
-def last_times(rows: Any) -> list[float]:
-    """The times of the last QUORUM of some events, items, or rows of an Arrow table."""
-    if isinstance(rows, Events):
-        return rows.last_times(QUORUM)
+def last_records(rows: Any) -> Any:
+    """The last QUORUM of some events, items, or rows of an Arrow table."""
+    return rows.last_lines(QUORUM) if isinstance(rows, Events) else rows[-QUORUM:]
+
+
+def times_of(rows: Any) -> list[float]:
+    """The times of what `last_records` gave."""
     if isinstance(rows, list):
-        return [row.time for row in rows[-QUORUM:]]
-    times: list[float] = rows["time"][-QUORUM:].to_pylist()
+        return [row.time for row in rows]
+    times: list[float] = (
+        rows.time.tolist() if isinstance(rows, Events) else rows["time"].to_pylist()
+    )
     return times
 
 

@@ -126,16 +126,15 @@ class Events:
     def _convert(self, name: str) -> Any:
         import pyarrow as pa
 
+        if name == "id" and not self.has_ids:
+            return pa.nulls(len(self), pa.string())
         return pa.array(
             getattr(self, name), pa.float64() if name in NUMERIC_FIELDS else pa.string()
         )
 
-    def last_times(self, count: int) -> list[float]:
-        """The times of the last log lines, without building the column."""
-        times: list[float] = parse_times(
-            [e.time for e in self._lines[-count:]], self._zone
-        ).tolist()
-        return times
+    def last_lines(self, count: int) -> "Events":
+        """The last log lines, good only for their `time`: one for each, whatever its rows."""
+        return Events(self._lines[-count:], self._zone)
 
     def per_row(self, per_line: NDArray[Any]) -> NDArray[Any]:
         """Repeat each log line's value for each of its rows: an exposure line may have several."""
@@ -164,7 +163,7 @@ class Events:
 
     @cached_property
     def has_ids(self) -> bool:
-        return any(self.id)
+        return [e.id for e in self._lines].count(None) < len(self._lines) and any(self.id)
 
 
 class TraceEvents(Events):

@@ -14,6 +14,7 @@ from typing import TypeVar
 from recsys.errors import RecsysError, UnavailableError
 from recsys.logs.feed import OUTAGE_WAIT_SECONDS
 from recsys.settings import Settings, load
+from recsys.stream import threads
 
 log = logging.getLogger("recsys")
 Result = TypeVar("Result")
@@ -40,6 +41,9 @@ def configure_process() -> None:
         gc.set_threshold(200_000)
         # The thread that writes to Redis waits this long for the GIL at each step, with Redis idle.
         sys.setswitchinterval(0.0002)
+        threads.allow_rest()
+        # Once glibc has freed a block this large, it keeps smaller ones instead of unmapping them.
+        bytes(30 << 20)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: _stop())
 

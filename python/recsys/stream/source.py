@@ -18,6 +18,7 @@ from recsys.logs.inputs import Input
 from recsys.logs.log import NO_STOP
 from recsys.settings import load
 from recsys.store.constants import DEAD_LETTERS
+from recsys.stream import threads
 from recsys.stream.batches import Batch, Span
 from recsys.stream.pacing import Pacer
 from recsys.stream.process import exit_on_error, log, stopping, warn_throttled
@@ -40,6 +41,7 @@ class InputSource(DynamicSource[Batch[Decoded[RowsT]]], Generic[RowsT]):
         self.input = source
 
     def build(self, step_id: str, worker_index: int, worker_count: int) -> "_Worker[RowsT]":
+        threads.keep_thread_state()
         with exit_on_error():
             settings, flow, wiring = load(), self._flow.flow_id, sources_by_sink(self._flow)
             targets = []
@@ -96,6 +98,8 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[RowsT]]]):
         self._pace = Pacer(feed.settings.stream, count, feed.settings.follow)
         self._readers: deque[_PartitionReader] = deque()
         self._span: Span | None = None
+        #: The last records of each of its last batches. Earlier ones say nothing of event time.
+        self._tails: deque[Any] = deque(maxlen=clock.QUORUM)
         self._active = self._synced = time.monotonic()
         self._misplaced = False
         self._ended = False
@@ -153,29 +157,36 @@ class _Worker(StatelessSourcePartition[Batch[Decoded[RowsT]]]):
     def _continue(self, span: Span) -> list[Batch[Decoded[RowsT]]]:
         if chunk := self._readers[0].read(self._pace.room(span)):
             return [self._batch(span, chunk)]
-        self._span = None
+        self._end(span)
         return [Batch(span, self._nothing, last=True)]
 
     def _batch(self, span: Span, chunk: Chunk) -> Batch[Decoded[RowsT]]:
+        threads.rest_main_thread()
         decoded = self._feed.decode(span.partition, chunk)
         span.end, span.records = chunk.end, span.records + chunk.count - decoded.blanks
-        self._note_times(span, decoded)
-        behind = span.end < self._ends.get(span.partition, 0)
-        self._readers[0].last_times = span.last_times if behind else []
+        span.time = max(span.time, decoded.time)
+        if len(tail := clock.last_records(decoded.rows)):
+            self._tails.append(tail)
         if decoded.rejects:
             self._report(span, decoded)
         self._active = now = time.monotonic()
         last = self._pace.closes(span, chunk.count, now) or chunk.end in self._readers[0].stops
-        self._span = None if last else span
+        if last:
+            self._end(span)
         return Batch(span, decoded, last)
 
-    def _note_times(self, span: Span, decoded: Decoded[RowsT]) -> None:
-        span.time = max(span.time, decoded.time)
+    def _end(self, span: Span) -> None:
+        """Give the span the times that move the watermark."""
         if self._feed.source.written_by:  # Its time is a join's watermark, which needs no quorum.
             span.last_times = span.batch_times = [span.time] * clock.QUORUM
-        elif times := clock.last_times(decoded.rows):
-            span.last_times = (span.last_times + times)[-clock.QUORUM :]
-            span.batch_times = [*span.batch_times, clock.lower_quartile(times)][-clock.QUORUM :]
+        else:
+            for times in map(clock.times_of, self._tails):
+                span.last_times = (span.last_times + times)[-clock.QUORUM :]
+                span.batch_times.append(clock.lower_quartile(times))
+        behind = span.end < self._ends.get(span.partition, 0)
+        self._readers[0].last_times = span.last_times if behind else []
+        self._span = None
+        self._tails.clear()
 
     def _report(self, span: Span, decoded: Decoded[RowsT]) -> None:
         span.rejected += len(decoded.rejects)
