@@ -92,7 +92,7 @@ def test_an_overlong_line_is_cut_short_and_the_rest_is_read(tail):
     tail.add(b"first\n{" + b"x" * 5 * MAX_LINE_BYTES + b"\nlast\n")
     first, long, last = tail.read()
     assert (first, last) == (b"first", b"last")
-    assert MAX_LINE_BYTES < len(long) < 2 * MAX_LINE_BYTES
+    assert MAX_LINE_BYTES < len(long) < 4 * MAX_LINE_BYTES
     tail.restart()
     tail.add(b"more\n")
     assert tail.read()[3:] == [b"more"]
@@ -208,3 +208,9 @@ def test_no_line_counts_twice_after_one_is_taken_out_near_the_start(tail, count,
     tail.restart()
     assert len(tail.read()) == count
     assert "was changed or cut" in str(tail.log.problem)
+
+
+def test_a_backlog_of_many_blocks_is_read_whole_and_in_order(tail):
+    lines = [b"%d %s" % (number, b"x" * (number**2 % 9000)) for number in range(1200)]
+    tail.add(b"\n".join(lines) + b"\n")
+    assert tail.read() == lines

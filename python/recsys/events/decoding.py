@@ -37,7 +37,7 @@ from recsys.events.forms import (
     parse_event,
 )
 from recsys.events.records import Event
-from recsys.events.times import FUTURE_SECONDS, latest_time
+from recsys.events.times import FUTURE_SECONDS, latest_time, parse_times
 from recsys.settings import Settings
 
 _FLAT = msgspec.json.Decoder(Flat)
@@ -97,16 +97,20 @@ def _decode_regular(
         if any(written and written != action for written, action in actions.items()):
             for line in lines:
                 line.action = actions[line.action]
-        if None in times:
+        if not all(times):
             for line, received in zip(
                 lines, np.asarray(chunk.receipts)[kept].tolist(), strict=True
             ):
                 line.time = received if line.time is None else line.time
             times = [line.time for line in lines]
-    latest = latest_time(times, zone)
+    events = TraceEvents(lines, zone) if traces else Events(lines, zone)
+    if isinstance(times[0], float):
+        events.time = parse_times(times, zone)
+        latest = float(events.time.max())
+    else:
+        latest = latest_time(times, zone)
     if latest > now + FUTURE_SECONDS:
         raise ValueError("a time is in the future")
-    events = (TraceEvents if traces else Events)(lines, zone)
     if traces or isinstance(lines[0], FlatOrList):
         events = ListEvents(events, {EXPOSURE})
 

@@ -74,6 +74,8 @@ class Trace(Struct, gc=False):
 class WrappedTrace(Trace, gc=False):
     """As decoded: `param` may be a JSON string, which is then unwrapped in place."""
 
+    #: Left as text for `parse_times`.
+    time: str = msgspec.field(name="actionTime")  # type: ignore[assignment]
     param: Param | str  # type: ignore[assignment]
 
 

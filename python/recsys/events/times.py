@@ -1,12 +1,14 @@
 """Reading a written time, whether it comes from a log, a post or an import."""
 
 import re
+import struct
 from bisect import bisect
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -35,8 +37,9 @@ _CLOCK = (
 )
 #: Dates such as 1/4/2024, whose day may come first or second.
 EITHER_ORDER = r"(?P<a>\d\d?)[-/](?P<b>\d\d?)[-/](?P<year>\d{4}|\d\d)"
+#: Compiled on first use, which would otherwise be 10 ms of every start.
 _DATES = [
-    re.compile(_WEEKDAY + date + _CLOCK)
+    _WEEKDAY + date + _CLOCK
     for date in (
         EITHER_ORDER,
         r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?",
@@ -86,7 +89,7 @@ def _from_text(text: str, day_first: Callable[[str], bool] | None) -> datetime |
         return float(text)
     with suppress(ValueError):
         return datetime.fromisoformat(text)
-    match = next(filter(None, (date.fullmatch(text.lower()) for date in _DATES)), None)
+    match = next(filter(None, (re.fullmatch(date, text.lower()) for date in _DATES)), None)
     if match is None:
         return None
     part = match.groupdict()
@@ -129,19 +132,34 @@ def past_time(name: str, value: object, zone: tzinfo, now: float) -> float:
 
 
 def parse_times(values: Sequence[Any], zone: tzinfo) -> NDArray[np.float64]:
-    """`parse_time` for a column of valid times; fast when they are all of one kind."""
+    """`parse_time` for a column of valid times; fast when they are all of one kind.
+
+    A column of text must be all RFC 3339. Many lines share a second, so each is read once.
+    """
     first = values[0] if values else 0.0
-    with suppress(TypeError):
+    if isinstance(first, str):
+        texts = list(set(values))
+        seconds = dict(zip(texts, parse_times(_datetimes(texts), zone).tolist(), strict=True))
+        return parse_times(list(map(seconds.__getitem__, values)), zone)
+    with suppress(TypeError, struct.error):
         if isinstance(first, float):
-            return unix_seconds(np.array(values, np.float64))
+            numbers = np.empty(len(values))  # NumPy's own conversion takes twice as long.
+            struct.pack_into(f"{len(values)}d", numbers.data, 0, *values)
+            return unix_seconds(numbers)
         if str(zone) == "UTC" or first.tzinfo:
             epoch = _EPOCH.replace(tzinfo=first.tzinfo and UTC)
             return np.array([(value - epoch).total_seconds() for value in values])
     return np.array([parse_time(value, zone) for value in values])
 
 
+def _datetimes(texts: list[str]) -> list[datetime]:
+    return msgspec.convert(texts, list[datetime])
+
+
 def latest_time(values: Sequence[Any], zone: tzinfo) -> float:
-    """The latest of a column of numbers or datetimes, without converting each datetime."""
+    """The latest of `parse_times`, without converting each datetime."""
+    if isinstance(values[0], str):
+        values = _datetimes(list(set(values)))
     if isinstance(values[0], datetime):
         with suppress(TypeError):
             return parse_time(max(values), zone)

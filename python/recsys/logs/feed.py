@@ -167,6 +167,7 @@ class FeedReader(Reader):
         if self.offset >= stop:
             return None
         if not self._buffered or self._buffered.end <= self.offset:
+            self._buffered = None  # So that the next records take its memory, which is in cache.
             self._buffered = self._next_chunk(stop)
         chunk, self.flowing = self._buffered, self._buffered is not None
         if chunk and (chunk.count > most or chunk.start < self.offset or chunk.end > stop):

@@ -5,8 +5,9 @@ import io
 import logging
 import os
 import zlib
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import msgspec
@@ -29,6 +30,9 @@ from recsys.logs.known_files import KnownFiles
 from recsys.logs.log import CHUNK_BYTES, Extent, Log, Reader
 
 log = logging.getLogger("recsys")
+
+#: Each read is checked and recorded in `files.db`, which costs too much to do for every chunk.
+_BLOCK_BYTES = 8 * CHUNK_BYTES
 
 
 class FileLog(Log):
@@ -122,11 +126,49 @@ def _matching(pattern: str) -> set[Path]:
     return {path for path in map(Path, glob.glob(pattern, recursive=True)) if path.is_file()}  # noqa: PTH207
 
 
+class _Block:
+    """Lines that were read at once, from offset `start` to `end`, and are handed out in chunks."""
+
+    def __init__(
+        self,
+        start: int,
+        end: int,
+        lines: bytes,
+        receipts: Callable[[], Callable[[Sequence[int]], list[float]]],
+    ) -> None:
+        self._start, self._end, self._lines, self._receipts = start, end, lines, cache(receipts)
+        self._given = 0
+
+    @property
+    def finished(self) -> bool:
+        return self._given == len(self._lines)
+
+    def next_chunk(self, stop: int) -> Chunk | None:
+        first, start = self._given, self._start + self._given
+        if start >= stop:
+            return None
+        last = min(first + min(CHUNK_BYTES, stop - start), len(self._lines)) - 1
+        self._given = self._lines.index(b"\n", last) + 1
+        data = self._lines[first : self._given]
+        # The last line may have been cut short, or been given a newline.
+        end = self._end if self.finished else self._start + self._given
+
+        @cache
+        def offsets() -> list[int]:
+            breaks = np.flatnonzero(np.frombuffer(data, np.uint8) == 10)
+            return [start, *(breaks[:-1] + start + 1).tolist()]
+
+        receipts = self._receipts
+        return Chunk(start, end, data, offsets, lambda: receipts()(offsets()))
+
+
 class _FileReader(Reader):
     def __init__(self, log: FileLog, partition: str, offset: int) -> None:
         self._log = log
         self._partition = partition
+        #: Where the last block that was read ends.
         self._offset = offset
+        self._block: _Block | None = None
         self._seen: FoundFile | None = None
         self._file: io.BufferedIOBase | None = None
         self._head = self._tail = b""
@@ -134,15 +176,15 @@ class _FileReader(Reader):
         self._last_empty_read: tuple[int, ...] = ()
 
     def read(self, stop: int) -> Chunk | None:
-        chunk = self._next(stop)
-        seen = self._log.partitions.get(self._partition)
-        if chunk is None and seen and seen is not self._seen and seen.end > self._offset:
-            self._reopen(seen)
-            chunk = self._next(stop)
-        elif chunk is None and seen and not self._file:
-            # Nothing to read yet, but be ready for the next line.
-            self._reopen(seen)
-        return chunk
+        if (not self._block or self._block.finished) and not self._read_block(stop):
+            seen = self._log.partitions.get(self._partition)
+            if seen and seen is not self._seen and seen.end > self._offset:
+                self._reopen(seen)
+                self._read_block(stop)
+            elif seen and not self._file:
+                # Nothing to read yet, but be ready for the next line.
+                self._reopen(seen)
+        return self._block.next_chunk(stop) if self._block else None
 
     def _reopen(self, seen: FoundFile) -> None:
         self.close()
@@ -164,19 +206,23 @@ class _FileReader(Reader):
             return os.fstat(self._file.fileno()).st_ino == self._seen.inode
         return os.pread(self._file.fileno(), len(self._seen.head), 0) == self._seen.head
 
-    def _next(self, stop: int) -> Chunk | None:
-        file, start = self._file, self._offset
+    def _read_block(self, stop: int) -> bool:
+        """Read whole lines into `_block`. False if there are none now."""
+        file, start, self._block = self._file, self._offset, None
         if not file or not self._seen:
-            return None
+            return False
         gzipped = self._seen.path.suffix == ".gz"
         status = os.fstat(file.fileno())
         attempt = start, stop, status.st_size, status.st_mtime_ns
         if not gzipped and (status.st_size <= start or attempt == self._last_empty_read):
-            return None
+            return False
+        size = _BLOCK_BYTES
         if not gzipped:
+            # Ending at a line's end saves copying the block to finish the line.
+            size += os.pread(file.fileno(), 4096, start + size).find(b"\n") + 1
             file.seek(0, os.SEEK_END)  # Drops the buffer, which may be from before a truncation.
         file.seek(start)
-        data = file.read(min(CHUNK_BYTES, stop - start))
+        data = file.read(min(size, stop - start))
         size = len(data)
         if not data.endswith(b"\n") and start + size < stop:
             data, size = _finish_line(file, data, stop - start)
@@ -185,29 +231,21 @@ class _FileReader(Reader):
             size = len(data)
         if not data:
             self._last_empty_read = attempt
-            return None
+            return False
         if not gzipped:
             expected = self._tail[-TAIL_BYTES:]
             before = os.pread(file.fileno(), len(expected), start - len(expected))
             if before != expected or not self._same_start():
                 self.close()  # Truncated and written again; the next scan finds out what it is.
-                return None
+                return False
         self._offset = end = start + size
         self._head += data[: HEAD_BYTES - len(self._head)]
         self._tail = (self._tail + data[-LAST_LINES_BYTES:])[-LAST_LINES_BYTES:]
         head, tail = digest(self._head), digest(self._tail[-TAIL_BYTES:])
         self._log.known_files.read_up_to(self._partition, end, head, tail, last_lines(self._tail))
-        data = data if data.endswith(b"\n") else data + b"\n"
-
-        @cache
-        def offsets() -> list[int]:
-            breaks = np.flatnonzero(np.frombuffer(data, np.uint8) == 10)
-            return [start, *(breaks[:-1] + start + 1).tolist()]
-
-        known_files, partition = self._log.known_files, self._partition
-        return Chunk(
-            start, end, data, offsets, lambda: known_files.receipts(partition, offsets(), end)
-        )
+        receipts = partial(self._log.known_files.receipts_between, self._partition, start, end)
+        self._block = _Block(start, end, data if data.endswith(b"\n") else data + b"\n", receipts)
+        return True
 
     def close(self) -> None:
         if self._file:

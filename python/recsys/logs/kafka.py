@@ -30,7 +30,7 @@ from recsys.logs.arrivals import Arrivals
 from recsys.logs.kafka_truncation import TruncationFinder, last_read
 from recsys.logs.known_files import KnownFiles
 from recsys.logs.known_topics import KnownTopics
-from recsys.logs.log import CHUNK_RECORDS, NO_STOP, Extent, Log, Reader
+from recsys.logs.log import NO_STOP, Extent, Log, Reader
 from recsys.logs.shared_topics import SharedTopics
 from recsys.settings import Settings
 
@@ -45,6 +45,12 @@ _WATCH_SECONDS = 0.25
 #: fetched is from the topic that we saw, as long as our last refresh is younger than this.
 _TRUST_SECONDS = 1.5
 _TIMEOUT_SECONDS = 3
+#: Each fetch is recorded in `kafka.db`, which costs too much to do for every chunk.
+_FETCH_RECORDS = 6000
+#: Messages take more of the processor's cache than the lines of a file do.
+_CHUNK_MESSAGES = 1500
+#: A reader with a backlog waits this long for the broker, rather than end its span.
+_BACKLOG_SECONDS = 0.01
 
 
 def client_settings(url: str, settings: Settings) -> tuple[str, dict[str, Any]]:
@@ -312,10 +318,11 @@ class _KafkaReader(Reader):
         start, end = self._offset, min(self._reached, stop, self._limit())
         if end <= start:
             return None
-        messages, self._waiting = self._waiting, []
-        if end < self._reached:
-            cut = bisect_left(messages, end, key=lambda message: message.offset())
-            messages, self._waiting = messages[:cut], messages[cut:]
+        if len(self._waiting) > _CHUNK_MESSAGES:
+            end = min(end, self._waiting[_CHUNK_MESSAGES].offset())
+        cut = bisect_left(self._waiting, end, key=lambda message: message.offset())
+        messages = self._waiting[:cut]
+        del self._waiting[:cut]
         self._offset = end
         if start == partitions.start(self._partition):
             self._log.known.started(self._log.group, self._partition)
@@ -344,7 +351,11 @@ class _KafkaReader(Reader):
         return message.value() or b""
 
     def _fetch(self) -> None:
-        messages: list[Any] = self._consumer.consume(CHUNK_RECORDS, 0)
+        extent = self._log.extents.get(self._partition)
+        behind = extent and extent.end - self._reached >= _FETCH_RECORDS
+        messages: list[Any] = self._consumer.consume(
+            _FETCH_RECORDS, _BACKLOG_SECONDS if behind else 0
+        )
         if any(map(Message.error, messages)):
             for message in messages:
                 if error := message.error():

@@ -1,7 +1,7 @@
 """What we remember about users' log files: how to recognise each, and when its lines came."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -73,6 +73,12 @@ class KnownFiles(Database):
 
     def receipts(self, partition: str, offsets: Sequence[int], end: int) -> list[float]:
         """Return when each line was first read, to the second, recording now for new lines."""
+        return self.receipts_between(partition, int(offsets[0]), end)(offsets)
+
+    def receipts_between(
+        self, partition: str, start: int, end: int
+    ) -> Callable[[Sequence[int]], list[float]]:
+        """`receipts` for any lines in a range, with one transaction for them all."""
         now = time.time()
         with self.transaction():
             last = self._db.execute(
@@ -90,7 +96,7 @@ class KnownFiles(Database):
                 """SELECT upto, time FROM receipts WHERE partition = ?1 AND upto > ?2 AND upto <=
                 (SELECT min(upto) FROM receipts WHERE partition = ?1 AND upto >= ?3)
                 ORDER BY upto""",
-                [partition, int(offsets[0]), end],
+                [partition, start, end],
             ).fetchall()
         ends, times = np.array(rows).T
-        return list(times[np.searchsorted(ends, offsets, "right")].tolist())
+        return lambda offsets: list(times[np.searchsorted(ends, offsets, "right")].tolist())

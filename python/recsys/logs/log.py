@@ -33,7 +33,7 @@ class Reader(ABC):
 
     @abstractmethod
     def read(self, stop: int) -> Chunk | None:
-        """The next records below `stop`, or None if there are none now. Never waits."""
+        """The next records below `stop`, or None if there are none now. Waits 10 ms at most."""
 
     def acknowledge(self, offset: int) -> None:
         """Called once everything below `offset` has been applied; Kafka commits it."""
