@@ -51,6 +51,30 @@ def coded(column: Any) -> tuple[Indices, Any]:
     return encoded.indices.to_numpy().astype(np.int64), encoded.dictionary
 
 
+def concatenated(tables: list[Any]) -> Any:
+    return tables[0] if len(tables) == 1 else pa.concat_tables(tables).combine_chunks()
+
+
+def pair_counts(left: list[Any], right: list[Any]) -> tuple[list[Any], list[Any], list[int]]:
+    """The distinct pairs of values in two columns, and how many rows have each.
+
+    Each column is a list of arrays of the same lengths, none empty and none with nulls.
+    """
+    lefts, rights = (pa.chunked_array(each).dictionary_encode().chunks for each in (left, right))
+    names = lefts[-1].dictionary, rights[-1].dictionary
+    width = len(names[1])
+    pairs: Any = np.concatenate(
+        [each.indices.to_numpy() for each in lefts],
+        dtype=np.int32 if len(names[0]) * width < 1 << 31 else np.int64,
+    )
+    pairs *= width
+    pairs += np.concatenate([each.indices.to_numpy() for each in rights])
+    pairs.sort()
+    starts = run_starts(pairs)
+    first, second = (n.take(at) for n, at in zip(names, divmod(pairs[starts], width), strict=True))
+    return first.to_pylist(), second.to_pylist(), np.diff(starts, append=len(pairs)).tolist()
+
+
 def run_starts(*columns: NDArray[Any]) -> Indices:
     """The indices of the rows that differ from the row before in any column."""
     differs = np.zeros(len(columns[0]), bool)

@@ -23,6 +23,11 @@ def keys(ids: Iterable[str | None], items: Iterable[str]) -> list[str | None]:
     return [id and f"{id}{SEPARATOR}{item}" for id, item in zip(ids, items, strict=True)]
 
 
+def has_ids(table: Any) -> bool:
+    """Whether any row of an Arrow table has an id."""
+    return "id" in table.column_names and table["id"].null_count < len(table)
+
+
 def key_column(table: Any) -> Any:
     """`keys` for an Arrow table. In one without items, the id is the key."""
     import pyarrow.compute as pc

@@ -24,7 +24,7 @@ class Streaming(Struct, frozen=True, forbid_unknown_fields=True):
 
     #: A batch closes at this many records, after this long, or when its log has no more. It
     #: closes sooner while Redis is slow to apply it.
-    batch_records: Annotated[int, Meta(gt=0)] = 1_000_000
+    batch_records: Annotated[int, Meta(gt=0)] = 4_000_000
     batch_ms: Annotated[float, Meta(gt=0)] = 500
     #: Records a second for each input, over all workers.
     rate_limit: Annotated[float, Meta(gt=0)] | None = None

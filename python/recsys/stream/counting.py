@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import bytewax.operators as op
@@ -45,10 +46,45 @@ def deduplicate(step_id: str, up: Stream[Batch[Events]]) -> Stream[Batch[Events]
 
 
 class _Tally:
-    def __init__(self) -> None:
-        self.counts: dict[str, dict[str, int]] = defaultdict(dict)
+    """A span's events for `count`. Arrow groups them in half the time that dictionaries take."""
+
+    def __init__(self, by: str, member: str) -> None:
+        self._by, self._member = by, member
+        self._groups: list[Any] = []
+        self._members: list[Any] = []
         #: Rows with an id travel one by one, since only Redis knows which are repeats.
-        self.guarded: dict[str, list[Any]] = defaultdict(list)
+        self._guarded: dict[str, list[Any]] = defaultdict(list)
+
+    def add(self, events: Events) -> None:
+        if events.has_ids:
+            groups, members = getattr(events, self._by), getattr(events, self._member)
+            keys = repeats.keys(events.id, events.item)
+            columns = zip(groups, members, keys, events.time.tolist(), strict=True)
+            for group, name, key, time in columns:
+                if key:
+                    self._guarded[group] += (1, name, key, time)
+            events = events.where(not key for key in keys)
+        if len(events):
+            self._groups.append(events.column(self._by))
+            self._members.append(events.column(self._member))
+
+    def writes(self, into: Callable[[str], Key]) -> Sequence[Write]:
+        writes = [Write("zincr", [into(group)], args) for group, args in self._counts().items()]
+        for group, flat in self._guarded.items():
+            args = [1] * (len(flat) // 2)
+            args[1::2] = flat[1::4]
+            writes.append(Write("zincr", [into(group)], args, ids=flat[2::4], times=flat[3::4]))
+        return writes
+
+    def _counts(self) -> dict[str, list[Any]]:
+        """For each group, its counts and members in turn."""
+        from recsys.analytics.arrays import pair_counts  # Loads Arrow.
+
+        found: dict[str, list[Any]] = defaultdict(list)
+        if self._groups:
+            for group, member, count in zip(*pair_counts(self._groups, self._members), strict=True):
+                found[group] += (count, member)
+        return found
 
 
 @operator
@@ -60,38 +96,11 @@ def count(
     Events that share an `id` and an item count once.
     """
 
-    def add(tally: _Tally, events: Events) -> None:
-        groups, members, counts = getattr(events, by), getattr(events, member), tally.counts
-        if events.has_ids:
-            keys = repeats.keys(events.id, events.item)
-            columns = zip(groups, members, keys, events.time.tolist(), strict=True)
-            for group, name, key, time in columns:
-                if key:
-                    tally.guarded[group] += (1, name, key, time)
-                else:
-                    counts[group][name] = counts[group].get(name, 0) + 1
-            return
-        # A Counter of pairs takes half as long again, in making and hashing them.
-        for group, name in zip(groups, members, strict=True):
-            amounts = counts[group]
-            amounts[name] = amounts.get(name, 0) + 1
-
-    def finish(tally: _Tally) -> Sequence[Write]:
-        writes = [
-            Write("zincr", [into(group)], [part for m, n in amounts.items() for part in (n, m)])
-            for group, amounts in tally.counts.items()
-        ]
-        for group, flat in tally.guarded.items():
-            args = [1] * (len(flat) // 2)
-            args[1::2] = flat[1::4]
-            writes.append(Write("zincr", [into(group)], args, ids=flat[2::4], times=flat[3::4]))
-        return writes
-
     def present(events: Events) -> Events:
         for name in {by, member}.intersection(OPTIONAL_FIELDS):
             events = events.where(value is not None for value in getattr(events, name))
         return events
 
-    return fold(
-        "tally", transform("present", deduplicate("once", up), present), _Tally, add, finish
-    )
+    events = transform("present", deduplicate("once", up), present)
+    tally = partial(_Tally, by, member)
+    return fold("tally", events, tally, _Tally.add, partial(_Tally.writes, into=into))

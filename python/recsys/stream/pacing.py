@@ -13,6 +13,8 @@ _SHORTEST_SECONDS = 0.02
 #: A run that ends is after throughput, so its spans grow until a job's writes are this large. Rows
 #: that combine well never get there, and Redis is slower for each row of a much larger script.
 _FINITE_BYTES = 2 << 20
+#: Such a run's spans may outlast `batch_ms`, until they are this many times as long as a write.
+_FINITE_RATIO = 100
 _MOST_GROWTH = 4
 
 
@@ -24,7 +26,7 @@ class Pacer:
         self._rate = (limits.rate_limit or math.inf) / workers
         # Under a rate limit, a span holds a tenth of a second's records.
         self._most = math.ceil(min(limits.batch_records, self._rate / 10))
-        self._longest = limits.batch_ms / 1000
+        self._longest = self._batch_seconds = limits.batch_ms / 1000
         self._wanted = 0.0
         #: Spans that were full. In a run that ends, the last may still be unwritten.
         self._full: deque[Span] = deque()
@@ -35,8 +37,12 @@ class Pacer:
     def begin(self, now: float) -> None:
         if len(self._full) > (0 if self._follow else 1):
             span = self._full.popleft()
-            time, size = span.write_seconds / WRITE_SECONDS, span.write_bytes / _FINITE_BYTES
-            self._wanted = span.records / max(time if self._follow else size, 1 / _MOST_GROWTH)
+            if self._follow:
+                time = span.write_seconds / WRITE_SECONDS
+                self._wanted = span.records / max(time, 1 / _MOST_GROWTH)
+            else:
+                self._wanted = span.records * _FINITE_BYTES / max(span.write_bytes, 1)
+                self._longest = max(self._batch_seconds, _FINITE_RATIO * span.write_seconds)
         self._opened = now
 
     def room(self, span: Span | None) -> int:

@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ import bytewax.operators as op
 import pyarrow as pa
 from bytewax.dataflow import Stream, operator
 
+from recsys.analytics.arrays import concatenated
 from recsys.analytics.joins import definition
 from recsys.analytics.joins.definition import Join
 from recsys.analytics.summaries import Summary, writes
@@ -27,6 +28,8 @@ from recsys.stream.process import exit_on_error, retry_until_available, settings
 from recsys.stream.relay import Relay
 from recsys.stream.sink import RedisSink
 
+_BLOCK_ROWS = 100_000
+
 
 @operator
 def table(step_id: str, up: Stream[Batch[Events]], columns: Sequence[str]) -> Stream[Batch[Any]]:
@@ -39,11 +42,24 @@ def table(step_id: str, up: Stream[Batch[Events]], columns: Sequence[str]) -> St
 @operator
 def whole(step_id: str, up: Stream[Batch[Any]]) -> Stream[Batch[Any]]:
     """One table for each span."""
-
-    def concatenated(tables: list[Any]) -> Any:
-        return tables[0] if len(tables) == 1 else pa.concat_tables(tables).combine_chunks()
-
     return fold("concat", up, list[Any], list.append, concatenated)
+
+
+@operator
+def blocks(step_id: str, up: Stream[Batch[Any]]) -> Stream[Batch[Any]]:
+    """Tables that are large enough to be worth a call of DuckDB or NumPy, yet stay in the cache."""
+
+    def step(batches: list[Batch[Any]]) -> Iterator[Batch[Any]]:
+        for batch in batches:
+            tables, size = batch.span.states.pop(step_id, ([], 0))
+            tables.append(batch.rows)
+            if (size := size + len(batch.rows)) >= _BLOCK_ROWS or batch.last:
+                # An empty table may have other columns.
+                yield batch.holding(concatenated(list(filter(len, tables)) or tables[:1]))
+            else:
+                batch.span.states[step_id] = tables, size
+
+    return op.flat_map_batch("concat", up, step)
 
 
 @operator
@@ -114,9 +130,11 @@ def summarise(
 
     erased = ErasedMembers(ControlLog(settings))
 
-    def to_writes(rows: Any, shards: int) -> list[Write]:
-        return [w for s in summaries for w in writes.additions(s, rows, settings, shards, erased)]
+    def to_writes(additions: writes.Additions, shards: int) -> list[Write]:
+        return additions.writes(shards, erased)
 
     declared = declare(job, summaries, settings) if isinstance(job, str) else job
     sweeps = [write for each in summaries for write in writes.expiry(each, settings)]
-    op.output("redis", whole("whole", up), RedisSink(declared, to_writes, sweeps))
+    empty = partial(writes.Additions, summaries, settings)
+    spans = fold("gather", blocks("blocks", up), empty, writes.Additions.add, lambda each: each)
+    op.output("redis", spans, RedisSink(declared, to_writes, sweeps))

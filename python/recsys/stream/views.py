@@ -15,7 +15,7 @@ from recsys.settings import Settings
 from recsys.stream.batches import Batch
 from recsys.stream.operators import read, transform
 from recsys.stream.process import exit_on_error, retry_until_available
-from recsys.stream.tabular import summarise, table, whole
+from recsys.stream.tabular import blocks, summarise, table
 from recsys.stream.wiring import Wiring
 
 
@@ -40,7 +40,7 @@ def add_views(wiring: Wiring) -> int:
         if plan.log == "events":
             up = table(f"view_{name}_table", up, rows.event_columns(plan))
         inputs = transform(
-            f"view_{name}_sql", whole(f"view_{name}_span", up), _projecting(plan, settings, tidy)
+            f"view_{name}_sql", blocks(f"view_{name}_blocks", up), _projecting(plan, settings, tidy)
         )
         summarise(f"view_{name}_write", inputs, [plan.summary], declare_view(plan, settings))
     return len(plans)
@@ -51,9 +51,9 @@ def _projecting(plan: Plan, settings: Settings, first: Callable[[], None]) -> Ca
     with exit_on_error():
         project.check()
 
-    def step(span: Any) -> Any:
+    def step(block: Any) -> Any:
         with lock, exit_on_error():
             first()
-            return retry_until_available(partial(project, span), settings.follow)
+            return retry_until_available(partial(project, block), settings.follow)
 
     return step

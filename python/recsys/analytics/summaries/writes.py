@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from recsys.analytics.arrays import Indices, coded, digests, firsts, flags
-from recsys.analytics.summaries import DAY, Measure, Summary, distinct
+from recsys.analytics.arrays import Indices, concatenated, digests, firsts, flags
+from recsys.analytics.summaries import DAY, Summary, distinct, totals
 from recsys.analytics.summaries.cells import Cells
 from recsys.analytics.summaries.erased import ErasedMembers
 from recsys.events import clock
-from recsys.events.repeats import Repeats, key_column
+from recsys.events.repeats import Repeats, has_ids, key_column
 from recsys.settings import Settings
 from recsys.store import Write, binary
 from recsys.store.constants import LEAST_CANDIDATES
@@ -20,18 +19,47 @@ from recsys.store.keys import analytics
 from recsys.store.packing import as_bytes, packed, single
 
 
+class Additions:
+    """Gathers what a span adds to some summaries.
+
+    Where they have only totals, each table is summed at once, while it is in the processor's cache.
+    """
+
+    def __init__(self, summaries: Sequence[Summary], settings: Settings) -> None:
+        self._summaries, self._settings = summaries, settings
+        self._only_totals = all(each.parts == ["totals"] for each in summaries)
+        self._tables: list[Any] = []
+        self._subtotals: list[list[totals.Subtotals]] = [[] for _ in summaries]
+
+    def add(self, table: Any) -> None:
+        if self._only_totals and not has_ids(table):
+            for summary, subtotals in zip(self._summaries, self._subtotals, strict=True):
+                if len(rows := _recent(summary, table)):
+                    subtotals.append(totals.subtotals(Cells(summary, rows, self._settings, 1)))
+        elif len(table):
+            self._tables.append(table)
+
+    def writes(self, shards: int, erased: ErasedMembers) -> list[Write]:
+        writes: list[Write] = []
+        table = concatenated(self._tables) if self._tables else ()
+        for summary, subtotals in zip(self._summaries, self._subtotals, strict=True):
+            writes += additions(summary, table, self._settings, shards, erased)
+            if subtotals:
+                rows, terms = totals.stacked(subtotals)
+                writes += totals.additions(Cells(summary, rows, self._settings, shards), terms)
+        return writes
+
+
 def additions(
     summary: Summary, table: Any, settings: Settings, shards: int, erased: ErasedMembers
 ) -> list[Write]:
     """The table needs a column `time`. It may have `weight`, and `id` for rows that count once."""
-    if summary.keep and len(table):
-        times = table["time"].to_numpy()
-        recent = times > clock.reached(times) - summary.keep - DAY
-        table = table if recent.all() else table.filter(recent)
-    if not len(table):
+    if not len(table := _recent(summary, table)):
         return []
     cells = Cells(summary, table, settings, shards)
-    writes = list(_totals(cells)) if "totals" in summary.parts else []
+    writes: list[Write] = []
+    if "totals" in summary.parts:
+        writes += totals.additions(cells, totals.terms_of(summary, table))
     if not all(measure.is_total for measure in summary.measures.values()):
         table = _counted(table, settings)
         cells = cells if table is cells.table else Cells(summary, table, settings, shards)
@@ -51,76 +79,24 @@ def additions(
     return writes
 
 
+def _recent(summary: Summary, table: Any) -> Any:
+    """The table without the rows whose results would expire at once."""
+    if not summary.keep or not len(table):
+        return table
+    times = table["time"].to_numpy()
+    recent = times > clock.reached(times) - summary.keep - DAY
+    return table if recent.all() else table.filter(recent)
+
+
 def _counted(table: Any, settings: Settings) -> Any:
     """The table without its own repeats, for the measures that Redis does not guard."""
-    if "id" not in table.column_names or table["id"].null_count == len(table):
+    if not has_ids(table):
         return table
     keys = key_column(table)
     if len(keys.drop_null().unique()) + keys.null_count == len(keys):
         return table
     counts = Repeats(settings.stream.dedup_seconds).counts
     return table.filter(list(map(counts, keys.to_pylist(), table["time"].to_pylist())))
-
-
-def _totals(cells: Cells) -> Iterator[Write]:
-    table = cells.table
-    terms = [cells.weight.astype(np.float64)[:, None]]
-    scales: list[int | None] = [None]
-    for measure in filter(lambda each: each.is_total, cells.summary.measures.values()):
-        term, scale = _terms(measure, table)
-        terms.append(term * terms[0])
-        scales.append(scale)
-
-    def totals(columns: Sequence[NDArray[Any]]) -> list[Any]:
-        listed = [
-            each[:, 0].tolist()
-            if scale is None
-            else np.column_stack([each.astype(np.int64), np.full(len(each), scale)]).tolist()
-            for each, scale in zip(columns, scales, strict=True)
-        ]
-        return list(zip(*listed, strict=True))
-
-    plain = np.arange(len(table))
-    if "id" in table.column_names and table["id"].null_count < len(table):
-        # Rows with an id are not pre-aggregated, since only Redis knows which are repeats.
-        keys = key_column(table)
-        has_id = flags(keys.is_valid())
-        plain, with_id = np.flatnonzero(~has_id), np.flatnonzero(has_id)
-        for shard, mine in cells.by_shard(cells.shard[cells.group[with_id]]):
-            rows = with_id[mine]
-            args = cells.flat(rows, totals([each[rows] for each in terms]))
-            ids, times = (each.take(rows).to_pylist() for each in (keys, table["time"]))
-            yield cells.write("summary_totals", shard, args, ids=ids, times=times)
-        terms, cell = [each[plain] for each in terms], coded(cells.cell[plain])[0]
-    else:
-        cell = cells.cell
-    if len(plain):
-        sums = [np.column_stack([np.bincount(cell, limb) for limb in each.T]) for each in terms]
-        rows = plain[firsts(cell)]
-        for shard, mine in cells.by_shard(cells.shard[cells.group[rows]]):
-            args = cells.flat(rows[mine], totals([each[mine] for each in sums]))
-            yield cells.write("summary_totals", shard, args)
-
-
-def _terms(measure: Measure, table: Any) -> tuple[NDArray[np.float64], int | None]:
-    """What each row adds: one number, or with a scale, four limbs of 32 bits."""
-    if measure.column is None:
-        return np.ones((len(table), 1)), None
-    column = single(table[measure.column])
-    if measure.kind == "count":
-        return flags(column.is_valid())[:, None].astype(np.float64), None
-    if pa.types.is_floating(column.type):
-        return _zeroed(column).to_numpy().astype(np.float64)[:, None], None
-    scale = getattr(column.type, "scale", 0)
-    exact = _zeroed(column.cast(pa.decimal128(38, scale)))
-    words = np.frombuffer(exact.buffers()[1], "<u4", 4 * len(exact), 16 * exact.offset)
-    limbs = words.reshape(-1, 4).astype(np.float64)
-    limbs[:, 3] = words[3::4].view("<i4")
-    return limbs, scale
-
-
-def _zeroed(column: Any) -> Any:
-    return column.fill_null(pa.scalar(0, column.type)) if column.null_count else column
 
 
 def _least(cells: Cells, part: str, rows: Indices, values: Any) -> Iterator[Write]:
