@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 
 from bench.support import targets
-from bench.support.peers import Flink, Spark
+from bench.support.peers import Spark
 from tests.conftest import (  # noqa: F401
     cluster,
     own_redis,
@@ -33,12 +33,6 @@ def kafka(tmp_path_factory):
     options = ("-Xms1g", "-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=5")
     with KafkaBroker(tmp_path_factory.mktemp("kafka"), java_options=options) as broker:
         yield broker
-
-
-@pytest.fixture(scope="module")
-def flink(tmp_path_factory):
-    with Flink(tmp_path_factory.mktemp("flink")) as peer:
-        yield peer
 
 
 @pytest.fixture(scope="module")

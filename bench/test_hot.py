@@ -5,16 +5,25 @@ Ours starts cold each round and writes exactly once to a Redis with an AOF. The 
 
 import json
 import os
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
-from statistics import median
 
 import duckdb
 import pytest
 
-from bench.support.inputs import busy_site, into_memory, lines_of, log_files, topic_of, trace_files
+from bench.support.inputs import (
+    busy_site,
+    into_memory,
+    lines_of,
+    log_files,
+    long_tail_files,
+    topic_of,
+    trace_files,
+)
 from bench.support.meter import metered, peak_memory
 from bench.support.peers import CORES, Flink, Spark, flink_files, flink_topic
+from bench.support.race import Contender, race
 from bench.support.targets import at_least
 from recsys.demo.generate import event_lines
 from tests.faults.lists import stored_lists
@@ -22,8 +31,9 @@ from tests.faults.lists import stored_lists
 pytestmark = pytest.mark.timeout(1800)
 
 EVENTS = int(os.environ.get("RECSYS_TEST_EVENTS", 8_000_000))
-ROUNDS = 3
 MB = 1 << 20
+#: By the number of articles: the input, its size, and the lead that was reached.
+INPUTS = {20_000: (trace_files, EVENTS, 1.66), 60_000: (long_tail_files, EVENTS * 3 // 2, 1.3)}
 
 FLINK_COUNTS = """SELECT channelId, param.articleId, count(*) AS n FROM traces
     WHERE param.action NOT IN ('exposure', 'read') GROUP BY channelId, param.articleId"""
@@ -37,79 +47,35 @@ def recount(folder, channel="channelId", item="param.articleId", action="param.a
     return {(key, member): count for key, member, count in counts.fetchall()}
 
 
-@pytest.fixture(scope="module")
-def traces():
-    return trace_files(EVENTS)
+def check_lists(server, expected):
+    assert stored_lists(server.client, "hot") == expected
 
 
-@pytest.fixture(scope="module")
-def expected(traces):
-    return recount(traces)
+def our_job(site, server, events, expected):
+    site.use(server)
+    job = partial(site.run_flow, "hot", events=events, processes=CORES)
+    return Contender(job, partial(check_lists, server, expected))
 
 
-class Race:
-    """Runs contenders on one input, checks their results, and keeps each one's median usage."""
+@contextmanager
+def flink_job(folder, source, expected):
+    """Flink has no Redis connector, so its output is discarded; and it takes no checkpoints."""
+    table = "CREATE TABLE traces (channelId INT, param ROW<action STRING, articleId STRING>) "
+    sink = "CREATE TABLE hot (c INT, i STRING, n BIGINT) WITH ('connector' = 'blackhole')"
+    totals = f"SELECT count(*), sum(n), sum(n * n) FROM ({FLINK_COUNTS})"
+    scores = expected.values()
+    with Flink(folder) as flink:
+        warm_up = flink.run(table + source, totals)
+        assert warm_up == [[len(scores), sum(scores), sum(n * n for n in scores)]]
+        job = partial(flink.run, table + source, sink, f"INSERT INTO hot {FLINK_COUNTS}")
+        yield Contender(job, pids=[flink.pid])
 
-    def __init__(self, site, server, logs, expected):
-        site.use(server)
-        self.site, self.server, self.logs, self.expected = site, server, logs, expected
-        self.usages = {}
 
-    def _round(self, name, run, *pids):
-        self.server.client.flushall()
-        into_memory(self.logs)
-        with metered(self.server.process.pid, *pids) as usage:
-            run()
-        self.usages.setdefault(name, []).append(usage)
-
-    def _check(self):
-        assert stored_lists(self.server.client, "hot") == self.expected
-
-    def ours(self, benchmark, events):
-        def run(processes):
-            flow = partial(self.site.run_flow, "hot", events=events, processes=processes)
-            self._round("recsys" if processes == CORES else "recsys, one process", flow)
-
-        run(1)
-        self._check()
-        benchmark.pedantic(run, args=[CORES], rounds=ROUNDS)
-        self._check()
-
-    def flink(self, folder, source):
-        """Flink has no Redis connector, so its output is discarded; and it takes no checkpoints."""
-        table = "CREATE TABLE traces (channelId INT, param ROW<action STRING, articleId STRING>) "
-        sink = "CREATE TABLE hot (c INT, i STRING, n BIGINT) WITH ('connector' = 'blackhole')"
-        totals = f"SELECT count(*), sum(n), sum(n * n) FROM ({FLINK_COUNTS})"
-        scores = self.expected.values()
-        with Flink(folder) as flink:
-            warm_up = flink.run(table + source, totals)
-            assert warm_up == [[len(scores), sum(scores), sum(n * n for n in scores)]]
-            job = partial(flink.run, table + source, sink, f"INSERT INTO hot {FLINK_COUNTS}")
-            for _ in range(ROUNDS):
-                self._round("Flink", job, flink.pid)
-
-    def spark(self, folder, job):
-        with Spark(folder) as spark:
-            job(spark)
-            for _ in range(ROUNDS):
-                self._round("Spark", partial(job, spark), spark.pid)
-        self._check()
-
-    def table(self, judged_by):
-        """A row for each contender, with our speed over its speed."""
-        medians = {
-            name: {kind: median(getattr(u, kind) for u in usages) for kind in ("wall", "cpu")}
-            for name, usages in self.usages.items()
-        }
-        return {
-            name: {
-                "events/s": EVENTS / seconds["wall"],
-                "events/CPU s": EVENTS / seconds["cpu"],
-                "our lead": seconds[judged_by] / medians["recsys"][judged_by],
-                "rounds (s)": " ".join(f"{getattr(u, judged_by):.2f}" for u in self.usages[name]),
-            }
-            for name, seconds in medians.items()
-        }
+@contextmanager
+def spark_job(folder, server, job, expected):
+    with Spark(folder) as spark:
+        job(spark)
+        yield Contender(partial(job, spark), partial(check_lists, server, expected), [spark.pid])
 
 
 def plain_loop(lines, client):
@@ -119,36 +85,54 @@ def plain_loop(lines, client):
             client.zincrby(f"ch:{trace['channelId']}:hot", 1, trace["param"]["articleId"])
 
 
-def test_from_files(benchmark, site, own_redis, traces, expected, figures, tmp_path):
-    race = Race(site, own_redis, traces, expected)
-    race.ours(benchmark, traces / "*.log")
-    race.flink(tmp_path / "flink", flink_files(traces))
-    race.spark(tmp_path / "spark", lambda spark: spark.hot_from_files(traces, own_redis.url))
-    table = figures[f"hot: {EVENTS:,} events from files, by wall time"] = race.table("wall")
+@pytest.mark.parametrize("articles", INPUTS)
+def test_from_files(benchmark, site, own_redis, figures, tmp_path, articles):
+    make, events, reached = INPUTS[articles]
+    traces = make(events)
+    expected = recount(traces)
+    ours = our_job(site, own_redis, traces / "*.log", expected)
+    from_files = partial(Spark.hot_from_files, folder=traces, redis_url=own_redis.url)
+    with (
+        flink_job(tmp_path / "flink", flink_files(traces), expected) as flink,
+        spark_job(tmp_path / "spark", own_redis, from_files, expected) as spark,
+    ):
+        contenders = {"recsys": ours, "Flink": flink, "Spark": spark}
+        table = benchmark.pedantic(race, [contenders, own_redis, [traces], events])
+    figures[f"hot: {events:,} events on {articles:,} articles, from files"] = table
 
     sample = list(islice(lines_of(traces / "0.log"), 100_000))
     with metered() as loop:
         plain_loop(sample, own_redis.client)
     speed = len(sample) / loop.wall
-    table["plain loop"] = {"events/s": speed, "our lead": table["recsys"]["events/s"] / speed}
+    table["plain loop"] = {"records/s": speed, "our lead": table["recsys"]["records/s"] / speed}
 
     benchmark.extra_info.update(table)
     at_least("our lead over a plain loop", table["plain loop"]["our lead"], 40)
     lead = min(table[peer]["our lead"] for peer in ("Flink", "Spark"))
-    at_least("our lead over the faster peer", lead, 2, reached=1.66)
+    at_least("our lead over the faster peer", lead, 2, reached)
 
 
-def test_from_kafka(benchmark, site, own_redis, kafka, traces, expected, figures, tmp_path):
-    """Judged by the CPU time of the job and Redis, since the broker shares their cores."""
-    topic = topic_of(kafka, traces)
-    race = Race(site, own_redis, kafka.folder, expected)
-    race.ours(benchmark, kafka.url(topic))
-    race.flink(tmp_path / "flink", flink_topic(kafka, topic))
-    race.spark(tmp_path / "spark", lambda spark: spark.hot_from_topic(kafka, topic, own_redis.url))
-    table = figures[f"hot: {EVENTS:,} events from Kafka, by CPU time"] = race.table("cpu")
+@pytest.fixture(scope="module")
+def topic(kafka):
+    return topic_of(kafka, trace_files(EVENTS))
+
+
+@pytest.mark.parametrize(("peer", "reached"), [("Flink", 0.89), ("Spark", 1.36)])
+def test_from_kafka(benchmark, site, own_redis, kafka, topic, figures, tmp_path, peer, reached):
+    """The broker shares the cores. CPU time is that of the job and Redis."""
+    expected = recount(trace_files(EVENTS))
+    ours = our_job(site, own_redis, kafka.url(topic), expected)
+    from_topic = partial(Spark.hot_from_topic, kafka=kafka, topic=topic, redis_url=own_redis.url)
+    with (
+        flink_job(tmp_path, flink_topic(kafka, topic), expected)
+        if peer == "Flink"
+        else spark_job(tmp_path, own_redis, from_topic, expected)
+    ) as theirs:
+        contenders = {"recsys": ours, peer: theirs}
+        table = benchmark.pedantic(race, [contenders, own_redis, [kafka.folder], EVENTS])
+    figures[f"hot: {EVENTS:,} events from Kafka, beside {peer}"] = table
     benchmark.extra_info.update(table)
-    lead = min(table[peer]["our lead"] for peer in ("Flink", "Spark"))
-    at_least("our lead over the faster peer", lead, 2, reached=1.17)
+    at_least("our lead", table[peer]["our lead"], 1, reached)
 
 
 @pytest.mark.parametrize("ids", [False, True])

@@ -5,15 +5,15 @@ output. Both results are checked against DuckDB first.
 """
 
 import os
+from contextlib import contextmanager
 from functools import cache, partial
-from statistics import median
 
 import duckdb
 import pytest
 
 from bench.support.inputs import busy_site, log_files
-from bench.support.meter import metered
-from bench.support.peers import CORES, flink_files
+from bench.support.peers import CORES, Flink, flink_files
+from bench.support.race import Contender, race
 from bench.support.targets import at_least
 from recsys.analytics import summaries
 from recsys.analytics.summaries.built_in import SALES
@@ -24,8 +24,7 @@ from recsys.store import connect
 pytestmark = pytest.mark.timeout(1800)
 
 EVENTS = int(os.environ.get("RECSYS_TEST_EVENTS", 8_000_000))
-ORDERS, ROUNDS = EVENTS // 4, 1
-TITLE = "analytics beside Flink SQL, records/s"
+ORDERS = EVENTS // 4
 COLUMNS = dict.fromkeys(["user", "item", "channel"], "TEXT") | {"value": "DOUBLE"}
 EVENT_TABLE = """CREATE TABLE events
     (`user` STRING, item STRING, channel STRING, `value` DOUBLE, `time` DOUBLE) """
@@ -54,61 +53,32 @@ def events():
     return log_files(f"actions-{EVENTS}-valued", lambda: valued)
 
 
-def seconds(run):
-    with metered() as usage:
-        run()
-    return usage.wall
+@contextmanager
+def flink_job(folder, tables, query, total):
+    """Flink's column `n` must add up to `total`."""
+    with Flink(folder) as flink:
+        run = partial(flink.run, *tables, config=flink.checkpoints("2 s"))
+        [[found]] = run(f"SELECT CAST(sum(n) AS DOUBLE) FROM ({query})")
+        assert found == pytest.approx(float(total), rel=1e-9)
+        sink = "CREATE TABLE sink (n DOUBLE) WITH ('connector' = 'blackhole')"
+        job = partial(run, sink, f"INSERT INTO sink SELECT CAST(n AS DOUBLE) FROM ({query})")
+        yield Contender(job, pids=[flink.pid])
 
 
-@cache
-def flink_seconds(flink, tables, query, total):
-    """The time of a warm run, and of one over an empty file."""
-    run = partial(flink.run, config=flink.checkpoints("2 s"))
-    [[found]] = run(*tables, f"SELECT CAST(sum(n) AS DOUBLE) FROM ({query})")
-    assert found == pytest.approx(float(total), rel=1e-9)
-    job = (
-        "CREATE TABLE sink (n DOUBLE) WITH ('connector' = 'blackhole')",
-        f"INSERT INTO sink SELECT CAST(n AS DOUBLE) FROM ({query})",
-    )
-    nothing = flink_files(log_files("nothing", list, partitions=1))
-    empty = [table.partition("WITH")[0] + nothing for table in tables]
-    full = median(seconds(partial(run, *tables, *job)) for _ in range(ROUNDS))
-    return full, seconds(partial(run, *empty, *job))
+def our_view(site, events, select, expected):
+    """A view whose last column must be `expected`, by its first."""
 
+    def run():
+        views = site.folder / "views.sql"
+        views.write_text(f"CREATE VIEW v AS {select}")
+        site.set(events=events / "*.log", views=views)
+        site.run_flow("views", processes=CORES)
 
-@pytest.fixture
-def race(benchmark, site, own_redis, flink, figures):
-    """Times a dataflow and a Flink query. Flink's column `n` must add up to `total`."""
-    site.use(own_redis)
+    def check():
+        rows = (list(row.values()) for row in site.json("query", "v"))
+        assert {row[0]: row[-1] for row in rows} == expected
 
-    def ours(flow, processes):
-        own_redis.client.flushall()
-        # A new HOME, since a join's log lives there.
-        site.set(home=site.folder / f"home-{len(list(site.folder.iterdir()))}")
-        return seconds(partial(site.run_flow, flow, processes=processes))
-
-    def run(name, records, flow, tables, query, total):
-        peer, fixed = flink_seconds(flink, tuple(tables), query, total)
-        alone, rounds = ours(flow, 1), []
-        benchmark.pedantic(lambda: rounds.append(ours(flow, CORES)), rounds=ROUNDS)
-        row = figures[TITLE][name] = {
-            "recsys": records / median(rounds),
-            "one process": records / alone,
-            "Flink": records / peer,
-            "Flink's seconds": peer,
-            "of them, with no input": fixed,
-            "our lead": peer / median(rounds),
-        }
-        benchmark.extra_info.update(row)
-        return row
-
-    return run
-
-
-def view(site, events, select):
-    site.set(
-        events=events / "*.log", views=site.append("views.sql", [f"CREATE VIEW v AS {select}"])
-    )
+    return Contender(run, check)
 
 
 def over(events, select):
@@ -116,31 +86,41 @@ def over(events, select):
     return dict(duckdb.sql(f"WITH events AS (FROM {source}) {select}").fetchall())
 
 
-@pytest.mark.parametrize("way", DISTINCT)
-def test_distinct_users_by_channel_and_day(race, site, events, way):
-    aggregate, error, reached = DISTINCT[way]
-    day = "date_trunc('day', time) AS day"
-    view(site, events, f"SELECT channel, {day}, {aggregate} AS n FROM events GROUP BY 1, 2")
+def test_distinct_users_by_channel_and_day(benchmark, site, own_redis, events, figures, tmp_path):
+    site.use(own_redis)
     site.set(analytics_bloom_capacity=3_000_000)
     truth = over(events, 'SELECT channel, count(DISTINCT "user") FROM events GROUP BY 1')
+    select = "SELECT channel, date_trunc('day', time) AS day, {} AS n FROM events GROUP BY 1, 2"
+    ours = {
+        way: our_view(site, events, select.format(call), pytest.approx(truth, rel=error, abs=0))
+        for way, (call, error, _) in DISTINCT.items()
+    }
     tables = [EVENT_TABLE + flink_files(events)]
-    row = race(f"distinct, {way}", EVENTS, "views", tables, FLINK_DISTINCT, sum(truth.values()))
-    found = {each["channel"]: each["n"] for each in site.json("query", "v")}
-    assert found == pytest.approx(truth, rel=error, abs=0)
-    at_least("our lead", row["our lead"], 2, reached=reached)
+    with flink_job(tmp_path / "flink", tables, FLINK_DISTINCT, sum(truth.values())) as flink:
+        table = benchmark.pedantic(race, [ours | {"Flink": flink}, own_redis, [events], EVENTS, 2])
+    figures["distinct users by channel and day"] = table
+    benchmark.extra_info.update(table)
+    for way, (*_, reached) in DISTINCT.items():
+        lead = table[way]["records/s"] / table["Flink"]["records/s"]
+        at_least(f"our lead, {way}", lead, 2, reached)
 
 
-def test_grouped_sum(race, site, events):
+def test_grouped_sum(benchmark, site, own_redis, events, figures, tmp_path):
+    site.use(own_redis)
     select = "SELECT item, sum(value) AS n FROM events GROUP BY item"
-    view(site, events, select)
     truth = over(events, select)
+    ours = our_view(site, events, select, pytest.approx(truth))
     tables, query = [EVENT_TABLE + flink_files(events)], select.replace("value", "`value`")
-    row = race("grouped sum", EVENTS, "views", tables, query, sum(truth.values()))
-    assert {each["item"]: each["n"] for each in site.json("query", "v")} == pytest.approx(truth)
-    at_least("our lead", row["our lead"], 2, reached=1.0)
+    with flink_job(tmp_path / "flink", tables, query, sum(truth.values())) as flink:
+        contenders = {"recsys": ours, "Flink": flink}
+        table = benchmark.pedantic(race, [contenders, own_redis, [events], EVENTS])
+    figures["a sum for each item"] = table
+    benchmark.extra_info.update(table)
+    at_least("our lead", table["Flink"]["our lead"], 2, reached=1.0)
 
 
-def test_join_with_sales_by_seller_and_day(race, site):
+def test_join_with_sales_by_seller_and_day(benchmark, site, own_redis, figures, tmp_path):
+    site.use(own_redis)
     sales = cache(lambda: generate.sales(ORDERS))
     orders = log_files(f"orders-{ORDERS}", lambda: sales()[0])
     payments = log_files(f"payments-{ORDERS}", lambda: sales()[1])
@@ -157,8 +137,17 @@ def test_join_with_sales_by_seller_and_day(race, site):
         "CREATE TABLE payments (order_id STRING, amount DECIMAL(18, 2), `time` DOUBLE) "
         + flink_files(payments),
     ]
-    row = race("order join", count + versions, "orders", tables, JOIN, total)
-    with connect(load()) as store:
-        sums = summaries.read(SALES, load(), store).groups.values()
-    assert (sum(amount for amount, _ in sums), sum(n for _, n in sums)) == (total, count)
-    at_least("our lead", row["our lead"], 2, reached=2.2, noise=0.35)
+
+    def check():
+        with connect(load()) as store:
+            sums = summaries.read(SALES, load(), store).groups.values()
+        assert (sum(amount for amount, _ in sums), sum(n for _, n in sums)) == (total, count)
+
+    ours = Contender(partial(site.run_flow, "orders", processes=CORES), check)
+    with flink_job(tmp_path / "flink", tables, JOIN, total) as flink:
+        # One round, since a second would find the first one's joined log in the data folder.
+        arguments = [{"recsys": ours, "Flink": flink}, own_redis, [orders, payments]]
+        table = benchmark.pedantic(race, [*arguments, count + versions, 1])
+    figures["the order join, with sales by seller and day"] = table
+    benchmark.extra_info.update(table)
+    at_least("our lead", table["Flink"]["our lead"], 2, reached=2.2, noise=0.35)

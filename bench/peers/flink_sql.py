@@ -24,6 +24,8 @@ def run(statements, config):
     settings = EnvironmentSettings.new_instance().in_streaming_mode().with_configuration(options)
     session = TableEnvironment.create(settings.build())
     for statement in statements:
+        if statement.startswith("EXPLAIN "):
+            return session.explain_sql(statement.removeprefix("EXPLAIN "))
         result = session.execute_sql(statement)
         if statement.split()[0].upper() in ("SELECT", "WITH"):
             return final_rows(result)

@@ -96,7 +96,7 @@ class Flink(Peer):
 
     def run(self, *statements, config=None):
         """Run the statements in a fresh session, each to its end. If the last is a SELECT,
-        return its final rows (slowly: select a few totals to check)."""
+        return its final rows (slowly: select a few totals to check); if an EXPLAIN, the plan."""
         options = {name: str(value) for name, value in (self.config | (config or {})).items()}
         return self.ask(statements=statements, config=options)
 
