@@ -14,7 +14,7 @@ from bench.support.peers import environment
 
 
 @cache
-def _libraries():
+def libraries():
     """faiss and ScaNN are installed apart from the project, and found after its packages."""
     requirements = Path(__file__).with_name("requirements.txt").read_text().split()
     sys.path += map(
@@ -52,7 +52,7 @@ def numpy_search(columns, queries, k):
 
 
 def faiss_flat(rows):
-    index = _libraries()[0].IndexFlatIP(rows.shape[1])
+    index = libraries()[0].IndexFlatIP(rows.shape[1])
     index.add(rows)
     return lambda queries, k: index.search(queries.reshape(-1, index.d), k)[::-1]
 
@@ -64,7 +64,7 @@ def _panoramas(rows):
     turned = rows @ axes
 
     def panorama(levels):
-        index = _libraries()[0].IndexFlatIPPanorama(rows.shape[1], levels, 1024)  # At least k.
+        index = libraries()[0].IndexFlatIPPanorama(rows.shape[1], levels, 1024)  # At least k.
         index.add(turned)
         return lambda queries, k: index.search(queries.reshape(-1, index.d) @ axes, k)[::-1]
 
@@ -73,7 +73,7 @@ def _panoramas(rows):
 
 
 def _scann(rows, threads):
-    searcher = _libraries()[1].scann_ops_pybind.builder(rows, 10, "dot_product")
+    searcher = libraries()[1].scann_ops_pybind.builder(rows, 10, "dot_product")
     searcher = searcher.score_brute_force().build()
     searcher.set_num_threads(threads if threads > 1 else 0)
 
@@ -85,11 +85,3 @@ def _scann(rows, threads):
         return searcher.search_batched_parallel(queries, k, batch_size=len(queries) // threads)
 
     return search
-
-
-def scann_tree(rows):
-    """Approximate: it reads a twentieth of the rows, as 4-bit codes, and rescores 100."""
-    leaves = int(len(rows) ** 0.5)
-    builder = _libraries()[1].scann_ops_pybind.builder(rows, 10, "dot_product")
-    builder = builder.tree(leaves, leaves // 20, training_sample_size=30_000)
-    return builder.score_ah(2, 0.2, training_sample_size=30_000).reorder(100).build().search

@@ -30,6 +30,7 @@ class Index:
         exclude: object,
         allow: object,
         threads: int | None,
+        recall: float,
     ) -> tuple[NDArray[Any], NDArray[np.float32]]: ...
     def use_kernel(self, name: str) -> None: ...
 

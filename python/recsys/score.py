@@ -1,4 +1,4 @@
-"""Exact top-k search over vectors: brute force's answers at the cost of an int8 scan.
+"""Top-k search over vectors: exact at the cost of an int8 scan, or quicker with a stated recall.
 
 >>> index = Index([[1, 0], [1, 1], [0, 1]], ids=["east", "north-east", "north"])
 >>> ids, scores = index.search([1, 0.1], k=2, exclude=["east"])
@@ -53,6 +53,7 @@ class Index:
         exclude: Selection | Sequence[Selection] = None,
         allow: Selection | Sequence[Selection] = None,
         threads: int | None = None,
+        recall: float = 1.0,
     ) -> tuple[IdArray, NDArray[np.float32]]:
         """The ids and scores of the `k` best rows, best first, ties in order of id.
 
@@ -63,13 +64,18 @@ class Index:
         those, meaning their union. With a batch, a sequence of collections gives one to each query.
 
         `threads` is a limit; by default a search that is large enough uses every core.
+
+        With `recall` below 1 the search is approximate and much quicker: it finds at least that
+        share of the best `k`, on average over queries. The first such search builds its index.
         """
         if k < 0:
             raise InputError(f"k must not be negative, but is {k}")
         if threads is not None and threads < 1:
             raise InputError(f"threads must be at least 1, but is {threads}")
+        if not 0 < recall <= 1:
+            raise InputError(f"recall must be above 0 and at most 1, but is {recall}")
         k = k if k < sys.maxsize else sys.maxsize
-        return self._native.search(_floats(query, "query row"), k, exclude, allow, threads)
+        return self._native.search(_floats(query, "query row"), k, exclude, allow, threads, recall)
 
     def upsert(self, ids: Ids, vectors: ArrayLike) -> None:
         """Add rows, replacing any with the same ids. A search sees all of them or none."""

@@ -19,6 +19,10 @@ impl Bits {
         self.0[row / TILE] &= !(1 << (row % TILE));
     }
 
+    pub fn contains(&self, row: usize) -> bool {
+        self.0[row / TILE] >> (row % TILE) & 1 != 0
+    }
+
     pub fn and(self, other: Self) -> Self {
         Self(from_fn(|i| self.0[i] & other.0[i]))
     }

@@ -14,10 +14,19 @@ use crate::shortlist::Hit;
 use crate::sweep::{Progress, Sweep, Task};
 use std::slice::from_mut;
 
+/// Queries in a block: enough to hide the reading of a group behind its arithmetic.
+pub const BLOCK: usize = 64;
 /// A group with no more eligible rows than this has them scored one by one.
 const FEW: usize = 6;
 /// Groups that a thread takes at a time.
 const RUN: usize = 8;
+
+/// A query, the rows that it may return, and its place in the caller's block.
+pub struct Question<'a> {
+    pub at: usize,
+    pub vector: &'a [f32],
+    pub eligible: &'a [Bits],
+}
 
 /// Buffers that outlive a block: allocating them costs as much as a small search.
 #[derive(Default)]
@@ -27,26 +36,26 @@ pub struct Workspace {
     bases: Vec<f32>,
     promises: Vec<f32>,
     groups: Vec<usize>,
+    backwards: bool,
     sweep: Sweep,
 }
 
 impl Workspace {
-    /// The best `k` (at least 1) for each vector, among that vector's `eligible` rows.
+    /// The best `k` (at least 1) for each question.
     pub fn answer(
         &mut self,
         index: &Index,
-        vectors: &[f32],
-        eligible: &[&[Bits]],
+        questions: &[Question],
         k: usize,
         threads: usize,
     ) -> Vec<Vec<Hit>> {
-        let (count, groups) = (eligible.len(), index.groups.len());
-        self.prepare(index, vectors, k);
-        for (at, eligible) in eligible.iter().enumerate() {
-            self.seed(index, at, eligible);
+        let (count, groups) = (questions.len(), index.groups.len());
+        self.prepare(index, questions, k);
+        for (at, question) in questions.iter().enumerate() {
+            self.seed(index, at, question.eligible);
         }
-        let tasks: Vec<Task> = (self.queries.iter().zip(eligible).zip(self.bases.chunks(groups)))
-            .map(|((query, eligible), bases)| Task { query, eligible, bases })
+        let tasks: Vec<Task> = (self.queries.iter().zip(questions).zip(self.bases.chunks(groups)))
+            .map(|((query, question), bases)| Task { query, eligible: question.eligible, bases })
             .collect();
         let states = &mut self.states[..count];
         let needed = |&group: &usize| {
@@ -57,6 +66,13 @@ impl Workspace {
         };
         self.groups.clear();
         self.groups.extend((0..groups).filter(needed));
+        // The end of the last pass is still in the core's own cache, so this one starts there.
+        // Memory, though, is quickest when read forwards.
+        self.backwards = !self.backwards && !self.queries[0].coded.from_memory;
+        if self.backwards {
+            self.groups.reverse();
+            self.groups.chunks_mut(RUN).for_each(<[usize]>::reverse);
+        }
         if threads > 1 && pool::is_worthwhile(self.groups.len() * GROUP * index.dims * count) {
             share(index, &self.groups, &tasks, states, threads);
         } else {
@@ -73,12 +89,12 @@ impl Workspace {
         self.queries[at].factor
     }
 
-    fn prepare(&mut self, index: &Index, vectors: &[f32], k: usize) {
-        let (count, groups) = (vectors.len() / index.dims, index.groups.len());
+    fn prepare(&mut self, index: &Index, questions: &[Question], k: usize) {
+        let (count, groups) = (questions.len(), index.groups.len());
         self.queries.resize_with(count, Query::default);
         self.states.resize_with(count, Progress::default);
-        for (at, vector) in vectors.chunks_exact(index.dims).enumerate() {
-            self.queries[at].set(index, vector);
+        for (at, question) in questions.iter().enumerate() {
+            self.queries[at].set(index, question.vector);
             self.states[at].reset(k, f32::NEG_INFINITY);
         }
         self.bases.resize(count * groups, 0.0);

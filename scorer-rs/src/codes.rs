@@ -1,7 +1,7 @@
 //! The int8 copy of a group: each row is `centroid + scale * codes + residual`.
 
 use crate::kernel::{CHUNK, GROUP, Quad, TILE};
-use crate::vector::round;
+use crate::vector::{mean, round};
 use bytemuck::{Pod, Zeroable};
 
 /// The largest norm, before rounding, of the 32 codes that meet in one 16-bit sum of a narrow
@@ -66,12 +66,7 @@ pub fn encode(rows: &[f32], dims: usize, codes: &mut [Quad]) -> Summary {
 
 /// Sets `centroid` to the mean of the rows, and returns their offsets from it.
 pub fn centre(rows: &[f32], centroid: &mut [f32]) -> Vec<f32> {
-    let mut sums = vec![0.0; centroid.len()];
-    for row in rows.chunks_exact(centroid.len()) {
-        sums.iter_mut().zip(row).for_each(|(sum, &value)| *sum += f64::from(value));
-    }
-    let count = (rows.len() / centroid.len()) as f64;
-    centroid.iter_mut().zip(sums).for_each(|(mean, sum)| *mean = (sum / count) as f32);
+    centroid.copy_from_slice(&mean(rows.chunks_exact(centroid.len()), centroid.len()));
     let mut offsets = Vec::with_capacity(rows.len());
     for row in rows.chunks_exact(centroid.len()) {
         offsets.extend(row.iter().zip(&*centroid).map(|(value, mean)| value - mean));

@@ -4,6 +4,7 @@ use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use memmap2::MmapMut;
 use std::io;
 use std::marker::PhantomData;
+use std::ops::Range;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
@@ -41,6 +42,25 @@ impl<T: Pod> Column<T> {
             None => cast_slice(&self.mapped[group * self.stride..][..self.stride]),
             Some(added) => cast_slice(&self.added[added]),
         }
+    }
+
+    /// As many of the `blocks` as lie together with the first.
+    #[inline(always)]
+    pub fn run(&self, mut blocks: Range<usize>) -> &[T] {
+        self.take_run(&mut blocks).0
+    }
+
+    /// Takes those off the range, and also returns their number.
+    #[inline(always)]
+    pub fn take_run(&self, blocks: &mut Range<usize>) -> (&[T], usize) {
+        let (values, count) = if blocks.end <= self.mapped_blocks {
+            let bytes = blocks.start * self.stride..blocks.end * self.stride;
+            (cast_slice(&self.mapped[bytes]), blocks.len())
+        } else {
+            (self.block(blocks.start), 1)
+        };
+        blocks.start += count;
+        (values, count)
     }
 
     /// Adds blocks up to `group` if there are too few.

@@ -1,5 +1,6 @@
 //! The index's contents, and how to read them.
 
+use crate::approximate::Lists;
 use crate::bits::Bits;
 use crate::codes::Summary;
 use crate::column::Column;
@@ -9,6 +10,7 @@ use crate::kernel::{self, GROUP, Kernel, Quad, quads_in_group};
 use crate::sketch::Sketches;
 use bytemuck::{Pod, Zeroable};
 use std::collections::VecDeque;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub const MAX_DIMS: usize = 16_384;
@@ -55,6 +57,8 @@ pub struct Index {
     pub(crate) rows: Column<f32>,
     pub(crate) codes: Column<Quad>,
     pub(crate) sketches: Option<Sketches>,
+    /// Built by the first approximate search.
+    pub(crate) lists: OnceLock<Option<Lists>>,
     pub(crate) groups: Vec<Group>,
     pub(crate) centroids: Vec<f32>,
     pub(crate) live: Vec<Bits>,
@@ -78,6 +82,7 @@ impl Index {
             rows: Column::zeroed(groups, GROUP * dims)?,
             codes: Column::zeroed(groups, quads_in_group(dims))?,
             sketches: None,
+            lists: OnceLock::new(),
             groups: Vec::new(),
             centroids: Vec::new(),
             live: Vec::new(),

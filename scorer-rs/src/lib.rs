@@ -1,12 +1,14 @@
-//! Exact top-k search at the cost of an int8 scan.
+//! Exact top-k search at the cost of an int8 scan, and approximate search with a stated recall.
 //!
 //! Rows are kept in float32 and, in groups, as int8 codes (`codes`). A scan of the codes (`kernel`)
 //! bounds each score from both sides (`query`), and only rows whose upper bound reaches the k-th
 //! best lower bound are scored in float32 (`shortlist`). `search` is the place to start reading.
-//! Sparse vectors have an index of their own, in `terms`. `blend` scores a list's candidates.
+//! A search that may miss rows takes another path, in `approximate`. Sparse vectors have an index
+//! of their own, in `terms`. `blend` scores a list's candidates.
 
 #![deny(unsafe_code)]
 
+mod approximate;
 mod arrange;
 mod bits;
 pub mod blend;

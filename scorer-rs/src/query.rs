@@ -34,8 +34,8 @@ pub struct Query {
 }
 
 impl Query {
-    /// Takes on a finite `vector`, keeping the buffers.
-    pub fn set(&mut self, index: &Index, vector: &[f32]) {
+    /// Sets only `values` and `factor`, and returns the length of the values.
+    pub fn normalise(&mut self, index: &Index, vector: &[f32]) -> f64 {
         let length = norm(vector);
         let divisor = match index.metric {
             _ if length == 0.0 => 1.0,
@@ -46,7 +46,13 @@ impl Query {
         self.factor = if index.metric == Metric::Dot { divisor } else { 1.0 };
         vector.clone_into(&mut self.values);
         scale(&mut self.values, divisor.recip());
-        self.coded.set(index, &self.values, length / divisor);
+        length / divisor
+    }
+
+    /// Takes on a finite `vector`, keeping the buffers.
+    pub fn set(&mut self, index: &Index, vector: &[f32]) {
+        let length = self.normalise(index, vector);
+        self.coded.set(index, &self.values, length);
         if let Some(sketches) = &index.sketches {
             self.sketch.resize(sketches.width, 0.0);
             sketches.sketch(index.kernel, &self.values, &mut self.sketch);
@@ -96,7 +102,7 @@ pub struct Coded {
     residual: f32,
     /// ‖q‖
     length: f32,
-    from_memory: bool,
+    pub from_memory: bool,
 }
 
 impl Coded {

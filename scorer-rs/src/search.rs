@@ -1,24 +1,31 @@
 //! A search from end to end: checks, filters, and the split of a batch into blocks and threads.
 
+use crate::approximate::{Lists, Prober};
 use crate::bits::Bits;
-use crate::block::Workspace;
+use crate::block::{BLOCK, Question, Workspace};
 use crate::error::{Result, require};
 use crate::filter::Rule;
 use crate::ids::Ids;
 use crate::index::{Index, Matrix};
 use crate::kernel::PACK;
 use crate::pool;
+use crate::shortlist::Hit;
 use std::cell::RefCell;
 
-/// Queries in a block: enough to hide the reading of a group behind its arithmetic.
-const BLOCK: usize = 64;
 /// Short rows are padded to k, but not past this or the size of the index, whichever is more.
 const MAX_PADDING: usize = 1024;
 const MAX_RESULTS: usize = 1 << 28;
+/// With fewer rows than this, or than this for each result, exact search is as quick as any.
+const FEW_ROWS: usize = 4096;
+const FEW_ROWS_A_RESULT: usize = 64;
+/// So it is with a filter that allows less than one row in this many.
+const SELECTIVE: usize = 64;
 
 pub struct Request<'a> {
     pub queries: Matrix<'a>,
     pub k: usize,
+    /// The share of the best k to find on average; 1 for exact search.
+    pub recall: f32,
     pub threads: usize,
     /// Holds for every query.
     pub rule: &'a Rule,
@@ -57,6 +64,7 @@ impl Index {
         let mut scores = vec![f32::NEG_INFINITY; queries.rows * width];
 
         if width > 0 && !self.is_empty() {
+            let lists = self.lists_and_effort(width, request.recall);
             // Threads take blocks if there are enough to go round, and else parts of the index.
             let by_block = queries.rows >= 2 * PACK * threads
                 && threads > 1
@@ -67,7 +75,7 @@ impl Index {
             let mut blocks = counts.chunks_mut(size).zip(outputs).enumerate().map(
                 |(at, (counts, (slots, scores)))| Block { first: at * size, counts, slots, scores },
             );
-            let answer = |block| self.answer(request, &eligible, inner, block);
+            let answer = |block| self.answer(request, lists, &eligible, inner, block);
             if outer == 1 {
                 blocks.try_for_each(answer)?;
             } else {
@@ -84,37 +92,75 @@ impl Index {
         Ok(Found { width, counts, ids, scores })
     }
 
+    /// What approximate search needs, built if need be, or `None` if the search is to be exact.
+    fn lists_and_effort(&self, k: usize, recall: f32) -> Option<(&Lists, f32)> {
+        if recall >= 1.0 || self.len() < FEW_ROWS.max(FEW_ROWS_A_RESULT * k) {
+            return None;
+        }
+        let lists = self.lists.get_or_init(|| Lists::build(self)).as_ref()?;
+        Some((lists, lists.effort(self, k, recall)?))
+    }
+
     fn answer(
         &self,
         request: &Request,
+        lists: Option<(&Lists, f32)>,
         shared: &[Bits],
         threads: usize,
         block: Block,
     ) -> Result<()> {
-        thread_local!(static WORKSPACE: RefCell<Workspace> = RefCell::default());
+        thread_local!(static BUFFERS: RefCell<(Workspace, Prober)> = RefCell::default());
         let Block { first, counts, slots, scores } = block;
         let (count, width) = (counts.len(), slots.len() / counts.len());
         let rules = request.rules.iter().skip(first).take(count);
         let own: Vec<_> = rules.map(|rule| rule.apply(self, shared)).collect::<Result<_>>()?;
-        let eligible: Vec<&[Bits]> =
-            (0..count).map(|at| own.get(at).map_or(shared, |own| own)).collect();
         let vectors = &request.queries.values[first * self.dims..][..count * self.dims];
-        WORKSPACE.with_borrow_mut(|workspace| {
-            let answers = workspace.answer(self, vectors, &eligible, width, threads);
-            for (at, hits) in answers.into_iter().enumerate() {
-                counts[at] = hits.len();
-                for (place, (score, slot)) in (at * width..).zip(hits) {
-                    (scores[place], slots[place]) =
-                        ((f64::from(score) * workspace.factor(at)) as f32, slot);
+        let mut write = |at: usize, hits: Vec<Hit>, factor: f64| {
+            counts[at] = hits.len();
+            for (place, (score, slot)) in (at * width..).zip(hits) {
+                (scores[place], slots[place]) = ((f64::from(score) * factor) as f32, slot);
+            }
+        };
+        BUFFERS.with_borrow_mut(|buffers| {
+            let (workspace, prober) = buffers;
+            let mut exact = Vec::new();
+            for (at, vector) in vectors.chunks_exact(self.dims).enumerate() {
+                let eligible = own.get(at).map_or(shared, |own| own);
+                let mut rules = [request.rule].into_iter().chain(request.rules.get(first + at));
+                let mut is_selective = || {
+                    rules.any(|rule| rule.allow.is_some())
+                        && are_fewer(eligible, self.len() / SELECTIVE)
+                };
+                let hits = lists.filter(|_| !is_selective()).and_then(|(lists, effort)| {
+                    prober.answer(self, lists, vector, eligible, width, effort)
+                });
+                match hits {
+                    Some(hits) => write(at, hits, prober.query.factor),
+                    None => exact.push(Question { at, vector, eligible }),
+                }
+            }
+            if !exact.is_empty() {
+                let answers = workspace.answer(self, &exact, width, threads);
+                for (number, hits) in answers.into_iter().enumerate() {
+                    write(exact[number].at, hits, workspace.factor(number));
                 }
             }
             if width > MAX_PADDING {
                 // Too large to keep for the next search.
-                *workspace = Workspace::default();
+                *buffers = Default::default();
             }
         });
         Ok(())
     }
+}
+
+/// Whether the groups have fewer rows than `limit`. It counts no further than that.
+fn are_fewer(groups: &[Bits], limit: usize) -> bool {
+    let mut count = 0;
+    groups.iter().all(|rows| {
+        count += rows.count();
+        count < limit
+    })
 }
 
 /// Some consecutive queries' share of the results.

@@ -86,6 +86,15 @@ impl Shortlist {
         }
     }
 
+    /// Scores the rows at once, and raises the floor by them.
+    pub fn add_slots(&mut self, index: &Index, query: &[f32], slots: &[u32]) {
+        if !slots.is_empty() {
+            self.unscored.extend(slots);
+            self.score_unscored(index, query);
+            self.tighten(index);
+        }
+    }
+
     #[inline(always)]
     fn push(&mut self, low: f32, high: f32, slot: u32) {
         self.lows.push(low);

@@ -29,7 +29,7 @@ fn vectors(rng: &mut Rng, kind: usize, rows: usize, dims: usize, size: f32) -> V
     (0..rows * dims).map(value).collect()
 }
 
-fn dot(a: &[f32], b: &[f32]) -> f64 {
+pub fn dot(a: &[f32], b: &[f32]) -> f64 {
     a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum()
 }
 
@@ -112,8 +112,9 @@ fn searches_match_brute_force_through_upserts_and_removals() {
             let (k, values) = (rng.usize(1..60), vectors(&mut rng, kind, 7, dims, 1.0));
             let (queries, rule) =
                 (Matrix { values: &values, rows: 7, dims }, &Rule { exclude, allow: None });
-            let found =
-                index.search(&Request { queries, k, threads: 1, rule, rules: &[] }).unwrap();
+            let found = index
+                .search(&Request { queries, k, recall: 1.0, threads: 1, rule, rules: &[] })
+                .unwrap();
             let Ids::Ints(ids) = found.ids else { panic!("ids are integers") };
             assert_eq!(found.counts, [k; 7]);
             for ((query, ids), scores) in

@@ -3,6 +3,7 @@
 //! New rows go to the end of an open group, which is encoded again. A removal clears a bit; a
 //! group that has lost a quarter of its slots hands its rows on and opens again.
 
+use crate::approximate::Lists;
 use crate::arrange::arrange;
 use crate::bits::Bits;
 use crate::codes::centre;
@@ -54,16 +55,26 @@ impl Index {
             }
             Metric::Dot => vec![1.0; norms.len()],
         };
-        let order = arrange(self.kernel, matrix, &norms, &factors);
+        let order = arrange(self.kernel, |at| matrix.row(at), &norms, &factors, GROUP);
         self.append(ids, matrix, &factors, &order);
+        let longest = norms.iter().zip(&factors).map(|(norm, factor)| norm * factor);
+        self.change_lists(ids.len(), longest.fold(0.0, f64::max), |index, lists| {
+            for slot in ids.iter().filter_map(|id| index.slot(id)) {
+                lists.insert(index.kernel, slot, index.row(slot));
+            }
+        });
         Ok(())
     }
 
     /// Removes those of the ids that are present.
     pub fn remove(&mut self, ids: &Ids) -> Result<()> {
         self.ids.check_kind(ids)?;
+        let slots: Vec<_> = ids.iter().filter_map(|id| self.slots.remove(&self.ids, id)).collect();
+        self.change_lists(slots.len(), 0.0, |_, lists| {
+            slots.iter().for_each(|&slot| _ = lists.unlink(slot));
+        });
         let mut touched = Vec::new();
-        for slot in ids.iter().filter_map(|id| self.slots.remove(&self.ids, id)) {
+        for slot in slots {
             self.live[slot / GROUP].remove(slot % GROUP);
             touched.push(slot / GROUP);
         }
@@ -93,6 +104,22 @@ impl Index {
         let matrix = Matrix { values: &rows, rows: ids.len(), dims: self.dims };
         let order: Vec<u32> = (0..ids.len() as u32).collect();
         self.append(&ids, matrix, &[1.0; GROUP], &order);
+        self.change_lists(0, 0.0, |index, lists| {
+            let places: Vec<usize> = slots.iter().map(|&slot| lists.unlink(slot)).collect();
+            let moved = ids.iter().filter_map(|id| index.slot(id));
+            moved.zip(places).for_each(|(slot, place)| lists.link(slot, place));
+        });
+    }
+
+    /// Applies a change of `count` rows, none longer than `longest`, to the lists if there are any.
+    /// Lists that cannot absorb it are dropped, and the next approximate search builds new ones.
+    fn change_lists(&mut self, count: usize, longest: f64, change: impl FnOnce(&Self, &mut Lists)) {
+        if let Some(Some(mut lists)) = self.lists.take()
+            && lists.absorbs(count, longest)
+        {
+            change(self, &mut lists);
+            self.lists = Some(lists).into();
+        }
     }
 
     /// Stores the rows that `order` lists, each times its factor. None of their ids is present.

@@ -29,3 +29,23 @@ pub fn round(value: f32) -> (i8, f32) {
     let shifted = value + SHIFT;
     (shifted.to_bits() as i8, value - (shifted - SHIFT))
 }
+
+/// In float32, for uses where the last bits do not matter.
+#[inline(always)]
+pub fn dot(a: &[f32], b: &[f32]) -> f32 {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
+    let mut sums = [0.0; 8];
+    for (a, b) in a.iter().zip(b) {
+        sums = std::array::from_fn(|i| sums[i] + a[i] * b[i]);
+    }
+    sums.into_iter().chain(a_rest.iter().zip(b_rest).map(|(a, b)| a * b)).sum()
+}
+
+/// Of one or more rows.
+pub fn mean<'a>(rows: impl ExactSizeIterator<Item = &'a [f32]>, dims: usize) -> Vec<f32> {
+    let (count, mut sums) = (rows.len() as f64, vec![0.0; dims]);
+    for row in rows {
+        sums.iter_mut().zip(row).for_each(|(sum, &value)| *sum += f64::from(value));
+    }
+    sums.into_iter().map(|sum| (sum / count) as f32).collect()
+}

@@ -55,6 +55,14 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
+    fn load_field(self, rows: &[[u8; 4]], shift: u32, mask: u8) -> __m256i {
+        unsafe {
+            let shifted = _mm256_srl_epi32(self.load_codes(rows), _mm_cvtsi32_si128(shift as i32));
+            _mm256_and_si256(shifted, _mm256_set1_epi8(mask as i8))
+        }
+    }
+
+    #[inline(always)]
     fn multiply_add(self, sums: __m256i, codes: __m256i, word: __m256i) -> __m256i {
         unsafe { _mm256_add_epi16(sums, _mm256_maddubs_epi16(codes, word)) }
     }
@@ -92,6 +100,11 @@ impl Simd for Avx2 {
     #[inline(always)]
     fn fma(self, a: __m256, b: __m256, c: __m256) -> __m256 {
         unsafe { _mm256_fmadd_ps(a, b, c) }
+    }
+
+    #[inline(always)]
+    fn max(self, a: __m256, b: __m256) -> __m256 {
+        unsafe { _mm256_max_ps(a, b) }
     }
 
     #[inline(always)]

@@ -50,6 +50,14 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
+    fn load_field(self, rows: &[[u8; 4]], shift: u32, mask: u8) -> __m512i {
+        unsafe {
+            let shifted = _mm512_srl_epi32(self.load_codes(rows), _mm_cvtsi32_si128(shift as i32));
+            _mm512_and_si512(shifted, _mm512_set1_epi8(mask as i8))
+        }
+    }
+
+    #[inline(always)]
     fn multiply_add(self, sums: __m512i, codes: __m512i, word: __m512i) -> __m512i {
         unsafe { _mm512_dpbusd_epi32(sums, codes, word) }
     }
@@ -84,6 +92,11 @@ impl Simd for Avx512 {
     #[inline(always)]
     fn fma(self, a: __m512, b: __m512, c: __m512) -> __m512 {
         unsafe { _mm512_fmadd_ps(a, b, c) }
+    }
+
+    #[inline(always)]
+    fn max(self, a: __m512, b: __m512) -> __m512 {
+        unsafe { _mm512_max_ps(a, b) }
     }
 
     #[inline(always)]

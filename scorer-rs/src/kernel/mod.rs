@@ -5,6 +5,7 @@ mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 mod dense;
+mod estimate;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod portable;
@@ -14,8 +15,11 @@ mod simd;
 #[cfg(test)]
 mod tests;
 
+use crate::approximate::misses::{self, Outlook};
+use crate::approximate::quantize::{self, Rotation};
 use crate::bits::Bits;
 use crate::codes::{self, Summary};
+pub use estimate::{BLOCK, Estimator, Line, STEP, lines_in_block};
 pub use select::ordered;
 use simd::Simd;
 
@@ -95,6 +99,33 @@ pub trait Kernel: Send + Sync {
     /// A number that at least `k` of the values reach and, ties aside, few more do.
     fn near_kth(&self, values: &[f32], k: usize) -> f32;
 
+    /// As [`Kernel::near_kth`], but quicker on many values, and half as many again may reach it.
+    fn rough_kth(&self, values: &[f32], k: usize) -> f32;
+
+    /// How many of the values are at least `floor`.
+    fn count_reaching(&self, values: &[f32], floor: f32) -> usize;
+
+    /// Sets `positions` to those of the values from `low` up to, but not including, `high`.
+    fn between(&self, values: &[f32], low: f32, high: f32, positions: &mut Vec<u32>);
+
+    /// The position of the first of the greatest of one or more values.
+    fn position_of_max(&self, values: &[f32]) -> usize;
+
+    /// See [`estimate::estimate`].
+    fn estimate(&self, blocks: &[Line], next: &[Line], by: &Estimator, values: &mut [f32]) -> f32;
+
+    /// [`Rotation::apply`], compiled for this CPU.
+    fn rotate(&self, rotation: &Rotation, vector: &mut Vec<f32>, spare: &mut Vec<f32>);
+
+    /// [`quantize::encode`], compiled for this CPU.
+    fn quantize(&self, vector: &[f32], bits: usize, block: &mut [Line], at: usize, out: &mut [f32]);
+
+    /// [`quantize::encode_query`], compiled for this CPU.
+    fn quantize_query(&self, query: &[f32], words: &mut Vec<[i8; 4]>) -> (f32, f32);
+
+    /// [`misses::rank`], compiled for this CPU.
+    fn rank_lists(&self, outlook: &Outlook, ranks: &mut [f32], misses: &mut [f32]) -> f32;
+
     /// [`codes::encode`], compiled for this CPU.
     fn encode(&self, offsets: &[f32], dims: usize, codes: &mut [Quad]) -> Summary;
 }
@@ -131,6 +162,67 @@ impl<S: Simd> Kernel for S {
 
     fn near_kth(&self, values: &[f32], k: usize) -> f32 {
         select::near_kth(*self, values, k)
+    }
+
+    fn rough_kth(&self, values: &[f32], k: usize) -> f32 {
+        select::rough_kth(*self, values, k)
+    }
+
+    fn count_reaching(&self, values: &[f32], floor: f32) -> usize {
+        self.enter(
+            #[inline(always)]
+            || select::count_reaching(*self, values, floor),
+        )
+    }
+
+    fn between(&self, values: &[f32], low: f32, high: f32, positions: &mut Vec<u32>) {
+        select::between(*self, values, low, high, positions);
+    }
+
+    fn position_of_max(&self, values: &[f32]) -> usize {
+        select::position_of_max(*self, values)
+    }
+
+    fn estimate(&self, blocks: &[Line], next: &[Line], by: &Estimator, values: &mut [f32]) -> f32 {
+        match by.bits {
+            2 => estimate::estimate::<S, 2>(*self, blocks, next, by, values),
+            _ => estimate::estimate::<S, 4>(*self, blocks, next, by, values),
+        }
+    }
+
+    fn rotate(&self, rotation: &Rotation, vector: &mut Vec<f32>, spare: &mut Vec<f32>) {
+        self.enter(
+            #[inline(always)]
+            || rotation.apply(vector, spare),
+        )
+    }
+
+    fn quantize(
+        &self,
+        vector: &[f32],
+        bits: usize,
+        block: &mut [Line],
+        at: usize,
+        out: &mut [f32],
+    ) {
+        self.enter(
+            #[inline(always)]
+            || quantize::encode(vector, bits, block, at, out),
+        )
+    }
+
+    fn quantize_query(&self, query: &[f32], words: &mut Vec<[i8; 4]>) -> (f32, f32) {
+        self.enter(
+            #[inline(always)]
+            || quantize::encode_query(query, words),
+        )
+    }
+
+    fn rank_lists(&self, outlook: &Outlook, ranks: &mut [f32], misses: &mut [f32]) -> f32 {
+        self.enter(
+            #[inline(always)]
+            || misses::rank(outlook, ranks, misses),
+        )
     }
 
     fn encode(&self, offsets: &[f32], dims: usize, codes: &mut [Quad]) -> Summary {

@@ -63,6 +63,14 @@ impl Simd for Neon {
     }
 
     #[inline(always)]
+    fn load_field(self, rows: &[[u8; 4]], shift: u32, mask: u8) -> int32x4_t {
+        unsafe {
+            let shifted = vshlq_u8(vld1q_u8(rows[..4].as_ptr().cast()), vdupq_n_s8(-(shift as i8)));
+            vreinterpretq_s32_u8(vandq_u8(shifted, vdupq_n_u8(mask)))
+        }
+    }
+
+    #[inline(always)]
     fn multiply_add(self, sums: int32x4_t, codes: int32x4_t, word: int32x4_t) -> int32x4_t {
         unsafe { signed_dot(sums, codes, word) }
     }
@@ -90,6 +98,11 @@ impl Simd for Neon {
     #[inline(always)]
     fn fma(self, a: float32x4_t, b: float32x4_t, c: float32x4_t) -> float32x4_t {
         unsafe { vfmaq_f32(c, a, b) }
+    }
+
+    #[inline(always)]
+    fn max(self, a: float32x4_t, b: float32x4_t) -> float32x4_t {
+        unsafe { vmaxq_f32(a, b) }
     }
 
     #[inline(always)]

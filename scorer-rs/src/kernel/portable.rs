@@ -30,6 +30,11 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
+    fn load_field(self, rows: &[[u8; 4]], shift: u32, mask: u8) -> [i32; 4] {
+        from_fn(|i| i32::from_ne_bytes(rows[i].map(|byte| byte >> shift & mask)))
+    }
+
+    #[inline(always)]
     fn multiply_add(self, sums: [i32; 4], codes: [i32; 4], word: [i32; 4]) -> [i32; 4] {
         let product = |i: usize, byte: u32| {
             i32::from((codes[i] >> (8 * byte)) as u8) * i32::from((word[i] >> (8 * byte)) as i8)
@@ -60,6 +65,11 @@ impl Simd for Portable {
     #[inline(always)]
     fn fma(self, a: [f32; 4], b: [f32; 4], c: [f32; 4]) -> [f32; 4] {
         from_fn(|i| a[i] * b[i] + c[i])
+    }
+
+    #[inline(always)]
+    fn max(self, a: [f32; 4], b: [f32; 4]) -> [f32; 4] {
+        from_fn(|i| a[i].max(b[i]))
     }
 
     #[inline(always)]

@@ -30,6 +30,9 @@ pub trait Simd: Copy + Send + Sync + 'static {
     fn splat_int(self, value: i32) -> Self::Ints;
     /// The first `LANES` rows.
     fn load_codes(self, rows: &[[u8; 4]]) -> Self::Ints;
+    /// Of each byte of the first `LANES` rows, `byte >> shift & mask`. No bit of `mask << shift`
+    /// lies beyond the byte.
+    fn load_field(self, rows: &[[u8; 4]], shift: u32, mask: u8) -> Self::Ints;
     /// Adds to each lane the products of its four codes with the four signed bytes of `word`.
     fn multiply_add(self, sums: Self::Ints, codes: Self::Ints, word: Self::Ints) -> Self::Ints;
     fn to_floats(self, sums: Self::Ints) -> Self::Floats;
@@ -40,6 +43,8 @@ pub trait Simd: Copy + Send + Sync + 'static {
     fn store(self, vector: Self::Floats, values: &mut [f32]);
     /// `a * b + c`.
     fn fma(self, a: Self::Floats, b: Self::Floats, c: Self::Floats) -> Self::Floats;
+    /// The greater of each pair of lanes, none of which is NaN.
+    fn max(self, a: Self::Floats, b: Self::Floats) -> Self::Floats;
     /// A bit for each lane where `a >= b`.
     fn at_least(self, a: Self::Floats, b: Self::Floats) -> u64;
     /// The sum of each vector's lanes, added in the same order for all four.

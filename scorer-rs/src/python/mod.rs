@@ -137,6 +137,7 @@ impl Index {
         exclude: &Object,
         allow: &Object,
         threads: Option<usize>,
+        recall: f32,
     ) -> PyResult<(Object<'py>, Object<'py>)> {
         let (py, is_batch) = (query.py(), query.ndim() == 2);
         // A copy, so that no other thread can slip in a NaN after the check.
@@ -145,7 +146,7 @@ impl Index {
         let rows = queries.rows;
         let Limits { rule, rules } = Limits::new(exclude, allow, is_batch.then_some(rows))?;
         let threads = threads.map_or(cores(), |threads| threads.min(cores()));
-        let request = Request { queries, k, threads, rule: &rule, rules: &rules };
+        let request = Request { queries, k, recall, threads, rule: &rule, rules: &rules };
         let found = self.reading(py, |index| index.search(&request))?;
         if !is_batch {
             let count = found.counts[0];
