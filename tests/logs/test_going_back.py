@@ -19,7 +19,7 @@ from recsys.logs.own import OwnLog
 from recsys.logs.producers import events_producer
 from recsys.maintenance.rebuild import rebuild
 from recsys.settings import load
-from recsys.store import connect, jobs
+from recsys.store import connect, jobs, ownership
 from recsys.web.service import Service
 from tests.support.lists import clicks, scores
 
@@ -143,6 +143,24 @@ def test_a_redis_database_has_one_owner_which_may_move(site, tmp_path):
     check_safe(home=other.home)
     with pytest.raises(StoreError, match="belongs to"):
         check_safe(home=moved)
+
+
+@pytest.mark.parametrize("other", ["a copy", "a mount on another machine"])
+def test_a_data_folder_runs_in_one_place_at_a_time(site, tmp_path, monkeypatch, other):
+    monkeypatch.setattr(ownership, "_RUNNING_SECONDS", -1)  # No wait for the dataflow to stop.
+    flow = site.start_flow("hot")
+    flow.wait_until(lambda: site.redis.exists("recsys:owner:running"), "the dataflow")
+    check_safe()
+    home = site.home
+    if other == "a copy":
+        home = shutil.copytree(site.home, tmp_path / "copy")
+    else:
+        monkeypatch.setattr(ownership, "_boot_id", lambda: "another machine's")
+    with pytest.raises(StoreError, match="machines cannot share a data folder"):
+        check_safe(home=home)
+    flow.kill()
+    site.redis.delete("recsys:owner:running")
+    check_safe(home=home)
 
 
 def test_a_database_that_is_not_a_number_is_refused(site):

@@ -3,12 +3,15 @@
 import json
 import time
 from contextlib import closing
+from itertools import count, product
 
 import pytest
 from confluent_kafka import TopicPartition
+from confluent_kafka.admin import AclOperation
 
-from recsys.errors import ConflictError, LogError, SettingsError, StoreError
+from recsys.errors import ConflictError, LogError, RecsysError, SettingsError, StoreError
 from recsys.events.items import Item
+from recsys.importing.events import import_events
 from recsys.logs import sites
 from recsys.logs.archiving import archive_now
 from recsys.logs.control import ControlLog
@@ -24,6 +27,10 @@ from recsys.maintenance.merge import merge
 from recsys.serve.state import takedowns
 from recsys.store import connect
 from recsys.store.ownership import claim
+from recsys.tables.sources import expand
+from recsys.tables.table import ReadOptions
+from tests.stream.test_kafka_permissions import grant
+from tests.support.kafka import LIMITED_USER
 from tests.support.processes import wait_until
 from tests.support.residue import files_holding
 
@@ -53,10 +60,10 @@ def test_compaction_removes_erased_ids_and_a_late_site_still_erases_them(
 
     at_once = {"min.compaction.lag.ms": "0", "max.compaction.lag.ms": "1", "segment.ms": "1"}
     kafka.configure_topic(topics["control"], at_once)
-    control = ControlLog(ours)
+    control, days = ControlLog(ours), count(1)
 
     def compacted():
-        control.append(sites.Moved("so that a new segment begins", []))
+        pending_erasures(ours).tend(next(days) * 86400)
         return not any(id in stored(ours) for id in (b"ann-1", b"guest-1", b"other-"))
 
     wait_until(compacted, "compaction")
@@ -148,3 +155,28 @@ def test_machines_that_would_diverge_are_refused(machine, kafka):
 
     OwnLog((unmoved := machine()).home, "events").append([b'{"user":"ann","item":"a"}'])
     assert "holds the history of one machine" in unmoved.recsys("serve", check=False).stderr
+
+
+def test_the_acls_of_the_manual_suffice(machine, kafka, topics):
+    urls = {name: f"kafka://{kafka.secure_address}/{each}" for name, each in topics.items()}
+    login = kafka.secure_settings | {"sasl.username": LIMITED_USER}
+    lines = [f"{json.dumps(key)} = {json.dumps(value)}" for key, value in login.items()]
+    (limited := machine(**urls)).append("recsys.toml", ["[kafka]", *lines])
+
+    def refusal():
+        with pytest.raises(RecsysError) as raised:
+            ControlTopic(limited.load())
+        return str(raised.value)
+
+    assert "needs the ACLs" in refusal()
+    for topic, operation in product(topics.values(), (AclOperation.READ, AclOperation.WRITE)):
+        grant(kafka, operation, topic)
+    grant(kafka, AclOperation.DESCRIBE_CONFIGS, topics["control"])
+    wait_until(lambda: "give it 3 partitions" in refusal(), "the ACLs")
+    ControlTopic(machine().load())
+    limited.append("events.csv", ["user,item", "ann,a"])
+    assert import_events(limited.load(), expand(str(limited.folder / "events.csv")), ReadOptions())
+    with connect(limited.load()) as store:
+        erase(limited.load(), store, "ann")
+    found = [row.user for *_, decoded in replay(EVENTS, limited.load()) for row in decoded.rows]
+    assert len(found) == 1 and found != ["ann"]

@@ -45,7 +45,7 @@ def test_edits_merges_pins_and_erasures_reach_every_machine_of_both_sites(machin
     assert other.post("/v1/users/ann-1/merge", json={"from": "guest-1"}).status_code == 200
     assert other.post("/v1/users/bob-1/merge", json={"from": "guest-2"}).status_code == 200
     assert first.post("/v1/users/ann-1/merge", json={"from": "guest-2"}).status_code == 409
-    assert other.patch("/v1/items/a", json={"hidden": True}).status_code == 200
+    assert other.put("/dashboard/hidden", json={"item": "a", "hidden": True}).status_code == 200
     assert "a" not in first.ids("/v1/placements/home")
     pins = [{"item": "d", "position": 1, "until": None}]
     assert other.put("/v1/placements/home/pins", json=pins).status_code == 200
@@ -59,6 +59,8 @@ def test_edits_merges_pins_and_erasures_reach_every_machine_of_both_sites(machin
         wait_until(lambda: history(client, "ann-1") == ["a", "b", "c"], "the merge")
         listed = client.ids("/v1/placements/home")
         assert listed[0] == "d" and sorted(listed) == ["b", "c", "d"]
+        changes = client.read("/dashboard/changes", n=10)
+        assert [each["item"]["id"] for each in changes] == ["d", "a"]
         assert history(client, "bob-1") == []
         assert not holds(client.site, "bob-1") and not holds(client.site, "guest-2")
         assert holds(client.site, "ann-1")

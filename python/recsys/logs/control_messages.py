@@ -8,6 +8,7 @@ have its number in a header, so a reader that comes after the compaction puts th
 """
 
 import threading
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
@@ -21,6 +22,7 @@ from recsys.settings import Settings
 from recsys.store import locks
 
 _REPLACES = "replaces"
+_ABANDONED_SECONDS = 600
 
 
 class TopicStorage(ControlStorage):
@@ -29,8 +31,8 @@ class TopicStorage(ControlStorage):
         self.id = self._topic.id
         self._consumer = self._topic.consumer(RECORDS, 0)
         self._mutex = threading.Lock()
-        #: The parts so far of the lines that are not whole.
-        self._parts: dict[str, dict[int, bytes]] = {}
+        #: Of each line that is not whole: when we first met it, and its values so far by key.
+        self._parts: dict[str, tuple[float, dict[str, bytes]]] = {}
         #: By number: each line's key and count of parts, and the lines that `read` has yet to give.
         self._keys: dict[int, tuple[str, int]] = {}
         self._unread: dict[int, bytes] = {}
@@ -56,11 +58,21 @@ class TopicStorage(ControlStorage):
         self._send(each for key, line in keyed if key not in known for each in _split(key, line))
 
     def replace(self, lines: Mapping[int, bytes]) -> None:
+        self.sync()
+        self._delete_abandoned()
         for number, line in lines.items():
             key, parts = self._keys[number]
             rest = ((f"{key} {part} {parts}", None) for part in range(1, parts))
             headers = {_REPLACES: str(number)}
             self._topic.sender.send([*rest, (f"{key} 0 {parts}", line)], RECORDS, headers)
+
+    def _delete_abandoned(self) -> None:
+        """The parts that a killed writer has left may hold ids too."""
+        with self._mutex:
+            cutoff = time.monotonic() - _ABANDONED_SECONDS
+            old = [key for key, (met, _) in self._parts.items() if met < cutoff]
+            names = [name for key in old for name in self._parts.pop(key)[1]]
+        self._send((name, None) for name in names)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -83,16 +95,17 @@ class TopicStorage(ControlStorage):
     def _take(self, messages: Iterable[Any]) -> None:
         for message in messages:
             control_topic.check_format(message.key())
-            key, part, parts = message.key().decode().split()
+            key, _, parts = (name := message.key().decode()).split()
             if (value := message.value()) is None:
                 continue
             if replaces := dict(message.headers() or ()).get(_REPLACES):
                 self._add(int(replaces), key, int(parts), value)
                 continue
-            found = self._parts.setdefault(key, {})
-            found[int(part)] = value
+            _, found = self._parts.setdefault(key, (time.monotonic(), {}))
+            found[name] = value
             if len(found) == int(parts):
-                line = b"".join(value for _, value in sorted(self._parts.pop(key).items()))
+                del self._parts[key]
+                line = b"".join(found[f"{key} {part} {parts}"] for part in range(len(found)))
                 self._add(message.offset(), key, int(parts), line)
 
     def _add(self, number: int, key: str, parts: int, line: bytes) -> None:

@@ -47,6 +47,9 @@ class PendingErasures(ABC):
     def remove_leftovers(self) -> None:
         """Delete what a killed `add` has left. Hold the control log's lock."""
 
+    def tend(self, now: float) -> None:
+        """Call this at least once an hour, so that what `remove` has begun gets done."""
+
 
 def pending_erasures(settings: Settings) -> PendingErasures:
     return _InControlLog(settings) if settings.control else _InFolder(settings.home / "erasures")
@@ -93,6 +96,12 @@ class _Erasing(Record, frozen=True, tag=ERASING):
     erasure: PendingErasure
 
 
+class _Tick(Record, frozen=True, tag="tick"):
+    """Kafka compacts only closed segments, and closes one only when a message comes."""
+
+    day: int
+
+
 class _InControlLog(PendingErasures):
     """A record each, which all sites read. Each site's Redis names the last that is done there.
 
@@ -102,10 +111,16 @@ class _InControlLog(PendingErasures):
     def __init__(self, settings: Settings) -> None:
         self._settings, self._control = settings, ControlLog(settings)
         self._with_ids: dict[str, PendingErasure] = {}
-        self._records = 0
+        self._records = self._day = 0
 
     def add(self, erasure: PendingErasure) -> None:
         self._control.append(_Erasing(erasure))
+
+    def tend(self, now: float) -> None:
+        if (day := int(now // 86400)) != self._day and self._control.tombstones():
+            if _Tick(day) not in self._control.records(_Tick):
+                self._control.append(_Tick(day))
+            self._day = day
 
     def read(self) -> list[PendingErasure]:
         logged = {each.id: each for each in [*self._control.tombstones()] if each.id}

@@ -57,8 +57,8 @@ def restore(settings: Settings, folder: Path) -> Manifest:
     try:
         with connect(settings) as store:
             _require_stopped(store)
-            _claim(store, folder)
             log_id = moving.begin(settings, folder, manifest.control) if settings.control else None
+            _claim(store, folder)
             removals = _Removals()
             if saved.exists():
                 removals = msgspec.json.decode(saved.read_bytes(), type=_Removals)
@@ -97,7 +97,6 @@ def _claim(store: Store, folder: Path) -> None:
     """Redis may belong to the installation that was backed up, or to the one that is here."""
     home, found = private_folder(store.settings.home), ownership.owner(store)
     if store.settings.control:
-        ControlLog(store.settings)  # A bad topic or data folder must leave the old owner in place.
         ownership.hand_over(store, ownership.installation_id(folder))
     elif (id := ownership.installation_id(folder)) and (not found or found.id == id):
         write_atomically(home / ownership.ID_FILE, id.encode())

@@ -75,6 +75,7 @@ class Pins:
             for value, count in Counter(getattr(p, field) for p in pins if p.holds(now)).items():
                 if count > 1:
                     raise InputError(f"two pins have the {field} {value!r}")
+        self._control.sync()
         if pins != self.of(placement):
             try:
                 self._control.append(PinChange(placement, pins, now))

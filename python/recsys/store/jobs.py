@@ -87,7 +87,7 @@ def dataflow_name(flow: str, settings: Settings) -> str:
 @translate_errors()
 def announce(store: Store, job: JobRecord, following: str | None) -> None:
     """Record the job. A dataflow that is `following` its logs repeats this every second."""
-    claim(store)  # The database may have been emptied.
+    claim(store, running=bool(following))  # The database may have been emptied.
     record = msgspec.json.encode(msgspec.to_builtins(job) | {"kind": type(job).__name__})
     if store.client.hget(store.name(streams.JOBS), job.name) != record:
         store.client.hset(store.name(streams.JOBS), job.name, record)

@@ -8,7 +8,9 @@ Whatever writes our keys calls `claim` first. Readers and exports do not.
 import re
 import secrets
 import socket
+import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -25,6 +27,7 @@ from recsys.store.keys import streams
 ID_FILE = "installation"
 #: In the archive of several machines: the address of their Redis.
 _REDIS_FILE = "redis.txt"
+_RUNNING_SECONDS = 3
 
 
 class Owner(Struct, frozen=True):
@@ -49,8 +52,11 @@ def installation_id(home: Path) -> str | None:
 
 
 @translate_errors()
-def claim(store: Store) -> None:
-    """Take a database that has no owner. Refuse one that has another, or that we may not use."""
+def claim(store: Store, *, running: bool = False) -> None:
+    """Take a database that has no owner. Refuse one that has another, or that we may not use.
+
+    A dataflow that is `running` repeats this every second.
+    """
     settings, name = store.settings, store.name(streams.OWNER)
     if settings.redis_url is None:  # The local Redis is inside the data folder.
         return
@@ -70,6 +76,32 @@ def claim(store: Store) -> None:
             " `control`, `events` and `archive`. If that installation is gone for good, delete"
             f" the key {name} and run `recsys rebuild --force`"
         )
+    if not settings.control:
+        _require_one_place(store, running)
+
+
+def _require_one_place(store: Store, running: bool) -> None:
+    """A copy of a data folder has its id. So has the folder itself, mounted on another machine."""
+    home, name = store.settings.home, store.name(streams.RUNNING)
+    status = (home / ID_FILE).stat()  # No copy keeps these two.
+    ours = f"{_boot_id()} {status.st_ino} {status.st_ctime_ns}".encode()
+    deadline = time.monotonic() + _RUNNING_SECONDS + 1
+    while store.client.get(name) not in (None, ours):
+        if time.monotonic() > deadline:
+            raise StoreError(
+                f"dataflows on this Redis run from a copy of {home}, or mount it on another"
+                " machine; machines cannot share a data folder, so set `control` for several"
+            )
+        time.sleep(0.1)
+    if running:
+        full.write(store, "SET", name, ours, "EX", _RUNNING_SECONDS)
+
+
+@cache
+def _boot_id() -> str:
+    """The same in all containers of one machine. Only Linux has it."""
+    path = Path("/proc/sys/kernel/random/boot_id")
+    return path.read_text().strip() if path.exists() else ""
 
 
 def hand_over(store: Store, id: str | None) -> None:

@@ -81,6 +81,7 @@ class Eraser:
             with suppress(RecsysError):  # On several machines, only Redis says what is pending.
                 if ids := self._pending.ids():
                     self._finish(ids)
+                self._pending.tend(time.time())
             self._wake.wait(_LOOK_SECONDS)
 
     def _finish(self, ids: list[str]) -> None:

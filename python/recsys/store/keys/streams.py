@@ -6,6 +6,8 @@ from recsys.store.keys import Key, key
 FORMAT = key("recsys:format")
 #: The installation that this database belongs to, as JSON.
 OWNER = key("recsys:owner")
+#: While dataflows run on one machine: what tells their data folder from any copy of it.
+RUNNING = key("recsys:owner:running")
 #: A hash of every job that has run here: name -> JSON.
 JOBS = key("recsys:jobs")
 #: In every shard, while jobs must not write: the reason.
