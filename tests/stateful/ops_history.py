@@ -39,13 +39,14 @@ def back_up(world):
 
 @operation(3)
 def restore(world):
-    """Erasures and takedowns outlast it, and so do the records of log files."""
+    """Erasures and takedowns outlast it, and so do the records of log files and of Kafka."""
     if not world.backup:
         return
     world.finish()
     world.parts.stop()
     world.site.recsys("restore", world.backup[0])
-    present, world.model = world.model, deepcopy(world.backup[1])
-    world.model.erased, world.model.sales = present.erased, present.sales
-    world.model.removed |= present.removed
+    if not world.site.settings.get("control"):
+        present, world.model = world.model, deepcopy(world.backup[1])
+        world.model.erased, world.model.sales = present.erased, present.sales
+        world.model.removed |= present.removed
     world.parts.start()
