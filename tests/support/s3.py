@@ -50,6 +50,8 @@ class Relay:
 
     def _pass_on(self, client, target):
         with suppress(OSError), client, socket.create_connection((HOST, target)) as server:
+            for end in (client, server):
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while True:
                 ready = select.select([client, server], [], [])[0][0]
                 if self.hanging:
