@@ -8,19 +8,22 @@ import re
 import subprocess
 import sys
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
+import httpx
 import numpy as np
 import psutil
 import pytest
 
 from bench.api.large_site import HEAVY_USERS, ITEMS, USERS, running
 from bench.operations.replay import replay
+from bench.support.targets import at_least, at_most
 from recsys.store.keys import ranking as keys
 from tests.support.maven import require
-from tests.support.processes import HOST
+from tests.support.processes import HOST, free_port
 
 pytestmark = pytest.mark.timeout(3600)
 
@@ -31,17 +34,19 @@ LIST = "/v1/users/%d/recommendations"
 
 @pytest.fixture(scope="module")
 def api(tmp_path_factory):
-    command = [sys.executable, HERE / "with_bare_route.py"]
-    with running(tmp_path_factory.mktemp("large"), command=command) as api:
+    with running(tmp_path_factory.mktemp("large")) as api:
         assert api.read(LIST % 0)["model"]
+        bare = api.site.spawn([sys.executable, HERE / "bare_server.py", port := free_port()])
+        api.bare_url = f"http://{HOST}:{port}"
+        bare.wait_until(lambda: api.get(f"{api.bare_url}/0").content, ignoring=httpx.ConnectError)
         yield api
 
 
-def wrk(api, path, users=USERS, seconds=2):
+def wrk(api, path, users=USERS, seconds=2, url=None):
     """Requests a second, over 16 connections."""
     require("wrk")
     settle(api)
-    command = ["wrk", "-t1", "-c16", f"-d{seconds}s", "-s", HERE / "users.lua", api.url]
+    command = ["wrk", "-t1", "-c16", f"-d{seconds}s", "-s", HERE / "users.lua", url or api.url]
     command += ["--", path, str(random.randrange(users)), str(users)]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert not re.search("Non-2xx|Socket errors", output), output
@@ -83,17 +88,34 @@ def caller(api):
     return call
 
 
-def beside_bare(api, benchmark, figures, name):
-    rounds = []
-    benchmark.pedantic(lambda: rounds.append((wrk(api, "/bare/%d"), wrk(api, LIST))), rounds=3)
+def cpu_seconds(api):
+    parts = {"server": api.server.pid, "dataflows": api.flow.processes[0].pid}
+    parts["Redis"] = api.site.redis.info("server")["process_id"]
+    return {name: sum(psutil.Process(pid).cpu_times()[:2]) for name, pid in parts.items()}
+
+
+def beside_bare(api, benchmark, figures, name, reached):
+    rounds, spent = [], Counter()
+
+    def one_round():
+        bare = wrk(api, "/%d", url=api.bare_url)
+        spent.subtract(cpu_seconds(api))
+        rounds.append((bare, wrk(api, LIST)))
+        settle(api)
+        spent.update(cpu_seconds(api))
+
+    served = -api.metrics()["recsys_lists_total"]
+    benchmark.pedantic(one_round, rounds=3)
+    served += api.metrics()["recsys_lists_total"]
     bare, lists = map(median, zip(*rounds, strict=True))
     assert api.metrics()["recsys_exposures_dropped_total"] == 0
     figures["API throughput"][name] = {"requests/s": lists, "bare": bare, "ratio": lists / bare}
-    assert lists >= bare / 4
+    figures["CPU a list, µs"][name] = {part: 1e6 * s / served for part, s in spent.items()}
+    at_least(f"{name} over a bare function", lists / bare, 1 / 3, reached=reached)
 
 
-def test_throughput_beside_a_bare_route(api, benchmark, figures):
-    beside_bare(api, benchmark, figures, "recommendations")
+def test_throughput_beside_a_bare_function(api, benchmark, figures):
+    beside_bare(api, benchmark, figures, "recommendations", reached=0.2)
 
 
 def test_throughput_of_the_other_routes(api, benchmark, figures):
@@ -114,7 +136,7 @@ def test_throughput_of_the_other_routes(api, benchmark, figures):
 def test_latency(api, benchmark, figures):
     _, seconds = benchmark.pedantic(under_load, (api, lambda: time.sleep(10)))
     figures[f"API at {RATE} requests/s"]["a list"] = spread(seconds)
-    assert np.quantile(seconds, 0.99) <= 0.01
+    at_most("the p99 of a list, s", np.quantile(seconds, 0.99), 0.01)
 
 
 def test_from_a_click_to_a_changed_list(api, benchmark, figures):
@@ -132,7 +154,7 @@ def test_from_a_click_to_a_changed_list(api, benchmark, figures):
 
     seconds, _ = benchmark.pedantic(under_load, (api, clicks))
     figures[f"API at {RATE} requests/s"]["click to changed list"] = spread(seconds)
-    assert np.quantile(seconds, 0.99) <= 0.05
+    at_most("the p99 from a click to its list, s", np.quantile(seconds, 0.99), 0.05)
 
 
 def test_from_a_new_item_to_its_first_list(api, benchmark, figures):
@@ -148,7 +170,7 @@ def test_from_a_new_item_to_its_first_list(api, benchmark, figures):
 
     seconds, _ = benchmark.pedantic(under_load, (api, put))
     figures[f"API at {RATE} requests/s"]["new item to a user's list"] = spread(seconds)
-    assert np.quantile(seconds, 0.99) <= 1
+    at_most("the p99 from a new item to its list, s", np.quantile(seconds, 0.99), 1)
 
 
 def test_posting(api, benchmark, figures):
@@ -202,4 +224,4 @@ def test_a_model_swap_under_load(api, benchmark, figures):
 
 def test_throughput_with_vectors_that_the_scorer_cannot_prune(api, benchmark, figures):
     publish(api, "random")
-    beside_bare(api, benchmark, figures, "recommendations, random vectors")
+    beside_bare(api, benchmark, figures, "recommendations, random vectors", reached=0.2)

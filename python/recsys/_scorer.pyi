@@ -79,6 +79,25 @@ def first_allowed(rows: _Rows, masks: _Masks, count: int) -> _Rows: ...
 def union(lists: list[_Rows]) -> _Rows:
     """The distinct rows, ascending."""
 
+def shortlist(
+    rows: _Rows,
+    blocks: list[tuple[int, _Numbers]],
+    weights: _Numbers,
+    ties: _Numbers,
+    count: int,
+    floor: float,
+) -> tuple[_Rows, _Numbers, _Numbers]:
+    """The rows with the highest weighted sums above `floor`, best first: rows, signals and sums.
+
+    A block is the number of its first signal, and a line of signals for each row. The rest are 0.
+    """
+
+def largest_groups(parts: _Numbers, groups: list[int]) -> list[int]:
+    """For each line, the group whose columns add up to most, among those whose sum is not 0."""
+
+def ridge(vectors: _Floats, scales: list[float], targets: list[float], penalty: float) -> _Floats:
+    """argmin |Ax - targets|² + penalty |x|², where A is each of `vectors` times its scale."""
+
 def popularity_signals(
     levels: _Numbers, now: _Numbers, recent: int, prior: float, rows: _Rows
 ) -> _Numbers:

@@ -12,6 +12,7 @@ from recsys.errors import SettingsError
 from recsys.settings import Settings, load
 from recsys.web.app import private_app
 from recsys.web.browsers.tokens import Tokens
+from recsys.web.routes.lists import shortcut
 from recsys.web.service import Service
 from tests.support.api import Api
 from tests.support.redis_servers import RedisServer
@@ -77,7 +78,7 @@ def browser(api):
 def operations(api):
     """Every route of the application, whether or not OpenAPI describes it."""
     with closing(Service(load(api.site.variables(), api.site.folder))) as service:
-        routes = private_app(service).routes
+        routes = private_app(service, shortcut(service)).routes
     found = {(each.lower(), route.path_format) for route in routes for each in route.methods}
     described = api.read("/openapi.json")["paths"]
     assert found > {(method, path) for path in described for method in described[path]}

@@ -11,7 +11,6 @@ from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
 from recsys.algorithms.interactions import Codes, Interactions
-from recsys.model.fold_in import ridge
 from recsys.model.vectors import Floats, Vectors
 
 _BLOCK_FLOATS = 1 << 18  # A block's vectors stay in the L2 cache.
@@ -48,9 +47,26 @@ def factorize(ratings: Interactions, parameters: Mapping[str, float]) -> tuple[V
 
 def _solve(pool: Executor, blocks: list[_Block], fixed: Floats, solved: Floats) -> None:
     def solve(block: _Block) -> None:
-        solved[block.rows] = ridge(fixed.take(block.columns, axis=0), block.ratings, block.penalty)
+        solved[block.rows] = _ridge(fixed.take(block.columns, axis=0), block.ratings, block.penalty)
 
     list(pool.map(solve, blocks))
+
+
+def _ridge(design: Floats, targets: Floats, penalty: Floats) -> Floats:
+    """argmin |Ax - b|² + λ|x|², through the smaller of AAᵀ and AᵀA.
+
+    A is (batch, n, rank), b is (batch, n), and λ is (batch, 1).
+    """
+    short = design.shape[-2] < design.shape[-1]
+    gram = design @ design.mT if short else design.mT @ design
+    gram.reshape(*gram.shape[:-2], -1)[..., :: gram.shape[-1] + 1] += penalty
+    column = targets[..., None]
+    solution: Floats = (
+        design.mT @ np.linalg.solve(gram, column)
+        if short
+        else np.linalg.solve(gram, design.mT @ column)
+    )
+    return solution[..., 0]
 
 
 def _blocks(matrix: csr_matrix, rank: int, regularization: float) -> Iterator[_Block]:

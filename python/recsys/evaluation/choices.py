@@ -1,5 +1,7 @@
 """What the blend is fitted on: each trial's candidates, and those that the user chose."""
 
+import math
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -47,8 +49,7 @@ def choices(
             rows, signals, scores = blending.shortlist(context, chosen, blending.SHORTLIST)
             inputs = blending.network_inputs(context, rows, signals)
         else:
-            rows, inputs = blending.candidates(context, chosen)
-            scores = inputs @ chosen.all
+            rows, inputs, scores = blending.shortlist(context, chosen, sys.maxsize, -math.inf)
         context.raise_errors()
         places = (rows[:, None] == replay.state.items.find(trial.items)).nonzero()[0]
         found.append(Choice(inputs.astype(np.float32), scores, places, len(trial.items), kind))

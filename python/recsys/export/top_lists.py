@@ -75,7 +75,7 @@ def _user_vectors(
     rows = item_rows[matrix.indices]
     for user in np.flatnonzero(np.diff(matrix.indptr)).tolist():
         own = slice(matrix.indptr[user], matrix.indptr[user + 1])
-        if (vector := model.fold_in(rows[own], matrix.data[own])) is not None:
+        if (vector := model.fold_in(rows[own].tolist(), matrix.data[own].tolist())) is not None:
             vectors[user] = vector
     return vectors
 

@@ -1,13 +1,13 @@
 """A model: vectors for items and users, and what there is to know about how they were made."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import cached_property
-from math import nan
+from itertools import repeat
+from math import inf, nan
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from msgspec import Struct, structs
-from numpy.typing import NDArray
 
 from recsys.events.actions import BUILT_IN, Vocabulary
 from recsys.model import fold_in
@@ -91,30 +91,28 @@ class Model(Struct, frozen=True, dict=True, eq=False):
 
     def fold_in(
         self,
-        rows: Sequence[int] | NDArray[np.integer],
-        strengths: Sequence[float] | NDArray[np.floating],
-        recency: Sequence[float] | NDArray[np.floating] | None = None,
+        rows: Iterable[int],
+        strengths: Iterable[float],
+        recency: Iterable[float] | None = None,
     ) -> Floats | None:
         """The vector of a user with this history, or None if it says nothing of their taste.
 
         One entry an item. `recency` scales each one's influence, from 1 (in full) down to 0.
         """
-        values = np.asarray(strengths, np.float32)
-        shares = np.ones(len(values), np.float32) if recency is None else np.asarray(recency, "f4")
         kind, parameters = self.info.kind, self.info.parameters
-        keep = (values == values) if kind == "als-explicit" else (values > 0)
-        if recency is not None:
-            keep &= shares > fold_in.NEGLIGIBLE
-        vectors = self.items.matrix.take(np.asarray(rows, np.intp)[keep], axis=0)
-        if not len(vectors):
+        least = -inf if kind == "als-explicit" else 0  # An unrated item's NaN exceeds nothing.
+        history = zip(rows, strengths, repeat(1.0) if recency is None else recency, strict=False)
+        if not (kept := [e for e in history if e[1] > least and e[2] > fold_in.NEGLIGIBLE]):
             return None
-        values, shares = values[keep], shares[keep]
+        places, values, shares = map(list, zip(*kept, strict=True))
+        vectors = self.items.matrix.take(places, axis=0)
         if kind == "als":
-            vector = fold_in.implicit(vectors, parameters["alpha"] * values, shares, self.whitener)
+            extra = [parameters["alpha"] * value for value in values]
+            vector = fold_in.implicit(vectors, extra, shares, self.whitener)
         elif kind == "als-explicit":
             vector = fold_in.explicit(vectors, values, shares, parameters["regularization"])
         else:
-            vector = (values * shares) @ vectors
+            vector = np.multiply(values, shares, dtype=np.float32) @ vectors
         return vector if np.count_nonzero(vector) else None
 
     @cached_property

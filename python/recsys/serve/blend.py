@@ -33,8 +33,8 @@ INPUTS = (*SIGNALS, *FEATURES)
 #: The source of each input that tells items apart. They come first among the inputs.
 SOURCE_OF = {signal: name for name, each in SOURCE_MODULES.items() for signal in each.SIGNALS}
 SOURCE_OF |= ITEM_FEATURES
-#: The parts of a score times this give each source's part.
-BY_SOURCE = np.array([[each == source for source in SOURCES] for each in SOURCE_OF.values()], float)
+#: The same, as places in `SOURCES`.
+SOURCE_NUMBERS = list(map(SOURCES.index, SOURCE_OF.values()))
 
 
 class Blend(Struct, frozen=True, cache_hash=True):

@@ -1,16 +1,14 @@
 """Recall from every source, and rank the candidates by the blend."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from recsys.kernels import union
+from recsys import kernels
 from recsys.serve import dislikes
 from recsys.serve.blend import (
-    BY_SOURCE,
     COLUMNS,
     SIGNALS,
     SOURCE_MODULES,
+    SOURCE_NUMBERS,
     SOURCE_OF,
     Kind,
     Weights,
@@ -18,7 +16,6 @@ from recsys.serve.blend import (
 )
 from recsys.serve.context import RequestContext
 from recsys.serve.features import features
-from recsys.serve.sources.candidates import Candidates
 from recsys.serve.state.item_rows import Numbers, Rows
 from recsys.serve.state.next_items import VISIT
 from recsys.settings.ranking import SOURCES
@@ -41,47 +38,41 @@ def kind_of(context: RequestContext) -> Kind:
     return "during" if context.state.popularity.now - context.user.last_time < VISIT else "arriving"
 
 
-def candidates(context: RequestContext, chosen: Weights) -> tuple[Rows, Numbers]:
-    """The rows that any source recalls, and their signals: shape (rows, len(SIGNALS))."""
-    recalled: dict[str, Candidates] = {}
+def shortlist(
+    context: RequestContext, chosen: Weights, count: int, floor: float = _NOTHING
+) -> tuple[Rows, Numbers, Numbers]:
+    """The best of what any source recalls, with a linear score above `floor`, best first.
+
+    Gives their rows, their signals in shape (rows, len(SIGNALS)), and their scores.
+    """
+    attempt, recalled = context.attempt, {}
     for source, its_weights in chosen.of.items():
-        if recall := context.attempt(source, SOURCE_MODULES[source].recall, context, its_weights):
+        if recall := attempt(source, SOURCE_MODULES[source].recall, context, its_weights):
             recalled[source] = recall
     if context.request.among is None:
-        rows = union([recall.rows for recall in recalled.values()])
+        rows = kernels.union([recall.rows for recall in recalled.values()])
     else:
         rows = context.allowed_rows()
-    signals = np.zeros((len(rows), len(SIGNALS)))
+    blocks = []
     for source, recall in recalled.items():
-        if (columns := context.attempt(source, recall.signals, rows)) is not None:
-            signals[:, COLUMNS[source]] = columns
-    return rows, signals
-
-
-def shortlist(
-    context: RequestContext, chosen: Weights, count: int
-) -> tuple[Rows, Numbers, Numbers]:
-    """The best candidates with a linear score above 0, best first: rows, signals and scores."""
-    rows, signals = candidates(context, chosen)
-    scores = signals @ chosen.all
-    best = context.state.items.best(rows, scores, count)
-    if len(best) and scores[best[-1]] <= _NOTHING:
-        best = best[scores.take(best) > _NOTHING]
-    return rows.take(best), signals.take(best, axis=0), scores.take(best)
+        if (columns := attempt(source, recall.signals, rows)) is not None:
+            blocks.append((COLUMNS[source].start, columns))
+    ties = context.state.items.tie_breaker
+    return kernels.shortlist(rows, blocks, chosen.all, ties, count, floor)
 
 
 def network_inputs(context: RequestContext, rows: Rows, signals: Numbers) -> Numbers:
     return np.concatenate([signals, features(context, rows)], axis=1)
 
 
-def blended(context: RequestContext) -> Iterator[ScoredItem]:
+def blended(context: RequestContext) -> list[ScoredItem]:
     """The candidates with a score above 0, best first."""
     chosen = weights(context.state.blend, context.ranking, kind_of(context))
-    network, count = chosen.network, context.min_candidates
-    reordered = network or context.recent.dislikes
+    network, count, disliked = chosen.network, context.min_candidates, context.recent.dislikes
+    reordered = network or disliked
     rows, inputs, scores = shortlist(context, chosen, max(count, SHORTLIST) if reordered else count)
     if not len(rows):
-        return
+        return []
     slopes, penalties = chosen.all, None
     if network:
         inputs = network_inputs(context, rows, inputs)
@@ -90,24 +81,22 @@ def blended(context: RequestContext) -> Iterator[ScoredItem]:
         # Only differences were fitted. The lowest score stays as it was, and so above 0.
         added += scores
         scores = added + (scores[-1] - added.min())
-    if context.recent.dislikes:
+    if disliked:
         scores = scores - (penalties := dislikes.penalties(context, rows))
     # Each signal's part of each score, and with a network each item feature's too.
-    parts = (inputs * slopes)[:, : len(SOURCE_OF)]
-    by_source = parts @ BY_SOURCE[: parts.shape[1]]
-    if network:  # It can make every part negative, and a source without one must not win.
-        by_source[by_source == 0] = -np.inf
-    entries = list(
-        zip(rows.tolist(), scores.tolist(), by_source.argmax(axis=1).tolist(), strict=True)
+    parts = np.multiply(inputs, slopes, order="C")
+    whys: list[dict[str, float] | None] = [None] * len(rows)
+    if context.request.explain:
+        lowered = np.zeros(len(rows)) if penalties is None else penalties
+        whys = list(map(_why, parts[:, : len(SOURCE_OF)], lowered, scores))
+    sources = map(SOURCES.__getitem__, kernels.largest_groups(parts, SOURCE_NUMBERS))
+    entries: list[ScoredItem] = list(
+        zip(rows.tolist(), scores.tolist(), sources, whys, strict=True)
     )
-    best = context.state.items.best(rows, scores, count).tolist() if reordered else range(len(rows))
-    for at in best:
-        row, score, source = entries[at]
-        if score > 0:
-            why = None
-            if context.request.explain:
-                why = _why(parts[at], 0 if penalties is None else penalties[at], score)
-            yield row, score, SOURCES[source], why
+    if not reordered:
+        return entries
+    best = context.state.items.best(rows, scores, count).tolist()
+    return [entries[at] for at in best if entries[at][1] > 0]
 
 
 def _why(parts: Numbers, penalty: float, score: float) -> dict[str, float]:

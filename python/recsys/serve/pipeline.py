@@ -6,7 +6,7 @@
 4. Selector: `select` takes a page from the top, within `distinct` and the caps on labels.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, compress
 
@@ -37,9 +37,10 @@ class Selection(Struct, frozen=True):
 
 def personal(context: RequestContext) -> Iterator[ScoredItem]:
     """A user's list: the blend with a few brand-new items, or one source alone; then the fill."""
+    ranked: Iterable[ScoredItem]
     match context.ranking.source:
         case None:
-            ranked = _with_fresh(context, list(blended(context)))
+            ranked = _with_fresh(context, blended(context))
         case "embedding":
             found = context.attempt("embedding", embedding.alone, context)
             ranked = lists.scored(found[0], found[1], "embedding") if found else iter(())
@@ -53,9 +54,9 @@ def personal(context: RequestContext) -> Iterator[ScoredItem]:
 def select(context: RequestContext, ranked: Iterable[ScoredItem]) -> Selection:
     """The first page of the ranked items that pass the filters and the caps."""
     ranking = context.ranking
-    caps = {"tags": ranking.max_per_tag, "channels": ranking.max_per_channel}
-    caps = {field: cap for field, cap in caps.items() if cap}
-    used: Counter[tuple[str, str]] = Counter()
+    caps = {"tags": ranking.max_per_tag} if ranking.max_per_tag else {}
+    caps |= {"channels": ranking.max_per_channel} if ranking.max_per_channel else {}
+    used: defaultdict[tuple[str, str], int] = defaultdict(int)
     selected: list[ScoredItem] = []
     capped: list[Removal] = []
     repeats: list[Removal] = []
@@ -72,7 +73,8 @@ def select(context: RequestContext, ranked: Iterable[ScoredItem]) -> Selection:
             if full := [field for field, label in labels if used[field, label] == caps[field]]:
                 capped.append(Removal(context.state.items.ids[row], f"max_per_{full[0][:-1]}"))
                 continue
-            used.update(labels)
+            for label in labels:
+                used[label] += 1
         if distinct:
             distinct.use(row)
         selected.append(entry)
@@ -105,13 +107,12 @@ def recommendations(context: RequestContext, page: Selection) -> list[Recommenda
     fields, replies = context.request.fields, []
     blank = dict.fromkeys(fields) if fields else None
     for row, score, source, why in page.items:
-        title, properties = None, blank
-        if item := by_row.get(row):
-            title = item.title or None
-            if fields:
-                known = item.unpacked_properties()
-                properties = {name: known.get(name) for name in fields}
+        properties = blank
+        if fields and (item := by_row.get(row)):
+            known = item.unpacked_properties()
+            properties = {name: known.get(name) for name in fields}
         cause = because(context, row, source, why) if why else None
+        title = by_row.title(row)
         replies.append(Recommendation(ids[row], score, source, title, why, properties, cause))
     return replies + [Recommendation(id, 0.0, "among", properties=blank) for id in page.unknown]
 

@@ -27,7 +27,7 @@ def similar(context: RequestContext) -> Iterator[ScoredItem]:
     return chain(
         context.attempt("embedding", _neighbours, context) or (),
         _by_content(context),
-        blended(context),
+        _by_blend(context),
         lists.fill(context),
     )
 
@@ -36,6 +36,11 @@ def _by_content(context: RequestContext) -> Iterator[ScoredItem]:
     users = np.exp2(context.state.popularity.logs(context.recent.rows)[0, -1])
     if context.ranking.text and users < _FEW_USERS - 0.5:
         yield from context.attempt("text", text.alone, context, _POPULARITY) or ()
+
+
+def _by_blend(context: RequestContext) -> Iterator[ScoredItem]:
+    """It is only worked out if the page is still short."""
+    yield from blended(context)
 
 
 def _neighbours(context: RequestContext) -> list[ScoredItem]:

@@ -1,10 +1,8 @@
 """The application: its routes, its description, and the gate in front."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from litestar import Litestar, get
-from litestar.handlers import HTTPRouteHandler
 from litestar.openapi import OpenAPIConfig
 from litestar.openapi.plugins import JsonRenderPlugin
 from litestar.openapi.spec import Components, SecurityScheme
@@ -27,16 +25,19 @@ from recsys.web.routes import (
     views,
 )
 from recsys.web.service import Service
+from recsys.web.shortcut import Shortcut
 
-_GROUPS = (browsers, events, items, lists, placements, users, history, views, health, dashboard)
+_GROUPS = (browsers, events, items, placements, users, history, views, health, dashboard)
 
 
-def create_app(service: Service, more: Iterable[HTTPRouteHandler] = ()) -> ASGIApp:
+def create_app(service: Service) -> ASGIApp:
     public_app = create_public_app(service) if service.settings.api.public_key else None
-    return gate(private_app(service, more), public_app, service.settings, service.metrics)
+    personal = lists.shortcut(service)
+    app = personal.before(private_app(service, personal))
+    return gate(app, public_app, service.settings, service.metrics)
 
 
-def private_app(service: Service, more: Iterable[HTTPRouteHandler] = ()) -> Litestar:
+def private_app(service: Service, personal: Shortcut) -> Litestar:
     """Every route but those for browsers. It checks no key, so serve it only behind the gate."""
     key = service.settings.api_key
     description = OpenAPIConfig(
@@ -52,7 +53,7 @@ def private_app(service: Service, more: Iterable[HTTPRouteHandler] = ()) -> Lite
     )
     handlers = [handler for group in _GROUPS for handler in group.routes(service)]
     return Litestar(
-        [*handlers, *more, _openapi],
+        [*lists.routes(service, personal), *handlers, _openapi],
         exception_handlers={Exception: problems.answer},
         request_max_body_size=MAX_BODY_BYTES,
         openapi_config=description,

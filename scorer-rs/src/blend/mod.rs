@@ -3,6 +3,7 @@
 //! Items are row numbers into arrays that Python owns. Python also decides what is recalled, and
 //! gives every weight and constant. A row outside an array is a bug there, and panics.
 
+pub mod fold_in;
 pub mod rules;
 pub mod signals;
 
@@ -34,6 +35,14 @@ pub fn top(merits: impl Iterator<Item = (f64, usize)>, count: usize) -> Vec<usiz
     }
     keyed.sort_unstable_by_key(|each| each.0);
     keyed.into_iter().map(|(_, place)| place).collect()
+}
+
+/// The group whose parts add up to most, the first of equals. One with no part wins only if none has.
+pub fn largest_group(parts: impl Iterator<Item = f64>, groups: &[usize]) -> usize {
+    let mut sums = vec![0.0; groups.iter().max().map_or(1, |last| last + 1)];
+    parts.zip(groups).for_each(|(part, &group)| sums[group] += part);
+    let present = sums.iter().enumerate().filter(|(_, sum)| **sum != 0.0);
+    present.rev().max_by(|a, b| a.1.total_cmp(b.1)).map_or(0, |(group, _)| group)
 }
 
 /// Eight sums side by side, which the compiler can keep in vector registers.

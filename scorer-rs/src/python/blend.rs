@@ -1,7 +1,7 @@
 //! `crate::blend`, over NumPy arrays. `recsys/_scorer.pyi` describes each function.
 
 use crate::blend::signals::{self, Table};
-use crate::blend::{self, Allowed, rules};
+use crate::blend::{self, Allowed, fold_in, rules};
 use crate::error::require;
 use numpy::ndarray::Array2;
 use numpy::{
@@ -11,7 +11,8 @@ use numpy::{
 use pyo3::prelude::*;
 
 type In<'py, T> = PyReadonlyArray1<'py, T>;
-type Out<'py, T> = PyResult<Bound<'py, PyArray1<T>>>;
+type Array<'py, T> = Bound<'py, PyArray1<T>>;
+type Out<'py, T> = PyResult<Array<'py, T>>;
 type Matrix<'py> = PyResult<Bound<'py, PyArray2<f64>>>;
 type Masks<'py> = (In<'py, bool>, Option<In<'py, bool>>);
 
@@ -133,6 +134,65 @@ fn shares_of_best<'py>(
     matrix(places.py(), signals::shares_of_best(vectors, scales, vector, places.as_slice()?), 1)
 }
 
+#[pyfunction]
+fn ridge<'py>(
+    vectors: PyReadonlyArray2<'py, f32>,
+    scales: Vec<f32>,
+    targets: Vec<f32>,
+    penalty: f64,
+) -> Out<'py, f32> {
+    let given = table(&vectors)?;
+    let lengths = [scales.len(), targets.len()];
+    require!(!vectors.is_empty() && lengths == [vectors.shape()[0]; 2], "the lengths differ");
+    let mut design = given.values.to_vec();
+    for (line, scale) in design.chunks_mut(given.width).zip(scales) {
+        line.iter_mut().for_each(|value| *value *= scale);
+    }
+    Ok(PyArray1::from_slice(vectors.py(), &fold_in::ridge(&design, &targets, penalty)))
+}
+
+#[pyfunction]
+fn shortlist<'py>(
+    rows: In<'py, isize>,
+    blocks: Vec<(usize, PyReadonlyArray2<f64>)>,
+    weights: In<f64>,
+    ties: In<f64>,
+    count: usize,
+    floor: f64,
+) -> PyResult<(Array<'py, isize>, Bound<'py, PyArray2<f64>>, Array<'py, f64>)> {
+    let (py, rows, weights, ties) =
+        (rows.py(), indices(&rows)?, weights.as_slice()?, ties.as_slice()?);
+    let tables = blocks.iter().map(|(start, block)| Ok((*start, table(block)?)));
+    let tables = tables.collect::<PyResult<Vec<_>>>()?;
+    let mut scores = vec![0.0; rows.len()];
+    for (start, table) in &tables {
+        require!(table.values.len() == rows.len() * table.width, "a block lacks a line for a row");
+        for (score, line) in scores.iter_mut().zip(table.values.chunks(table.width)) {
+            line.iter().zip(&weights[*start..]).for_each(|(signal, by)| *score += signal * by);
+        }
+    }
+    let above = (0..rows.len()).filter(|&at| scores[at] > floor);
+    let best = blend::top(above.map(|at| (scores[at] + ties[rows[at]], at)), count);
+    let mut signals = vec![0.0; best.len() * weights.len()];
+    for (line, &at) in signals.chunks_mut(weights.len()).zip(&best) {
+        for (start, table) in &tables {
+            line[*start..][..table.width].copy_from_slice(table.line(at));
+        }
+    }
+    Ok((
+        rows_array(py, best.iter().map(|&at| rows[at]).collect())?,
+        matrix(py, signals, weights.len())?,
+        PyArray1::from_iter(py, best.iter().map(|&at| scores[at])),
+    ))
+}
+
+#[pyfunction]
+fn largest_groups(parts: PyReadonlyArray2<f64>, groups: Vec<usize>) -> PyResult<Vec<usize>> {
+    let parts = table(&parts)?;
+    let lines = parts.values.chunks(parts.width);
+    Ok(lines.map(|line| blend::largest_group(line.iter().copied(), &groups)).collect())
+}
+
 /// Not safe to share between threads without a lock.
 #[pyclass(module = "recsys._scorer")]
 struct RuleTable(rules::Rules);
@@ -171,7 +231,7 @@ impl RuleTable {
         recent: Vec<usize>,
         shares: Vec<f64>,
         weights: In<'py, f64>,
-    ) -> PyResult<(Bound<'py, PyArray1<isize>>, Bound<'py, PyArray1<f64>>)> {
+    ) -> PyResult<(Array<'py, isize>, Array<'py, f64>)> {
         self.0.tally(last, recent.into_iter().zip(shares));
         let (py, weights, size) = (weights.py(), weights.as_slice()?, self.0.tallied.len());
         let (mut rows, mut totals) = (Vec::with_capacity(size), Vec::with_capacity(size));
@@ -197,6 +257,9 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(best_allowed, module)?)?;
     module.add_function(wrap_pyfunction!(first_allowed, module)?)?;
     module.add_function(wrap_pyfunction!(union, module)?)?;
+    module.add_function(wrap_pyfunction!(shortlist, module)?)?;
+    module.add_function(wrap_pyfunction!(largest_groups, module)?)?;
+    module.add_function(wrap_pyfunction!(ridge, module)?)?;
     module.add_function(wrap_pyfunction!(popularity_signals, module)?)?;
     module.add_function(wrap_pyfunction!(tag_interests, module)?)?;
     module.add_function(wrap_pyfunction!(tag_matches, module)?)?;

@@ -88,12 +88,14 @@ class Marks:
 
     def __init__(self, items: ItemRows) -> None:
         self._items, self._marked = items, NO_ROWS
-        self._mask: Mask = np.zeros(0, bool)
+        self._mask: Mask = np.zeros(len(items.tie_breaker), bool)
+
+    def grow(self) -> None:
+        self._mask = grown(self._mask, len(self._items.tie_breaker), False)
 
     def of(self, rows: Rows) -> Mask:
         """True at these rows alone, until it is asked for with another array."""
-        if rows is not self._marked or len(self._mask) < len(self._items.tie_breaker):
-            self._mask = grown(self._mask, len(self._items.tie_breaker), False)
+        if rows is not self._marked:
             self._mask[self._marked] = False
             self._mask[rows], self._marked = True, rows
         return self._mask

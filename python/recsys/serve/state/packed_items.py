@@ -1,6 +1,6 @@
 """The catalogue's items by row, in the compact form in which a server keeps them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import chain
 from typing import Any
 
@@ -43,7 +43,16 @@ class PackedItem(Item, frozen=True, array_like=True, gc=False):
         return structs.replace(item, properties=self.unpacked_properties() or None)
 
 
+class _Titled(msgspec.Struct, array_like=True, gc=False):
+    """The start of a `PackedItem`."""
+
+    id: str
+    time: float
+    title: str | None = None
+
+
 _decode = msgspec.msgpack.Decoder(PackedItem).decode
+_decode_title = msgspec.msgpack.Decoder(_Titled).decode
 
 
 class PackedItems(Mapping[int, PackedItem]):
@@ -56,11 +65,14 @@ class PackedItems(Mapping[int, PackedItem]):
         self._data, self._ends = memoryview(b""), np.zeros(1, np.int64).data
         self._count = 0
 
-    def get(self, row: int, default: Any = None) -> Any:
+    def title(self, row: int) -> str | None:
+        return (item.title or None) if (item := self.get(row, None, _decode_title)) else None
+
+    def get(self, row: int, default: Any = None, decode: Callable[[Any], Any] = _decode) -> Any:
         if item := self.edited.get(row):
             return item
         if 0 < row < len(ends := self._ends):
-            return _decode(self._data[ends[row - 1] : ends[row]])
+            return decode(self._data[ends[row - 1] : ends[row]])
         return default
 
     def __getitem__(self, row: int) -> PackedItem:

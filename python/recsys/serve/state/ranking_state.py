@@ -83,7 +83,7 @@ class RankingState:
         return item.unpacked() if item else None
 
     def title(self, row: int) -> str | None:
-        return (item.title or None) if (item := self.catalogue.by_row.get(row)) else None
+        return self.catalogue.by_row.title(row)
 
     def add(self, ids: Sequence[str]) -> Rows:
         """These items' rows, making room for any that are new."""
@@ -92,6 +92,7 @@ class RankingState:
         if len(self.catalogue.published) < len(self.items.tie_breaker):
             self.catalogue.grow()
             self.popularity.grow()
+            self.marks.grow()
             self.baskets.orders.grow()
             if self.embedding:
                 self.embedding.grow()

@@ -1,6 +1,7 @@
 """The lists. They run on the event loop: a thread would cost more than their one Redis call."""
 
 import asyncio
+from functools import partial
 from typing import Annotated, Any
 
 from litestar import get
@@ -11,22 +12,32 @@ from recsys.serve.recommender import Recommender
 from recsys.serve.replies import Page
 from recsys.web.list_options import split, takes_options
 from recsys.web.problems import documented
-from recsys.web.reading import PathId, decoded
+from recsys.web.reading import AnyRequest, PathId, decoded
 from recsys.web.service import Service
+from recsys.web.shortcut import Shortcut
 
 
-def routes(service: Service) -> list[HTTPRouteHandler]:
+async def _recommend(service: Service, id: str, options: dict[str, Any]) -> Page:
+    user = decoded(id)
+    recommender = await service.gatherer.recommender(user)
+    page = recommender.recommend(user, **options)
+    service.metrics.served(page)
+    if not options.get("explain"):
+        service.exposures.note(user, options.get("channel"), page)
+    return page
+
+
+def shortcut(service: Service) -> Shortcut:
+    return Shortcut("/v1/users/{id}/recommendations", partial(_recommend, service))
+
+
+def routes(service: Service, personal: Shortcut) -> list[HTTPRouteHandler]:
     @get("/v1/users/{id:str}/recommendations", responses=documented(503))
     @takes_options()
-    async def recommendations(id: PathId, **options: Any) -> Page:
+    async def recommendations(request: AnyRequest, id: PathId, **options: Any) -> Page:
         """A user's best unseen items. They are logged as exposures, unless `explain` is set."""
-        user = decoded(id)
-        recommender = await service.gatherer.recommender(user)
-        page = recommender.recommend(user, **options)
-        service.metrics.served(page)
-        if not options.get("explain"):
-            service.exposures.note(user, options.get("channel"), page)
-        return page
+        personal.learn(request.scope["query_string"], options)
+        return await personal.answer(id, options)
 
     @get("/v1/together", responses=documented(503))
     @takes_options("source")
