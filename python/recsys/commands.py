@@ -120,7 +120,7 @@ def run_import(
     """Import, and wait for Redis. A source that fails is only reported."""
     from recsys.importing import events, items
     from recsys.runtime.catch_up import catch_up
-    from recsys.serve.state.warming import warm_catalogue
+    from recsys.serve.state.warming import warm_caches
 
     if hints.action is not None and not 0 < len(hints.action.strip()) <= 100:
         raise InputError("--action takes a name of 1 to 100 characters, such as purchase")
@@ -136,7 +136,7 @@ def run_import(
         progress("Updating Redis", report.added, 0.0)
         catch_up(settings)
         if kind == "items":
-            warm_catalogue(settings)
+            warm_caches(settings)
         time.sleep(SERVERS_SECONDS if report.removed is not None else 0)
     return report
 

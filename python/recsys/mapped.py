@@ -27,7 +27,7 @@ _T = TypeVar("_T")
 
 #: With fewer items than this, making things anew is quick enough.
 MANY_ITEMS = 20_000
-_MAGIC, _HEADER, _ALIGNMENT = b"RECMAP\x00\x01", struct.Struct("<8sQ"), 64
+_MAGIC, _HEADER, _ALIGNMENT = b"RECMAP\x00\x02", struct.Struct("<8sQ"), 64
 
 
 class Cache:

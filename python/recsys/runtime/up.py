@@ -17,6 +17,8 @@ from recsys.store import Store, connect, jobs, local
 
 #: How long to wait for the dataflows before printing the address; a broker may be down.
 _ANNOUNCE_ANYWAY_SECONDS = 10
+#: When the cores are all busy, requests go before a backlog or a training run.
+_NICE = ("nice", "-n", "5")
 
 _log = logging.getLogger(__name__)
 
@@ -27,11 +29,11 @@ def up(
     """Run until Ctrl-C or SIGTERM. `announce` gets a host of the API, once it answers there."""
     settings, stopping = structs.replace(settings, follow=True), catch_stop_signals()
     commands = {
-        "dataflows.all": dataflow_command("all"),
+        "dataflows.all": [*_NICE, *dataflow_command("all")],
         "the API": python(
             "recsys", "serve", "--host", host, "--port", str(port), "--workers", str(workers)
         ),
-        "the schedule": python("recsys.jobs.schedule"),
+        "the schedule": [*_NICE, *python("recsys.jobs.schedule")],
     }
     here = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     with _redis(settings) as store, Supervisor(commands, environment(settings)) as supervisor:

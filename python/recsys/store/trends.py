@@ -156,9 +156,9 @@ def position(head: bytes | None) -> Position:
     return _decode_head(head) if head else Position()
 
 
-def window(store: Store) -> tuple[Actions, Position]:
-    """All of it, and its end."""
-    return _decoded(_segments(store, None))
+def window(store: Store, pause: Callable[[], None] = lambda: None) -> tuple[Actions, Position]:
+    """All of it, and its end. `pause` is called after each segment."""
+    return _decoded(_segments(store, None), pause)
 
 
 def since(store: Store, start: Position) -> tuple[Actions, Position] | None:
@@ -189,12 +189,15 @@ def forget(store: Store, users: Set[str]) -> None:
     return None
 
 
-def _decoded(segments: Iterable[tuple[int, bytes, Position]]) -> tuple[Actions, Position]:
+def _decoded(
+    segments: Iterable[tuple[int, bytes, Position]], pause: Callable[[], None] = lambda: None
+) -> tuple[Actions, Position]:
     actions, end = Actions(), Position()
     for segment in segments:
         _, text, end = segment
         for line in _lines.decode_lines(text):
             actions.extend(line)
+        pause()
     return actions, end
 
 

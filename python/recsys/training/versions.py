@@ -13,7 +13,7 @@ from recsys.model.manifest import Manifest
 from recsys.model.model import Info, Model
 from recsys.model.registry import Live, ModelRegistry
 from recsys.model.vectors import Vectors
-from recsys.serve.state.warming import warm_model
+from recsys.serve.state.warming import warm_caches
 from recsys.settings import Settings
 from recsys.store import connect, models
 from recsys.store.ownership import claim
@@ -41,7 +41,7 @@ def publish(settings: Settings, model: Model, *, activate: bool = True) -> Info:
         _prune(registry, settings.training.keep, info.version)
     if activate:
         _sync_saved(settings, info.version)
-        warm_model(settings)
+        warm_caches(settings)
     return info
 
 

@@ -3,6 +3,7 @@
 Litestar parses a query string the first time that it comes. The route then tells us what it meant.
 """
 
+import asyncio
 import re
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -38,6 +39,8 @@ class Shortcut:
             if (body := await self._body(scope)) is None:
                 await app(scope, receive, send)
                 return
+            # The lists that came together are ranked first, while the processor's caches are warm.
+            await asyncio.sleep(0)
             scope["path_template"] = self._template
             headers = [_JSON, (b"content-length", b"%d" % len(body))]
             await send({"type": "http.response.start", "status": 200, "headers": headers})

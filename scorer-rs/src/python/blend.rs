@@ -14,6 +14,8 @@ type In<'py, T> = PyReadonlyArray1<'py, T>;
 type Array<'py, T> = Bound<'py, PyArray1<T>>;
 type Out<'py, T> = PyResult<Array<'py, T>>;
 type Matrix<'py> = PyResult<Bound<'py, PyArray2<f64>>>;
+type Scored<'py> = (Array<'py, isize>, Array<'py, f64>);
+type Shortlist<'py> = (Array<'py, isize>, Bound<'py, PyArray2<f64>>, Array<'py, f64>);
 type Masks<'py> = (In<'py, bool>, Option<In<'py, bool>>);
 
 fn indices<'a>(rows: &'a In<isize>) -> PyResult<&'a [usize]> {
@@ -159,7 +161,7 @@ fn shortlist<'py>(
     ties: In<f64>,
     count: usize,
     floor: f64,
-) -> PyResult<(Array<'py, isize>, Bound<'py, PyArray2<f64>>, Array<'py, f64>)> {
+) -> PyResult<Shortlist<'py>> {
     let (py, rows, weights, ties) =
         (rows.py(), indices(&rows)?, weights.as_slice()?, ties.as_slice()?);
     let tables = blocks.iter().map(|(start, block)| Ok((*start, table(block)?)));
@@ -231,7 +233,7 @@ impl RuleTable {
         recent: Vec<usize>,
         shares: Vec<f64>,
         weights: In<'py, f64>,
-    ) -> PyResult<(Array<'py, isize>, Array<'py, f64>)> {
+    ) -> PyResult<Scored<'py>> {
         self.0.tally(last, recent.into_iter().zip(shares));
         let (py, weights, size) = (weights.py(), weights.as_slice()?, self.0.tallied.len());
         let (mut rows, mut totals) = (Vec::with_capacity(size), Vec::with_capacity(size));

@@ -5,13 +5,18 @@ Redis alone, and a reader takes the rest of the feed from that number on. So it 
 reading of the whole feed would give, takedowns included. It holds nothing about users.
 """
 
+import secrets
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import numpy as np
 
 from recsys import mapped
+from recsys.model.model import Model
 from recsys.score import Index
 from recsys.serve.state.content import SITE, DenseVectors
+from recsys.serve.state.item_rows import Rows
 from recsys.serve.state.ranking_state import RankingState
 from recsys.store import Store, catalogue
 
@@ -47,6 +52,19 @@ def load(store: Store, synced: bool, undos: int) -> Loaded:
         return found
 
 
+def model_rows(home: Path, state: RankingState, model: Model | None) -> Rows:
+    """The rows of the model's items, for `RankingState.use`, which looks again at any that is 0."""
+    if model is None or state.checkpoint is None:
+        return state.items.find(model.items.ids if model else ())
+    cache = mapped.Cache(home, "rows", f"{state.checkpoint['id']}-{model.info.version}")
+    with cache.locked():
+        if (rows := cache.read(lambda folder: mapped.load(folder / "rows"))) is None:
+            rows = state.items.find(model.items.ids)
+            rows[rows >= state.checkpoint["size"]] = 0  # Later rows differ between processes.
+            cache.store(lambda folder: mapped.save(folder / "rows", rows))
+    return np.array(rows)
+
+
 def _caught_up(store: Store, start: Loaded) -> Loaded:
     state, edited = start
     for items, edited in catalogue.changes(store, start.edited):  # noqa: B007
@@ -59,11 +77,11 @@ def _write(loaded: Loaded, folder: Path) -> None:
     for (_, length), index in indexes.items():
         index.save(folder / f"vectors-{length}")
     lengths = [length for _, length in indexes]
-    mapped.save(folder / "items", (loaded.edited, lengths, loaded.state.dump_catalogue()))
+    about = {"id": secrets.token_hex(8), "size": len(loaded.state.items.ids)}
+    mapped.save(folder / "items", (loaded.edited, lengths, loaded.state.dump_catalogue() | about))
 
 
 def _read(synced: bool, folder: Path) -> Loaded:
-    dumped: Any
     edited, lengths, dumped = mapped.load(folder / "items")
     dense = DenseVectors()
     dense.indexes = {(SITE, n): Index.load(folder / f"vectors-{n}") for n in lengths}

@@ -1,7 +1,7 @@
 """All that ranking knows apart from the user. A server fills it from Redis, a replay from a log."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -25,6 +25,8 @@ from recsys.store.trends import Actions
 
 #: An item stops being brand-new once this many users have acted on it.
 _ESTABLISHED = 10
+#: Actions taken in between two pauses.
+_STEP = 5000
 #: Seconds. Partitions and clocks differ by less than this in the normal course of things.
 _LATE = 300
 #: The most actions that a request may have to look through to update the most popular items.
@@ -102,19 +104,30 @@ class RankingState:
             self.scopes.note(list(added))
         return rows
 
-    def observe(self, actions: Actions) -> None:
-        """Take in actions, in any order. Outside baskets, only a user's first on an item counts."""
-        rows, times = self.add(actions.items), np.array(actions.times, np.float64)
-        self._observe_channels(actions.channels, rows)
+    def observe(self, actions: Actions, pause: Callable[[], None] = lambda: None) -> None:
+        """Take in actions, in any order. Outside baskets, only a user's first on an item counts.
+
+        `pause` is called every few milliseconds.
+        """
+        times = np.array(actions.times, np.float64)
+        rows, users = np.empty(len(times), np.intp), np.empty(len(times), np.int64)
+        steps = [slice(start, start + _STEP) for start in range(0, len(times), _STEP)]
+        for step in steps:
+            rows[step], users[step] = self.add(actions.items[step]), hashed(actions.users[step])
+            self._observe_channels(actions.channels[step], rows[step])
+            pause()
         order, self._brand_new = times.argsort(kind="stable"), None
         # The lines of a basket have no order, so they make no next-item rules.
-        in_sequence, users = self._observe_baskets(actions, rows, order), hashed(actions.users)
-        if len(order := order[self.rules.firsts(users.take(order), rows.take(order))]):
-            self.late += int(times.take(order).searchsorted(self.popularity.now - _LATE))
-            self.popularity.observe(rows.take(order), times.take(order))
-        order = order[in_sequence.take(order)]
-        self.held += len(order)
-        self.rules.observe(users.take(order), rows.take(order), times.take(order))
+        in_sequence = self._observe_baskets(actions, rows, order)
+        for step in steps:
+            part = order[step]
+            if len(part := part[self.rules.firsts(users.take(part), rows.take(part))]):
+                self.late += int(times.take(part).searchsorted(self.popularity.now - _LATE))
+                self.popularity.observe(rows.take(part), times.take(part))
+            part = part[in_sequence.take(part)]
+            self.held += len(part)
+            self.rules.observe(users.take(part), rows.take(part), times.take(part))
+            pause()
         self.most_popular.settle(beyond=_UNSETTLED)
 
     def add_to_channel(self, channel: str, rows: list[int]) -> None:

@@ -11,7 +11,7 @@ Until the thread has restored them from the logs, no change may show an item tha
 import logging
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from recsys.errors import RecsysError, UnavailableError
@@ -34,7 +34,7 @@ _TIMEOUT = 1
 _TICK = 0.2
 #: The most actions that are taken in while requests wait.
 _BACKLOG = 50_000
-#: After loading the window, rest this many times as long, so that a flood leaves time to serve.
+#: The thread rests this many times as long as it works on the window, to leave time for serving.
 _REST = 4
 #: The least time between two checkpoints of the catalogue.
 _CHECKPOINT_SECONDS = 300
@@ -67,6 +67,8 @@ class StateSync:
         self._held_back: set[str] = set()
         self._position: trends.Position | None = None
         self._stale, self._loaded, self._rested = True, 0, 0.0
+        #: When a request last came, and the thread's processor time at its last pause.
+        self._asked = self._worked = 0.0
         self._reachable = False
         self._closed = threading.Event()
         model, dense = settings.text.model, self.state.content.dense
@@ -81,6 +83,7 @@ class StateSync:
 
     def sync(self, *users: str) -> tuple[bool, list[bytes | None]]:
         """Catch up with Redis. Whether that worked, and the users' profiles."""
+        self._asked = time.monotonic()
         if self.problem is None:
             try:
                 return True, self._sync(*users)
@@ -186,13 +189,13 @@ class StateSync:
                 self._undos = undos
             elif self._position is None or self._wants_checkpoint():
                 self._reload(synced, from_memory=False)
-            elif synced != self.state.catalogue.synced or (
-                (self._stale or worn) and time.monotonic() >= self._rested
-            ):
+            elif synced != self.state.catalogue.synced:
                 self._reload(synced)
+            elif (self._stale or worn) and time.monotonic() >= self._rested:
+                self._reload(synced, pause=self._give_way)
             self._sync()
             if (model := self._live.refresh()) is not self.state.model:
-                found = self.state.items.find(model.items.ids if model else ())
+                found = checkpoint.model_rows(self._settings.home, self.state, model)
                 with self.lock:
                     self.state.use(model, found)
         except RecsysError as error:
@@ -202,16 +205,22 @@ class StateSync:
                 _log.warning("Redis is back")
             self.problem = None
 
-    def _reload(self, synced: bool, from_memory: bool = True) -> None:
+    def _reload(
+        self, synced: bool, from_memory: bool = True, pause: Callable[[], None] = lambda: None
+    ) -> None:
         """Build a state from the whole window, in order of time, while the old one serves."""
         started = time.monotonic()
         state, edited = (self._copy_catalogue if from_memory else self._load_catalogue)(synced)
-        actions, position = trends.window(self.store)
-        state.observe(actions.plausible(state.popularity.now))
+        actions, position = trends.window(self.store, pause)
+        state.observe(actions.plausible(state.popularity.now), pause)
         self._loaded = state.held
-        state.use(self._live.model if self._position else self._live.refresh())
+        model = self._live.model if self._position else self._live.refresh()
+        state.use(model, checkpoint.model_rows(self._settings.home, state, model))
         for name in list(self.state.catalogue.columns.built):
             state.catalogue.columns.find(name)  # Here, and not while a request waits.
+        if found := trends.since(self.store, position):  # What came meanwhile, for the same reason.
+            state.observe(found[0].plausible(state.popularity.now), pause)
+            position = found[1]
         edited = self._edit(state, edited)
         with self.lock:
             edited = self._edit(state, edited)
@@ -222,6 +231,12 @@ class StateSync:
             self.state, self._position, self._stale, self._heads = state, position, False, None
             self._edited = edited
         self._rested = time.monotonic() + _REST * (time.monotonic() - started)
+
+    def _give_way(self) -> None:
+        """Leave most of the processor to requests, while any are coming."""
+        worked, self._worked = time.thread_time() - self._worked, time.thread_time()
+        if time.monotonic() - self._asked < _TICK:
+            self._closed.wait(min(_REST * worked, _TICK))
 
     def _copy_catalogue(self, synced: bool) -> checkpoint.Loaded:
         """From memory: if Redis has lost the catalogue, takedowns hold until it is rebuilt."""

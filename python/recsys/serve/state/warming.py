@@ -12,13 +12,10 @@ from recsys.store import catalogue, connect, models
 from recsys.store.live_model import LiveModel
 
 
-def warm_catalogue(settings: Settings) -> None:
+def warm_caches(settings: Settings) -> None:
     with suppress(RecsysError), connect(settings) as store:
+        live = models.published(store)
+        model = LiveModel(store).refresh() if live and live.manifest.items >= MANY_ITEMS else None
         if catalogue.extent(store)[0] >= MANY_ITEMS:
-            checkpoint.load(store, False, undos_done(settings, ControlLog(settings)) or 0)
-
-
-def warm_model(settings: Settings) -> None:
-    with suppress(RecsysError), connect(settings) as store:
-        if (live := models.published(store)) and live.manifest.items >= MANY_ITEMS:
-            LiveModel(store).refresh()
+            loaded = checkpoint.load(store, False, undos_done(settings, ControlLog(settings)) or 0)
+            checkpoint.model_rows(settings.home, loaded.state, model)

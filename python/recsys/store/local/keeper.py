@@ -53,6 +53,8 @@ def _launch(
         "unixsocketperm": "700",
         "save": "",
         "appendonly": "yes",
+        # At the default of 64 MB, a backlog has the whole data set written out every few seconds.
+        "auto-aof-rewrite-min-size": "256mb",
         # Loading a log that was cut inside a script would apply half of it at the next restart.
         "aof-load-truncated": "no",
     }
