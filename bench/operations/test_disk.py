@@ -7,10 +7,12 @@ from collections import Counter
 import msgspec
 import numpy as np
 
+from bench.support.targets import at_most
 from recsys.analytics import history
+from recsys.analytics.joins.joined_logs import ATTRIBUTED_LISTS
 from recsys.events.actions import EXPOSURE
-from recsys.events.records import Event
-from recsys.logs.archive import Archive
+from recsys.events.records import Event, ShownList
+from recsys.logs.feed import replay
 from recsys.logs.inputs import EVENTS
 from recsys.logs.own import OwnLog
 from recsys.settings import load
@@ -34,7 +36,7 @@ def served(count):
                 "request_id": random.bytes(12).hex(),
                 "variant": ("fresh:control", "fresh:eager")[user % 2],
             }
-            events += [Event(item=id, time=now, action=EXPOSURE, **shared) for id in items]
+            events.append(ShownList(items=items, time=now, action=EXPOSURE, **shared))
             if random.random() < CLICKED:
                 events.append(Event(item=items[random.integers(10)], time=now + 5, **shared))
         yield events
@@ -51,19 +53,20 @@ def sizes(home):
 
 
 def test_disk_for_each_served_list(site, figures):
-    log, logged = OwnLog(site.home, "events"), 0
+    log, logged = OwnLog(site.home, "events"), 9 * LISTS
     for events in served(LISTS):
-        logged = log.append(msgspec.json.Encoder().encode_lines(events))
+        log.append(msgspec.json.Encoder().encode_lines(events))
+        logged += len(events)
     before = sizes(site.home).total()
     site.start_flow("all", follow=False, retention_log_minutes=0).wait(1800)
 
-    after, joined = sizes(site.home), Archive("attribution-join", load())
-    rows = [joined.load(p, ["weight", "matched"]) for each in joined.parts().values() for p in each]
-    assert sum(t.filter(t["matched"])["weight"].to_numpy().sum() for t in rows) == 10 * LISTS
+    after, joined = sizes(site.home), replay(ATTRIBUTED_LISTS, load())
+    assert sum(each.rows["weight"].to_numpy().sum() for _, _, each in joined) == 10 * LISTS
     assert len(history.records(EVENTS, load())) == logged
     figures["Bytes of disk for each served list"][f"{LISTS:,} lists"] = {
         "before trimming": before / LISTS,
         **{name: size / LISTS for name, size in sorted(after.items())},
         "after": after.total() / LISTS,
     }
-    assert after.total() <= 200 * LISTS
+    at_most("bytes of our own log for a list", before / LISTS, 400)
+    at_most("bytes that stay for a list", after.total() / LISTS, 200)

@@ -1,6 +1,7 @@
 """Many events as columns, each built only when a job asks for it."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, tzinfo
 from functools import cached_property
 from itertools import chain, compress, pairwise, repeat
@@ -245,6 +246,8 @@ class ListEvents(Events):
         import pyarrow as pa
 
         if name == "item":
+            with suppress(TypeError):  # An id may be a number.
+                return pa.array(list(chain.from_iterable(self._items)), pa.string())
             return super()._convert(name)
         column = self._heads.column(name)
         if column.null_count == len(column):
@@ -270,6 +273,13 @@ class ListEvents(Events):
 
     def folded(self) -> Events:
         return self
+
+    def followed_by(self, more: Events) -> "ListEvents | None":
+        """These rows and then the others, if both are lists in our own form."""
+        if not isinstance(more, ListEvents) or {type(self._heads), type(more._heads)} != {Events}:
+            return None
+        heads = Events([*self._lines, *more._lines], self._zone)
+        return ListEvents(heads, self._listing | more._listing)
 
     @cached_property
     def user(self) -> list[str]:

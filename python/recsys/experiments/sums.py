@@ -1,6 +1,7 @@
 """What is kept of an arm: its number of users, and sums over buckets of users."""
 
 import hashlib
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,7 @@ class Place(NamedTuple):
     digest: int
 
 
+@lru_cache(maxsize=1 << 16)  # Two jobs ask in turn for the same users.
 def place(user: str) -> Place:
     digest, bucket = divmod(int.from_bytes(hashlib.blake2b(user.encode()).digest()[:9]), BUCKETS)
     return Place(bucket, digest)

@@ -25,6 +25,7 @@ from recsys.store.writes import Write, binary
 
 _PARTS = ("pending", "due", "closed", "outbox", "head")
 _MOST_BYTES = 24 << 20
+_PAGE_BYTES = 2 << 20
 
 
 class OutboxEntry(Struct, frozen=True):
@@ -96,7 +97,7 @@ def entries(store: Store, name: str, shard: int, start: int) -> tuple[list[Outbo
                     return found, True
                 found.append(entry)
                 size += len(entry.before) + len(entry.added)
-            start, count = found[-1].id + 1, 4 if size > 1 << 20 else 32
+            start, count = found[-1].id + 1, min(max(_PAGE_BYTES * len(found) // size, 4), 128)
     return found, size >= _MOST_BYTES
 
 

@@ -2,28 +2,33 @@
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import bytewax.operators as op
+import numpy as np
+import pyarrow as pa
 from bytewax.dataflow import Dataflow, Stream, operator
 
 from recsys.errors import RecsysError, UnavailableError
 from recsys.events.chunks import Decoded, RowsT
 from recsys.events.columns import Events
 from recsys.logs.archive import Archive
-from recsys.logs.archive_tables import raw_table, to_table
+from recsys.logs.archive_tables import RAW_SCHEMA, raw_table, to_table
 from recsys.logs.archiving import FLUSH_SECONDS, ArchiveWriter
 from recsys.logs.inputs import Input
 from recsys.settings import Settings
 from recsys.stream.batches import Batch, Span
-from recsys.stream.operators import fold, read_decoded, rows, transform
+from recsys.stream.operators import fold, read_decoded, transform
 from recsys.stream.process import exit_on_error, retry_archive_write, warn_throttled
 from recsys.stream.targets import JobSink, Target
 
 #: Given an input and the settings, makes the call that applies retention to that input.
 RetentionFactory = Callable[[Input[Any], Settings], Callable[[], None]]
+#: The most chunks of folded events in one batch.
+_MOST_CHUNKS = 8
 
 
 @operator
@@ -32,20 +37,45 @@ def archived(
 ) -> Stream[Batch[RowsT]]:
     """Like `read`, and adds each record to the archive exactly once."""
 
-    def add(tables: list[Any], decoded: Decoded[RowsT]) -> None:
-        if not tables or (decoded.chunk and decoded.chunk.count):
-            tables.append((to_table(source.record, decoded), raw_table(decoded)))
+    def add(tables: list[Any], piece: _Piece) -> None:
+        if not tables or piece.raw:
+            decoded = Decoded(piece.rows, lambda: np.concatenate(piece.offsets))
+            raw = pa.concat_tables(piece.raw or [RAW_SCHEMA.empty_table()])
+            tables.append((to_table(source.record, decoded), raw))
 
-    up = transform("lists", read_decoded("read", flow, source), _folded)
-    tables = fold("tables", up, list[Any], add, lambda t: t)
+    decoded = read_decoded("read", flow, source)
+    pieces = op.flat_map("pieces", decoded, partial(_gather, step_id))
+    tables = fold("tables", pieces, list[Any], add, lambda t: t)
     op.output("files", tables, _ArchiveSink(source, retention))
-    return rows("rows", up)
+    return transform("rows", pieces, lambda piece: piece.rows)
 
 
-def _folded(decoded: Decoded[Any]) -> Decoded[Any]:
-    """The archive converts every column, so for it folding pays. The jobs after it gain too."""
-    events = decoded.rows
-    return replace(decoded, rows=events.folded()) if isinstance(events, Events) else decoded
+class _Piece(NamedTuple):
+    """The rows of some chunks in a row, with each chunk's offsets and raw text."""
+
+    rows: Any
+    offsets: list[Any]
+    raw: list[Any]
+
+
+def _gather(step_id: str, batch: Batch[Decoded[Any]]) -> Iterator[Batch[_Piece]]:
+    """Fold events into lists, which pays since the archive converts every column.
+
+    A chunk then has a fraction of its lines, so several make a batch for the jobs that follow.
+    """
+    decoded, span = batch.rows, batch.span
+    rows = decoded.rows.folded() if isinstance(decoded.rows, Events) else decoded.rows
+    raw = [raw_table(decoded)] if decoded.chunk and decoded.chunk.count else []
+    piece = _Piece(rows, [np.asarray(decoded.offsets(), np.int64)], raw)
+    if held := span.states.pop(step_id, None):
+        if raw and (both := held.rows.followed_by(rows)) is not None:
+            piece = _Piece(both, held.offsets + piece.offsets, held.raw + raw)
+        else:
+            yield Batch(span, held, last=False)
+    if rows is not decoded.rows and not batch.last and len(piece.offsets) < _MOST_CHUNKS:
+        span.states[step_id] = piece
+    else:
+        yield batch.holding(piece)
 
 
 class _ArchiveSink(JobSink[list[Any]]):
@@ -66,6 +96,9 @@ class _ArchiveTarget(Target[list[Any]]):
         self._follow = settings.follow
         self._retain = retain
         self._closed = threading.Event()
+        #: A run that ends decodes its next span while this thread writes a file.
+        self._thread = ThreadPoolExecutor(1, "archive")
+        self._writing: Future[None] | None = None
         if self._follow:
             # A pass may rewrite many files, which must not hold up the other jobs.
             pause = min(max(settings.retention.log_minutes * 15, 2), 60)
@@ -82,6 +115,7 @@ class _ArchiveTarget(Target[list[Any]]):
             warn_throttled("retention", f"old records are kept for now: {error}")
 
     def cursors(self) -> Sequence[Mapping[str, int]]:
+        self._finish()
         with self._through_outage():
             self._writer = self._writer or ArchiveWriter(self._source, self._settings)
         return [self._writer.cursor] if self._writer else []
@@ -99,6 +133,17 @@ class _ArchiveTarget(Target[list[Any]]):
                 self._writer = None
 
     def apply(self, span: Span, rows: list[Any]) -> None:
+        self._finish()
+        if self._follow:
+            self._add(span, rows)
+        else:
+            self._writing = self._thread.submit(self._add, span, rows)
+
+    def _finish(self) -> None:
+        if self._writing:
+            self._writing.result()
+
+    def _add(self, span: Span, rows: list[Any]) -> None:
         if not (writer := self._writer):
             return
         if span.partition:
@@ -115,7 +160,8 @@ class _ArchiveTarget(Target[list[Any]]):
             retry_archive_write(lambda: writer.flush(older_than), self._follow)
 
     def close(self) -> None:
-        with exit_on_error():
+        with exit_on_error(), self._thread:
+            self._finish()
             self._flush(0)
         self._closed.set()
         if not self._follow:

@@ -6,7 +6,7 @@
 -- index)`, and stores the user if that returns true. `add(arm's name, kind, amount)` adds to a sum.
 local function conversions_op(width, change)
   local function apply(keys, args)
-    local sums, bucket = {}, nil
+    local sums, bucket, seconds = {}, nil, integer(CONVERSION_DAYS * 86400)
     local function add(name, kind, amount)
       if not sums[name] then sums[name] = {} end
       sums[name][kind .. bucket] = (sums[name][kind .. bucket] or 0) + amount
@@ -16,7 +16,7 @@ local function conversions_op(width, change)
       if stored then arms, baskets = unpack(cmsgpack.unpack(stored)) end
       bucket = args[i + 1]
       if change(arms, baskets, add, args, i + 2) then
-        redis.call('SET', args[i], cmsgpack.pack({ arms, baskets }), 'EX', CONVERSION_DAYS * 86400)
+        redis.call('SET', args[i], cmsgpack.pack({ arms, baskets }), 'EX', seconds)
       end
     end
     for name, amounts in pairs(sums) do

@@ -14,14 +14,21 @@ local NEXT_IS_LEFT, FIELD_BYTE = RECORD .. FIELD, FIELD:byte()
 
 local function stamp_of(value) return tonumber(value:sub(-TAIL, -2)) end
 
+-- The keys in one outbox entry. Lua hashes a long string many times over while it builds it.
+local ENTRY_KEYS = 64
+
 local function to_outbox(keys, batch, kind, names, before, added)
   if #names == 0 then return end
-  local time, previous = redis.call('TIME'), redis.call('GET', keys[5]) or '0'
-  -- Ids come from the clock, so they go on rising after Redis has lost its last writes.
-  local id = integer(math.max(time[1] * 1e6 + time[2], previous + 1))
-  redis.call('XADD', keys[4], id .. '-0', 'previous', previous, 'kind', kind,
-    'clock', batch.watermark, 'keys', table.concat(names, GROUP),
-    'before', table.concat(before, GROUP), 'added', table.concat(added or {}, GROUP))
+  local time, id = redis.call('TIME'), redis.call('GET', keys[5]) or '0'
+  for from = 1, #names, ENTRY_KEYS do
+    local to, previous = math.min(from + ENTRY_KEYS - 1, #names), id
+    -- Ids come from the clock, so they go on rising after Redis has lost its last writes.
+    id = integer(math.max(time[1] * 1e6 + time[2], previous + 1))
+    redis.call('XADD', keys[4], id .. '-0', 'previous', previous, 'kind', kind,
+      'clock', batch.watermark, 'keys', table.concat(names, GROUP, from, to),
+      'before', table.concat(before, GROUP, from, to),
+      'added', added and table.concat(added, GROUP, from, to) or '')
+  end
   redis.call('SET', keys[5], id)
 end
 
