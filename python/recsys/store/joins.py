@@ -65,8 +65,8 @@ def adding(
     return Write("join", keys(name, shard), [*args, crowded, window or False])
 
 
-def expiring(name: str, minutes: float, marked_only: bool, closing: bool) -> Write:
-    return Write("join_expiry", keys(name), [minutes, binary(RIGHT * marked_only), closing])
+def expiring(name: str, minutes: float, marked_only: bool, closing: bool, spare: int) -> Write:
+    return Write("join_expiry", keys(name), [minutes, binary(RIGHT * marked_only), closing, spare])
 
 
 def waiting(store: Store, name: str) -> list[int]:

@@ -39,9 +39,9 @@ def archived(
 
     def add(tables: list[Any], piece: _Piece) -> None:
         if not tables or piece.raw:
-            decoded = Decoded(piece.rows, lambda: np.concatenate(piece.offsets))
+            offsets: Any = np.concatenate(piece.offsets)
             raw = pa.concat_tables(piece.raw or [RAW_SCHEMA.empty_table()])
-            tables.append((to_table(source.record, decoded), raw))
+            tables.append((to_table(source.record, Decoded(piece.rows, lambda: offsets)), raw))
 
     decoded = read_decoded("read", flow, source)
     pieces = op.flat_map("pieces", decoded, partial(_gather, step_id))

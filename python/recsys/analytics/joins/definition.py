@@ -162,4 +162,5 @@ def _field(column: Any) -> Any:
 
 def expiry(join: Join, settings: Settings) -> Sequence[Write]:
     minutes = join.minutes_kept(settings)
-    return [joins.expiring(join.name, minutes, bool(join.flag or join.rows), join.strict)]
+    spare = 1500 if settings.follow else 100_000  # Requests wait while Redis expires keys.
+    return [joins.expiring(join.name, minutes, bool(join.flag or join.rows), join.strict, spare)]

@@ -8,6 +8,8 @@ local LONG = 1024
 local FULL = 512 * 1024
 -- Past this many keys, a join that is not strict keeps no record that is later than it allows.
 local MOST_WITH_LATE = 1000000
+-- The keys in one member of `due`, which expire in one step.
+local DUE_KEYS = 500
 -- A record's last bytes are its stamp and RECORD. A left record starts with an empty field.
 local TAIL, ONE_RECORD = STAMP_DIGITS + 1, '[^' .. RECORD .. ']*' .. RECORD
 local NEXT_IS_LEFT, FIELD_BYTE = RECORD .. FIELD, FIELD:byte()
@@ -125,8 +127,8 @@ ops.join = {
     local first = 1
     for i = 1, #runs, 2 do
       local stamp, last = runs[i], first + runs[i + 1] - 1
-      for from = first, last, SLICE do
-        local list = table.concat(names, GROUP, from, math.min(from + SLICE - 1, last))
+      for from = first, last, DUE_KEYS do
+        local list = table.concat(names, GROUP, from, math.min(from + DUE_KEYS - 1, last))
         if full then list = list:gsub(GROUP .. '+', GROUP) end
         redis.call('ZADD', keys[2], 'GT', math.max(stamp, now), stamp .. GROUP .. list .. GROUP)
       end
@@ -138,14 +140,15 @@ ops.join = {
   end,
 }
 
--- Arguments: minutes kept, what an expired key must contain to be reported, whether to close times.
+-- Arguments: minutes kept, what an expired key must contain to be reported, whether to close times,
+-- and about how many keys to expire beyond twice those that the span added to.
 ops.join_expiry = {
   types = JOIN_TYPES,
   apply = function(keys, args, batch)
-    local minutes, wanted, closing = unpack(args)
+    local minutes, wanted, closing, spare = unpack(args)
     local horizon = batch.watermark / 60 - minutes
     -- Expire keys faster than they are added, but do not block Redis for long.
-    local budget = batch.joined and 2 * batch.joined + 10000 or 100000
+    local budget = 2 * (batch.joined or 0) + spare
     local gone, records = {}, {}
     while budget > 0 do
       local due = redis.call('ZRANGE', keys[2], 0, 0, 'WITHSCORES')
@@ -164,6 +167,7 @@ ops.join_expiry = {
             finished[count + 1], count = names[i], count + 1
             if value:find(wanted, 1, true) then
               gone[#gone + 1], records[#gone + 1] = names[i], value
+              budget = budget - #value / LONG
             end
           end
         end
