@@ -12,7 +12,7 @@ from confluent_kafka.admin import AclOperation
 from recsys.errors import ConflictError, LogError, RecsysError, SettingsError, StoreError
 from recsys.events.items import Item
 from recsys.importing.events import import_events
-from recsys.logs import sites
+from recsys.logs import archive_check, sites
 from recsys.logs.archiving import archive_now
 from recsys.logs.control import ControlLog
 from recsys.logs.control_messages import TopicStorage
@@ -118,6 +118,17 @@ def test_a_takedown_wins_over_an_earlier_edit_from_a_fast_clock_on_any_machine(m
         edits.append([Item("a", time.time(), hidden=True)])
     found = [edit for *_, decoded in replay(ARTICLES, reader) for edit in decoded.rows]
     assert [edit.hidden for edit in sorted(found, key=lambda edit: edit.time)] == [False, True]
+
+
+def test_an_edit_keeps_its_time_through_a_check_and_a_change_of_settings(machine):
+    ours, edit = machine().load(), Item("a", time.time() + 5, hidden=True)
+    with closing(edits_producer(ours)) as edits:
+        edits.append([edit])
+    archive_now(ARTICLES, ours)
+    elsewhere = machine(timezone="Europe/Paris").load()
+    assert archive_check.problems(ours) == archive_check.problems(elsewhere) == (1, [])
+    archive_check.mend(ARTICLES, elsewhere)
+    assert [row for *_, decoded in replay(ARTICLES, elsewhere) for row in decoded.rows] == [edit]
 
 
 def test_a_topic_that_could_lose_records_or_has_is_refused(machine, kafka, topics):

@@ -2,6 +2,10 @@
 
 import pytest
 
+from recsys.errors import UnavailableError
+from recsys.logs.control import ControlLog
+from recsys.serve.state import takedowns
+from recsys.store import connect
 from tests.machines.test_two_sites import api, history
 from tests.support.processes import wait_until
 
@@ -28,10 +32,13 @@ def test_lists_go_on_and_nothing_that_was_accepted_is_lost(machine, own_kafka, o
     wait_until(lambda: listed(first) == listed(other) == ["c", "b"], "the takedown")
     assert history(first, "ann") == []
 
+    ControlLog(settings := first.site.load())
     own_kafka.kill()
     for refused in (first.delete("/v1/users/bob"), first.patch("/v1/items/b", json={"title": "B"})):
         assert refused.status_code == 503 and "Kafka" in refused.text
     assert listed(first) == listed(other) == ["c", "b"]
+    with connect(settings) as store, pytest.raises(UnavailableError, match="takedowns"):
+        takedowns.restore(settings, store)  # A server must not take it that there are none.
     other.server.terminate()
     assert other.server.wait(30) == 0
     own_kafka.start()

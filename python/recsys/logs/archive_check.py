@@ -20,7 +20,7 @@ from recsys.logs.archive_tables import (
     without_erased,
 )
 from recsys.logs.feed import Feed
-from recsys.logs.inputs import INPUTS, Input
+from recsys.logs.inputs import ARTICLES, INPUTS, Input
 from recsys.logs.log import Extent, reach
 from recsys.logs.own import OwnLog
 from recsys.logs.redecoding import decoded_again
@@ -87,8 +87,10 @@ def _differs(feed: Feed[Any], partition: str, part: Part) -> bool:
         rejected = raw["offset"].filter(raw["reason"].is_valid()).to_numpy()
         text = text.filter(~np.isin(text["offset"].to_numpy(), rejected))
     again, _ = decoded_again(rows, text, feed.source, feed.settings, canonical=not external)
-    # Our own log has no times of receipt, to which a time may have been cut back.
-    columns = [name for name in rows.column_names if external or name != "time" or not current]
+    # A time may have been cut back to that of receipt. Our own logs keep none, and for an item's
+    # edit each machine has its own.
+    received = external and not (feed.settings.control and feed.source is ARTICLES)
+    columns = [name for name in rows.column_names if received or name != "time" or not current]
     old, new = (feed.control.rewrite_table(partition, t).select(columns) for t in (rows, again))
     return not old.equals(new.cast(old.schema))
 

@@ -26,8 +26,7 @@ class Arrivals:
 
     def note(self, ends: Mapping[str, int]) -> None:
         """All records below these offsets have arrived by now."""
-        theirs = (name for name in ends if f".{self._control.storage.id}." not in name)
-        if new := {name: ends[name] for name in theirs if ends[name] > self._of(name)[-1][0]}:
+        if new := {name: end for name, end in ends.items() if end > self._of(name)[-1][0]}:
             self._control.append(Arrived(new, time.time()))
 
     def latest(self, partition: str, offsets: Sequence[int]) -> list[float]:

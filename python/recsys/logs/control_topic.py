@@ -19,6 +19,7 @@ from confluent_kafka import admin as kafka_admin
 
 from recsys.errors import LogError, MissingLogError, SettingsError, UnavailableError
 from recsys.events.chunks import Chunk
+from recsys.logs import partitions
 from recsys.logs.kafka import KafkaLog, client_settings, partition_number
 from recsys.logs.kafka_consumer import PartitionConsumer
 from recsys.logs.kafka_sender import KafkaSender, Keyed
@@ -100,23 +101,23 @@ class ControlTopic:
         asked = self._admin.describe_topics(names, request_timeout=_TIMEOUT_SECONDS)
         return asked[self.name].result()
 
-    def _offsets(self, partitions: Iterable[int], spec: Any) -> list[int]:
-        parts = [TopicPartition(self.name, number) for number in partitions]
+    def _offsets(self, numbers: Iterable[int], spec: Any) -> list[int]:
+        parts = [TopicPartition(self.name, number) for number in numbers]
         specs = dict.fromkeys(parts, spec)
         asked = self._admin.list_offsets(specs, request_timeout=_TIMEOUT_SECONDS)
         return [asked[part].result().offset for part in parts]
 
-    def _check(self, partitions: int) -> None:
-        if any(self._offsets(range(partitions), _admin.OffsetSpec.earliest())):
+    def _check(self, count: int) -> None:
+        if any(self._offsets(range(count), _admin.OffsetSpec.earliest())):
             raise LogError(
                 f"{self._where}: Kafka has deleted its first records, which may be takedowns and"
                 " erasures; restore a backup with a new control topic"
             )
         if self._is_safe():
             return
-        if not any(self._offsets(range(partitions), _admin.OffsetSpec.latest())):
+        if not any(self._offsets(range(count), _admin.OffsetSpec.latest())):
             with suppress(KafkaException):  # We may lack the ACLs.
-                self._configure(partitions)
+                self._configure(count)
         deadline = time.monotonic() + 1  # Brokers learn of a change a moment later.
         while not self._is_safe():
             if time.monotonic() > deadline:
@@ -138,12 +139,12 @@ class ControlTopic:
             and len(self._described().partitions) >= len(_PARTITIONS)
         )
 
-    def _configure(self, partitions: int) -> None:
+    def _configure(self, count: int) -> None:
         setting = _admin.AlterConfigOpType.SET
         entries = [_admin.ConfigEntry(*e, incremental_operation=setting) for e in _CONFIG.items()]
         resource = _admin.ConfigResource("topic", self.name, incremental_configs=entries)
         self._admin.incremental_alter_configs([resource])[resource].result()
-        if partitions < len(_PARTITIONS):
+        if count < len(_PARTITIONS):
             more = _admin.NewPartitions(self.name, len(_PARTITIONS))
             self._admin.create_partitions([more])[self.name].result()
 
@@ -176,6 +177,9 @@ class EditsLog(KafkaLog):
 
     def scan(self) -> dict[str, Extent]:
         return {name: each for name, each in super().scan().items() if _has_edits(name)}
+
+    def _label(self) -> str:
+        return partitions.EDITS
 
     def uncommitted_ends(self) -> dict[str, int]:
         return {}

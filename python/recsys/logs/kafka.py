@@ -254,6 +254,10 @@ class KafkaLog(Log):
         extents = {name: extent for each in shares for name, extent in each.items()}
         return extents, [each[-1] for each in epochs.values()]
 
+    def _label(self) -> str:
+        """What stands for the topic in its partitions' names."""
+        return self.topic[:150]
+
     def _names(self) -> list[str]:
         asked = self._admin.describe_topics(
             TopicCollection([self.topic]),
@@ -266,7 +270,7 @@ class KafkaLog(Log):
         self.denied = {"READ", "WRITE"} - allowed if "DESCRIBE" in allowed else set()
         # A topic that is made again has a new id, and so new partitions with cursors at 0.
         id = found.topic_id.get_least_significant_bits() & 0xFFFFFFFFFFFF
-        topic = partitions.named(self.name, "kafka", self.topic[:150], f"{id:012x}")
+        topic = partitions.named(self.name, "kafka", self._label(), f"{id:012x}")
         return [f"{topic}.{number}" for number in range(len(found.partitions))]
 
     def _extents(self, names: list[str]) -> dict[str, Extent]:

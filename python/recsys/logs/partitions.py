@@ -12,6 +12,9 @@ from recsys.logs.log import Extent
 
 _EPOCH = re.compile(r"\.from-(\d+)-[0-9a-f]+$")
 
+#: Stands for the topic in the name of the control topic's edits. Kafka reserves names like it.
+EDITS = "__edits"
+
 Kind = Literal["own", "file", "kafka", "join"]
 
 
@@ -25,7 +28,12 @@ def input_of(partition: str) -> str:
 
 def is_external(partition: str) -> bool:
     """Whether others write its records, so that our settings decide what they mean."""
-    return is_of("kafka", partition) or is_of("file", partition)
+    return (is_of("kafka", partition) and not is_edits(partition)) or is_of("file", partition)
+
+
+def is_edits(partition: str) -> bool:
+    """Whether it is the control topic's log of item edits."""
+    return partition.split(".")[1:3] == ["kafka", EDITS]
 
 
 def is_of(kind: Kind, partition: str) -> bool:

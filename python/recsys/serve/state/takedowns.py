@@ -11,7 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from recsys.declarations.ranking import CATALOGUE
-from recsys.errors import LogError
+from recsys.errors import LogError, UnavailableError
 from recsys.events.items import Item
 from recsys.events.records import NEVER
 from recsys.logs import partitions
@@ -25,14 +25,12 @@ from recsys.store.keys.ranking import CATALOGUE_HEAD
 
 _VISIBILITY = ("hidden", "expires", "published")
 _EDITS_AT_ONCE = 1000
+_JOB_SECONDS = 1
 
 
 def restore(settings: Settings, store: Store) -> None:
     """Apply the takedowns that the job has yet to read."""
-    clearing = fence.CLEARING in fence.fingerprints(store, CATALOGUE.name)
-    shard = store.shard(CATALOGUE_HEAD.route)
-    starts = {} if clearing else fence.cursors(store, CATALOGUE.name)[shard]
-    edits = _unread_takedowns(settings, starts)
+    edits = _unread_takedowns(settings, store)
     for first in range(0, len(edits), _EDITS_AT_ONCE):
         catalogue.apply(store, edits[first : first + _EDITS_AT_ONCE], even_if_full=True)
 
@@ -60,15 +58,31 @@ def shows_more(new: Item, old: Item | None) -> bool:
     return end > max(old_end, now) or max(start, now) < old_start
 
 
-def _unread_takedowns(settings: Settings, starts: dict[str, int]) -> list[Item]:
+def _cursor(store: Store) -> dict[str, int]:
+    if fence.CLEARING in fence.fingerprints(store, CATALOGUE.name):
+        return {}
+    return fence.cursors(store, CATALOGUE.name)[store.shard(CATALOGUE_HEAD.route)]
+
+
+def _unread_takedowns(settings: Settings, store: Store) -> list[Item]:
     with suppress(LogError), closing(Feed(ARTICLES, settings)) as feed:
         ends = feed.scan()
-        if all(end <= starts.get(partition, 0) for partition, end in ends.items()):
+        if settings.control and not any(map(partitions.is_edits, feed.live)):
+            raise UnavailableError(f"the takedowns cannot be read: {feed.problem}")
+        # Where we cannot read everything, the job may be only a moment behind.
+        deadline = time.monotonic() + _JOB_SECONDS * bool(feed.problem)
+        while _is_behind(starts := _cursor(store), ends) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        if not _is_behind(starts, ends):
             return []
         if not feed.problem:
             return _takedowns(settings, starts)
     # The site's own log cannot be read now. The archive has all but its last records.
-    return _takedowns(replace(settings, articles=None), starts)
+    return _takedowns(replace(settings, articles=None), _cursor(store))
+
+
+def _is_behind(cursor: dict[str, int], ends: dict[str, int]) -> bool:
+    return any(end > cursor.get(partition, 0) for partition, end in ends.items())
 
 
 def _takedowns(settings: Settings, starts: dict[str, int]) -> list[Item]:
