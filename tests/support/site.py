@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -90,8 +89,6 @@ class Site(AbstractContextManager):
         addresses = ";".join(f"{HOST}:{free_port()}" for _ in range(processes))
         children = []
         for number in range(processes):
-            # A process that finds an earlier one not yet listening waits a second to try again.
-            time.sleep(0.05 if number else 0)
             children.append(self.spawn([*command, "-i", number, "-a", addresses], **settings))
         return Flow(children)
 

@@ -59,6 +59,8 @@ class Events:
         return column
 
     def _optional_column(self, name: str) -> list[Any]:
+        if name == "value":  # Every sum reads it, and this takes half as long as `attrgetter`.
+            return [e.value for e in self._lines]
         column = list(map(attrgetter(name), self._lines))
         return column if name in NUMERIC_FIELDS else _optional(column)
 

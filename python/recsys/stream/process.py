@@ -9,12 +9,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import TypeVar
 
 from recsys.errors import RecsysError, UnavailableError
 from recsys.logs.feed import OUTAGE_WAIT_SECONDS
 from recsys.settings import Settings, load
-from recsys.stream import threads
+from recsys.stream import rendezvous, threads
 
 log = logging.getLogger("recsys")
 Result = TypeVar("Result")
@@ -31,6 +32,7 @@ def _under_bytewax_run() -> bool:
     return getattr(sys.modules["__main__"].__spec__, "name", None) == "bytewax.run"
 
 
+@cache
 def configure_process() -> None:
     """Set up logging, signals and the collector, if the process exists only to run a dataflow."""
     if _under_bytewax_run():
@@ -46,6 +48,10 @@ def configure_process() -> None:
         bytes(30 << 20)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: _stop())
+        arguments = sys.modules["__main__"].kwargs
+        rendezvous.wait_for_listeners(
+            arguments.get("addresses", ())[: arguments["process_id"] or 0]
+        )
 
 
 def _stop() -> None:

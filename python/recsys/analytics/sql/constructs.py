@@ -1,7 +1,7 @@
 """Which SQL a view over a log may use."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NoReturn
 
 from sqlglot import exp
@@ -47,7 +47,7 @@ def function_name(node: exp.Expr) -> str | None:
     return found[1].lower() if found else None
 
 
-def check(query: exp.Expr, other_aggregates: Collection[str]) -> exp.Select:
+def check(query: exp.Expr, all_aggregates: Callable[[], Collection[str]]) -> exp.Select:
     if not isinstance(query, exp.Select):
         refuse(query.key.upper())
     for clause, value in query.args.items():
@@ -57,7 +57,7 @@ def check(query: exp.Expr, other_aggregates: Collection[str]) -> exp.Select:
         name = function_name(node)
         if node is not query and (construct := _NODES.get(type(node))):
             refuse(construct)
-        elif name in other_aggregates and name not in AGGREGATES:
+        elif name and name not in AGGREGATES and name in all_aggregates():
             refuse(f"the aggregate {name}()")
         elif name in ("unnest", "generate_subscripts", "grouping") or _UNSTABLE.fullmatch(
             name or ""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -60,8 +60,7 @@ def load(settings: Settings, fresh: bool = False) -> dict[str, View]:
     for name, log in LOGS.items():
         empty = with_clock(log.schema.empty_table(), settings)
         connection.register(name, empty.drop_columns("$time"))
-    listed = "SELECT function_name FROM duckdb_functions() WHERE function_type = 'aggregate'"
-    aggregates = {name for (name,) in connection.execute(listed).fetchall()}
+    aggregates = cache(partial(_aggregates, connection))
     try:
         order = [name for name in TopologicalSorter(reads).static_order() if name in written]
     except CycleError as error:
@@ -83,6 +82,12 @@ def load(settings: Settings, fresh: bool = False) -> dict[str, View]:
             planned = _plan(name, select, connection, dimensions, settings) if select else None
             views[name] = View(name, statement, columns, reads[name], planned)
     return views
+
+
+def _aggregates(connection: duckdb.DuckDBPyConnection) -> set[str]:
+    """The names of DuckDB's aggregates. Listing them takes as long as planning a view."""
+    listed = "SELECT function_name FROM duckdb_functions() WHERE function_type = 'aggregate'"
+    return {name for (name,) in connection.execute(listed).fetchall()}
 
 
 def _statements(
