@@ -63,5 +63,6 @@ def test_the_records_of_the_dataflows_page_are_read():
     *events, item = (
         text.replace("\n", "").encode() for text in blocks(ROOT / "docs/dataflows.md", "json")
     )
-    assert decode_events(Chunk(0, 2, events, lambda: [0, 1]), Settings()).rows.item == ["14299"] * 2
+    rows = decode_events(Chunk(0, 3, events, lambda: [0, 1, 2]), Settings()).rows
+    assert rows.item == ["14299", "18577", "14299", "14299"]
     assert decode_items(Chunk(0, 1, [item], lambda: [0]), Settings()).rows[0].tags == ("weather",)
