@@ -55,18 +55,20 @@ def _graphs(rows, k):
 
 
 def _trees(rows, k):
-    """With and without SOAR, which stores a row in two leaves, and rescoring few rows or many."""
-    leaves = int(2 * len(rows) ** 0.5)
+    """Two sizes of leaf, one also with SOAR, which stores a row in two leaves."""
+    root = len(rows) ** 0.5
 
-    def peer(name, tree, rescored):
+    def peer(tree, leaves, soar, rescored):
         def with_effort(effort):
             return lambda query: tree.search(query, k, rescored, effort)
 
-        return Peer(f"{name}, {rescored} rescored", with_effort, leaves // 3)
+        name = f"ScaNN{' SOAR' if soar else ''}, {leaves} leaves, {rescored} rescored"
+        return Peer(name, with_effort, leaves // 3)
 
-    for name, soar in ("ScaNN", None), ("ScaNN SOAR", 1.5):
+    other = root if len(rows) <= 200_000 else 4 * root
+    for leaves, soar in (int(2 * root), None), (int(2 * root), 1.5), (int(other), None):
         tree = _tree(rows, leaves, soar)
-        yield from (peer(name, tree, factor * k) for factor in (2, 3, 5, 10, 20, 40))
+        yield from (peer(tree, leaves, soar, factor * k) for factor in (2, 3, 5, 10, 20, 40))
 
 
 def _tree(rows, leaves, soar):

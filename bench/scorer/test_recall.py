@@ -85,7 +85,7 @@ def seconds_a_query(search, queries, rounds):
 
 def fastest(searches, queries):
     """The best one's name and seconds a query. A short heat leaves out those far behind."""
-    heat = {name: seconds_a_query(make(), queries[:100], 1) for name, make in searches.items()}
+    heat = {name: seconds_a_query(make(), queries[:300], 1) for name, make in searches.items()}
     close = (name for name in searches if heat[name] <= 1.6 * min(heat.values()))
     final = {name: seconds_a_query(searches[name](), queries, 5) for name in close}
     return min(final.items(), key=lambda entry: entry[1])
