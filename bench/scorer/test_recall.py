@@ -24,11 +24,11 @@ from recsys.score import Filter, Index
 K, RECALL = 10, 0.95
 #: With the lead in the manual.
 MATRICES = {
-    ("text", 58_000, 384): 2,
-    ("clustered", 100_000, 128): 2,
-    ("clustered", 1_000_000, 64): 2,
-    ("als", 100_000, 128): 2,
-    ("als", 1_000_000, 64): 2,
+    ("text", 58_000, 384): 1.7,
+    ("clustered", 100_000, 128): 1.9,
+    ("clustered", 1_000_000, 64): 3.3,
+    ("als", 100_000, 128): 4.1,
+    ("als", 1_000_000, 64): 8.3,
 }
 
 

@@ -30,10 +30,8 @@ TARGETS = {(False, 10): 4, (False, 100): 3, (True, 10): 3, (True, 100): 2}
 
 #: The manual's lead in the cells that fall short of their target.
 SHORT = {
-    "clustered-30000x768-threads1-one-k10": 3.1,
-    "clustered-30000x768-threads1-one-k100": 2.9,
+    "clustered-30000x768-threads1-one-k10": 3.5,
     "clustered-100000x128-threads2-one-k10": 3.98,
-    "gaussian-27000x64-threads1-one-k10": 3.7,
     "gaussian-30000x768-threads1-batch-k10": 2.8,
     "gaussian-30000x768-threads1-batch-k100": 1.2,
 }
