@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections import Counter
 from contextlib import closing
 
@@ -79,6 +80,15 @@ def test_a_new_partition_that_expires_unread_stops_the_job_but_old_history_does_
         archived()
     site.set(stream_skip_expired=True)
     assert archived() == {"a": 10, "b": 10}
+
+
+def test_a_tombstone_from_a_fast_clock_deletes_its_item(site, kafka):
+    topic = kafka.create_topic(config={"message.timestamp.after.max.ms": str(2**62)})
+    site.set(articles=kafka.url(topic))
+    producer = kafka.producer()
+    producer.produce(topic, None, "1", timestamp=int((time.time() + 3 * 86400) * 1000))
+    producer.flush()
+    assert [edit.deleted for *_, found in replay(ARTICLES, load()) for edit in found.rows] == [True]
 
 
 def test_the_archive_wins_over_a_compacted_topic_and_a_tombstone_deletes(site, kafka, monkeypatch):

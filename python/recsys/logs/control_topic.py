@@ -20,7 +20,7 @@ from confluent_kafka import admin as kafka_admin
 from recsys.errors import LogError, MissingLogError, SettingsError, UnavailableError
 from recsys.events.chunks import Chunk
 from recsys.logs import partitions
-from recsys.logs.kafka import KafkaLog, client_settings, partition_number
+from recsys.logs.kafka import KafkaLog, client_settings, partition_number, topic_id
 from recsys.logs.kafka_consumer import PartitionConsumer
 from recsys.logs.kafka_sender import KafkaSender, Keyed
 from recsys.logs.log import Extent, Reader
@@ -75,7 +75,7 @@ class ControlTopic:
         with self._translate_errors():
             found = self._described()
             #: Differs once the topic has been deleted and made again.
-            self.id = _id(found)
+            self.id = topic_id(found)
             self._check(len(found.partitions))
 
     @cached_property
@@ -84,7 +84,7 @@ class ControlTopic:
 
     def end(self, partition: int) -> int:
         with self._translate_errors():
-            if _id(self._described()) != self.id:
+            if topic_id(self._described()) != self.id:
                 raise LogError(f"{self._where}: the topic was deleted and made again")
             return self._offsets([partition], _admin.OffsetSpec.latest())[0]
 
@@ -162,10 +162,6 @@ class ControlTopic:
             if code == KafkaError.TOPIC_AUTHORIZATION_FAILED:
                 cause = "our user needs the ACLs Read, Write and DescribeConfigs for the topic"
             raise UnavailableError(f"{self._where}: {cause}") from None
-
-
-def _id(described: Any) -> str:
-    return f"{described.topic_id.get_least_significant_bits() & 0xFFFFFFFFFFFF:012x}"
 
 
 class EditsLog(KafkaLog):

@@ -63,6 +63,11 @@ def client_settings(url: str, settings: Settings) -> tuple[str, dict[str, Any]]:
     return match[2], {"bootstrap.servers": match[1], **common, **passed}
 
 
+def topic_id(described: Any) -> str:
+    """A topic that is made again has a new id, and so new partitions with cursors at 0."""
+    return f"{described.topic_id.get_least_significant_bits() & 0xFFFFFFFFFFFF:012x}"
+
+
 def partition_number(partition: str) -> int:
     return int(partitions.first_epoch(partition).rpartition(".")[2])
 
@@ -268,9 +273,7 @@ class KafkaLog(Log):
         # Some brokers do not say. One that does lists Describe, since it has answered.
         allowed = {operation.name for operation in found.authorized_operations or ()}
         self.denied = {"READ", "WRITE"} - allowed if "DESCRIBE" in allowed else set()
-        # A topic that is made again has a new id, and so new partitions with cursors at 0.
-        id = found.topic_id.get_least_significant_bits() & 0xFFFFFFFFFFFF
-        topic = partitions.named(self.name, "kafka", self._label(), f"{id:012x}")
+        topic = partitions.named(self.name, "kafka", self._label(), topic_id(found))
         return [f"{topic}.{number}" for number in range(len(found.partitions))]
 
     def _extents(self, names: list[str]) -> dict[str, Extent]:
@@ -351,7 +354,8 @@ class _KafkaReader(Reader):
     def _value(self, message: Any) -> bytes:
         """A tombstone on the topic of articles deletes the item that its key names."""
         if message.value() is None and message.key() and self._log.name == "articles":
-            return msgspec.json.encode(deletion(_item_id(message.key()), _timestamp(message)))
+            when = min(_timestamp(message), time.time())  # Or a fast clock would have it rejected.
+            return msgspec.json.encode(deletion(_item_id(message.key()), when))
         return message.value() or b""
 
     def _fetch(self) -> None:
