@@ -33,7 +33,7 @@ pytestmark = pytest.mark.timeout(1800)
 EVENTS = int(os.environ.get("RECSYS_TEST_EVENTS", 8_000_000))
 MB = 1 << 20
 #: By the number of articles: the input, its size, and the lead that was reached.
-INPUTS = {20_000: (trace_files, EVENTS, 1.66), 60_000: (long_tail_files, EVENTS * 3 // 2, 1.3)}
+INPUTS = {20_000: (trace_files, EVENTS, 1.72), 60_000: (long_tail_files, EVENTS * 3 // 2, 1.7)}
 
 FLINK_COUNTS = """SELECT channelId, param.articleId, count(*) AS n FROM traces
     WHERE param.action NOT IN ('exposure', 'read') GROUP BY channelId, param.articleId"""
