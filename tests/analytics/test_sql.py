@@ -3,7 +3,6 @@
 import re
 import sys
 from datetime import date, datetime
-from pathlib import Path
 
 import pytest
 
@@ -13,6 +12,7 @@ from recsys.events.clock import QUORUM
 from recsys.settings import load
 from tests.analytics import flows, oracle
 from tests.analytics.flows import DAY, NOON
+from tests.support.manual import blocks
 
 DAILY = """CREATE VIEW daily AS
 SELECT time::DATE AS day, count(*) AS n, count(DISTINCT user) AS users
@@ -169,8 +169,7 @@ def test_sketches_count_in_sql_and_follow_a_click_that_moves_a_row(site):
 
 
 def test_the_manuals_example_of_a_users_own_dataflow(site):
-    manual = (Path(__file__).parents[2] / "docs" / "analytics.md").read_text()
-    code, reading = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    code, reading = blocks("docs/analytics.md", "python")
     assert len(code.splitlines()) < 25
     (site.folder / "shares.py").write_text(code)
     site.append("recsys.toml", ["[dimensions.articles]", 'source = "articles.csv"'])

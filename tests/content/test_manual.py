@@ -1,16 +1,14 @@
 """The manual's example, over HTTP and through a rebuild, with the encoder."""
 
-from tests.docs.test_examples import ROOT, blocks, shell
 from tests.support.api import Api
+from tests.support.manual import blocks, shell
 
 
 def test_the_manuals_example_runs_and_a_rebuild_keeps_the_vectors(site):
-    page = ROOT / "docs/content.md"
+    page = "docs/content.md"
     (site.folder / "recsys.toml").write_text(blocks(page, "toml")[0])
     api = Api(site)
-    assert "Long wool scarf" in shell(
-        site, blocks(page, "sh")[0].replace("localhost:8000", api.url)
-    )
+    assert "Long wool scarf" in shell(site, blocks(page, "sh")[0], api.url)
     api.server.wait_until(lambda: site.redis.hlen("recsys:encodings:vectors") == 2)
     api.server.wait_until(lambda: not site.redis.exists("recsys:encodings:lease"))
     served = api.read("/v1/items/hat/similar?source=text")["items"]

@@ -1,9 +1,6 @@
 """The manual's examples work as written. Pages with examples that need data test their own."""
 
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -12,39 +9,26 @@ from recsys.events.decoding import decode_events
 from recsys.events.items import decode_items
 from recsys.settings import Settings, load
 from tests.support.api import Api
+from tests.support.manual import ROOT, blocks, shell
 
-ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.S | re.M)
-
-
-def shell(site, script):
-    environment = site.environment()
-    environment["PATH"] = f"{Path(sys.executable).parent}:{environment['PATH']}"
-    command = ["bash", "-euo", "pipefail", "-c", script]
-    done = subprocess.run(command, cwd=site.folder, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 def test_the_readme_runs(site):
     """Its first block is `make demo` and `make test`, and the demo has a test of its own."""
-    _, commands, requests = blocks(ROOT / "README.md", "sh")
+    _, commands, requests = blocks("README.md", "sh")
     ratings = [f"{user},{(user + step) % 9},5" for user in range(1, 30) for step in range(3)]
     site.append("ratings.csv", ["userId,movieId,rating", *ratings])
     site.append("movies.csv", ["movieId,title", *(f"{item},Film {item}" for item in range(9))])
     assert "Film 4" in shell(site, commands.partition("recsys up")[0].partition("\n")[2])
 
     api = Api(site)
-    replies = shell(site, requests.replace("localhost:8000", api.url))
+    replies = shell(site, requests, api.url)
     assert '"accepted":1' in replies
     assert "Film 5" in replies
     assert "Film 4" not in replies
 
-    (code,) = blocks(ROOT / "README.md", "python")
+    (code,) = blocks("README.md", "python")
     names = {}
     exec(code, names)
     assert names["ids"][0] == 7
@@ -61,7 +45,7 @@ def test_settings_load_and_links_lead_somewhere(page, tmp_path):
 
 def test_the_records_of_the_dataflows_page_are_read():
     *events, item = (
-        text.replace("\n", "").encode() for text in blocks(ROOT / "docs/dataflows.md", "json")
+        text.replace("\n", "").encode() for text in blocks("docs/dataflows.md", "json")
     )
     rows = decode_events(Chunk(0, 3, events, lambda: [0, 1, 2]), Settings()).rows
     assert rows.item == ["14299", "18577", "14299", "14299"]

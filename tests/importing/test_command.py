@@ -4,16 +4,15 @@ import json
 import os
 import pty
 import random
-import re
 import subprocess
 from collections import Counter
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
 from recsys import Recommender
 from recsys.logs.own import OwnLog
+from tests.support.manual import blocks, shell
 from tests.support.site import RECSYS
 
 
@@ -92,11 +91,8 @@ def test_hashes_become_tags_and_interests_that_survive_a_rebuild(site, own_redis
 
 
 def test_the_manual_s_commands_run(site):
-    page = (Path(__file__).parents[2] / "docs/your-data.md").read_text()
-    script = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
-    shell = site.spawn(["sh", "-ec", f'PATH="{RECSYS.parent}:$PATH"\n{script}'])
-    assert shell.wait() == 0, shell.output
-    for_ann, for_zoe = shell.output.split("4 item and 1 user")
+    output = shell(site, "".join(blocks("docs/your-data.md", "sh")))
+    for_ann, for_zoe = output.split("4 item and 1 user")
     assert for_ann.index("Shrek") < for_ann.index("Heat")
     assert for_zoe.index("Heat") < for_zoe.index("Up") < for_zoe.index("Toy Story")
 

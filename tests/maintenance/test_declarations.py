@@ -1,9 +1,7 @@
 """What holds for every job, whichever jobs there are."""
 
 import fnmatch
-import re
 import time
-from pathlib import Path
 
 import pytest
 
@@ -16,11 +14,11 @@ from recsys.maintenance.rebuild import rebuild
 from recsys.settings import load
 from recsys.store import connect, fence, jobs
 from tests.support.lists import clicks, scores
+from tests.support.manual import blocks
 from tests.support.residue import keys_holding
 
 USER = "erase-me-1234"
-MANUAL = (Path(__file__).parents[2] / "docs" / "analytics.md").read_text()
-SHARES = re.search(r"```python\n(from bytewax.*?)```", MANUAL, re.DOTALL)[1]
+SHARES = blocks("docs/analytics.md", "python")[0]
 #: A user's own jobs: a summary by user, and raw writes.
 BY_USER = """
 from bytewax.dataflow import Dataflow
