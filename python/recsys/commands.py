@@ -13,7 +13,7 @@ import msgspec
 
 from recsys.errors import InputError
 from recsys.importing.ledger import Import, list_imports
-from recsys.importing.report import ImportReport, Progress, quiet
+from recsys.importing.report import ImportReport
 from recsys.importing.summary import errors
 from recsys.logs.import_records import SERVERS_SECONDS
 from recsys.settings import Settings, load
@@ -112,7 +112,6 @@ def run_import(
     settings: Settings,
     sources: list[Source],
     hints: ReadOptions,
-    progress: Progress = quiet,
     *,
     dry_run: bool,
     **syncing: bool,
@@ -129,11 +128,10 @@ def run_import(
 
         finish_undos(settings)
     if kind == "events":
-        report = events.import_events(settings, sources, hints, progress, dry_run=dry_run)
+        report = events.import_events(settings, sources, hints, dry_run=dry_run)
     else:
-        report = items.import_items(settings, sources, hints, progress, dry_run=dry_run, **syncing)
+        report = items.import_items(settings, sources, hints, dry_run=dry_run, **syncing)
     if (report.read or report.removed) and not dry_run:
-        progress("Updating Redis", report.added, 0.0)
         catch_up(settings)
         if kind == "items":
             warm_caches(settings)

@@ -39,7 +39,7 @@ def test_the_report_explains_rejected_rows_and_failed_sources(site):
 
 
 def test_a_terminal_shows_progress(site):
-    site.append("[red].csv", ["user,item", ",1"])
+    site.append("[red].csv", ["user,item", "ann,1", ",1"])
     screen, terminal = pty.openpty()
     command, environment = [RECSYS, "import", "events", "[red].csv"], site.environment()
     with subprocess.Popen(command, stderr=terminal, env=environment | {"TERM": "xterm"}):
@@ -49,8 +49,8 @@ def test_a_terminal_shows_progress(site):
             while text := os.read(screen, 4096):
                 shown += text
     os.close(screen)
-    assert b"0 rows" in shown
-    assert b"[red].csv: every row was rejected" in shown
+    assert b"Updating Redis" in shown
+    assert b"Reading [red].csv" in shown
 
 
 def test_a_killed_import_is_finished_by_the_next(site):

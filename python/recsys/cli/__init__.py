@@ -44,6 +44,9 @@ def main() -> None:
         return
     from cyclopts import App, Parameter
 
+    from recsys import progress
+    from recsys.cli.progress_bar import ProgressBar
+
     app = App(
         "recsys",
         _ABOUT,
@@ -56,7 +59,11 @@ def main() -> None:
         app.command(f"recsys.cli.{module}:{module}", name=name, sort_key=order)
     # On a million records, collecting garbage at the default rate would take a third of the time.
     gc.set_threshold(200_000)
-    logging.getLogger("recsys").addHandler(logging.StreamHandler())
+    handler = logging.StreamHandler()
+    if sys.stderr.isatty():
+        progress.listeners.append(ProgressBar())
+        handler.addFilter(_clear_line)
+    logging.getLogger("recsys").addHandler(handler)
     logging.getLogger("recsys").setLevel(logging.INFO)
     try:
         app()
@@ -67,6 +74,14 @@ def main() -> None:
         os._exit(141)  # As `recsys query ... | head` should end: without a word.
     except OSError as error:
         sys.exit(f"error: a file cannot be read or written; is the disk full? {error}")
+    finally:
+        progress.end()
+
+
+def _clear_line(record: logging.LogRecord) -> bool:
+    """A message must not run on from the bar, which is drawn again below it."""
+    print("\r\x1b[K", end="", file=sys.__stderr__)
+    return True
 
 
 def _version() -> str:

@@ -39,6 +39,7 @@ def evaluate(
     test_days
         By default the last fifth of the actions, and at most 14 days of a busy log.
     """
+    from recsys import progress
     from recsys.cli.import_ import sources_and_mapping
     from recsys.cli.output import show
     from recsys.errors import InputError
@@ -52,6 +53,7 @@ def evaluate(
     if not texts:
         raise InputError("name a log, as in: recsys evaluate clicks.csv")
     settings = load()
+    progress.report("Evaluating")
     events = read_events(texts, settings, ReadOptions(mapping, encoding, dates))
     folders = [text for text in texts if not any(source.named for source in expand(text))]
     catalogue = read_items(items or folders, settings, ReadOptions(encoding=encoding))

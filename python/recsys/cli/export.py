@@ -35,7 +35,6 @@ def export(
         Write the model's vectors instead: to Redis as `i2vEmb:ID` and `uEmb:ID`, or to a folder.
     """
     from recsys.cli.output import show
-    from recsys.cli.progress import progress_bar
     from recsys.errors import InputError
     from recsys.export import exporting
     from recsys.settings import load
@@ -46,19 +45,12 @@ def export(
         done = exporting.export_vectors(load(), destination)
         what = f"the vectors of {done.items:,} items and {done.users:,} users"
     else:
-        with progress_bar("users") as progress:
+        if placement:
+            from recsys.export.placement_lists import export_placement
 
-            def advance(at: int, total: int) -> None:
-                progress("Exporting", at, at / total)
-
-            if placement:
-                from recsys.export.placement_lists import export_placement
-
-                done = export_placement(
-                    load(), destination, placement, users, advance, n=n, var=var
-                )
-            else:
-                done = exporting.export_lists(load(), destination, 10 if n is None else n, advance)
+            done = export_placement(load(), destination, placement, users, n=n, var=var)
+        else:
+            done = exporting.export_lists(load(), destination, 10 if n is None else n)
         what = f"{done.rows:,} recommendations for {done.users:,} users"
     origin = f"the placement {placement}" if placement else f"model {done.model}"
     show(done, json, f"Wrote {what} to {done.destination}, from {origin}.")

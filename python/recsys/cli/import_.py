@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 from recsys.cli.output import printable, show
-from recsys.cli.progress import progress_bar
 from recsys.errors import InputError, RecsysError
 
 if TYPE_CHECKING:
@@ -90,21 +89,20 @@ def import_(
         raise InputError(f"name a source, as in: recsys import {kind} PATH_OR_URL")
     settings = load()
     sources = [each for text in texts for each in expand(text, table=table, query=query)]
-    with progress_bar("rows") as progress:
-        if kind == "vectors":
-            from recsys.importing.vectors import import_vectors
+    if kind == "vectors":
+        from recsys.importing.vectors import import_vectors
 
-            id_file = expand(ids)[0] if ids else None
-            report = import_vectors(settings, sources, hints, side, id_file, progress)
-        elif kind == "hashes":
-            from recsys.importing.hashes import import_hashes
-            from recsys.runtime.catch_up import catch_up
+        id_file = expand(ids)[0] if ids else None
+        report = import_vectors(settings, sources, hints, side, id_file)
+    elif kind == "hashes":
+        from recsys.importing.hashes import import_hashes
+        from recsys.runtime.catch_up import catch_up
 
-            if (report := import_hashes(settings, sources, progress)).read:
-                catch_up(settings)
-        else:
-            options = {"dry_run": dry_run, "sync": sync, "force": force}
-            report = run_import(kind, settings, sources, hints, progress, **options)
+        if (report := import_hashes(settings, sources)).read:
+            catch_up(settings)
+    else:
+        options = {"dry_run": dry_run, "sync": sync, "force": force}
+        report = run_import(kind, settings, sources, hints, **options)
     sample = list(_sample(report, settings.zone))
     show(report, json, *summary.describe(report, kind, settings.zone), *[sample] * bool(sample))
     if report.failed:

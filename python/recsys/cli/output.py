@@ -6,11 +6,14 @@ from collections.abc import Iterable, Mapping
 
 import msgspec
 
+from recsys import progress
+
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def show(result: object, json: bool, *parts: str | Iterable[Mapping[str, object]]) -> None:
     """Print `result` as JSON, or else each part: a line of text, or rows as a table."""
+    progress.end()
     if json:
         sys.stdout.buffer.write(msgspec.json.encode(result) + b"\n")
         return

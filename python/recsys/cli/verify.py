@@ -24,6 +24,6 @@ def verify(*, json: bool = False) -> None:
     if report.ok:
         show(report, json, *lines, "No differences.")
     else:
-        differences = [map(asdict, report.differences)] if report.differences else []
-        show(report, json, *lines, *differences, "`recsys rebuild` restores Redis from the logs.")
+        advice = map(asdict, report.differences), "`recsys rebuild` restores Redis from the logs."
+        show(report, json, *lines, *(advice if report.differences else ()))
         sys.exit(1)

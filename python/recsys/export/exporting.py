@@ -1,7 +1,6 @@
 """Export every user's top items, or the live model's vectors, for other programs to read."""
 
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 from msgspec import Struct, structs
@@ -36,7 +35,6 @@ def export_lists(
     settings: Settings,
     destination: str,
     n: int = 10,
-    advance: Callable[[int, int], None] = lambda done, total: None,
 ) -> Exported:
     """Write each user's top `n` unseen items to a file, a database URL or a Redis URL."""
     if not 1 <= n <= MAX_N:
@@ -51,7 +49,7 @@ def export_lists(
             check_database(destination)
         model, events = _live(settings), interactions(settings)
         listed, withdrawn = _items(settings, [*events.items, *model.items.ids])
-        lists = top_lists(model, events, n, listed=listed, withdrawn=withdrawn, advance=advance)
+        lists = top_lists(model, events, n, listed=listed, withdrawn=withdrawn)
         users = {*events.users, *model.users.ids}
         if path:
             write_file(path, lists)

@@ -1,12 +1,13 @@
 """A placement's list for each of many users, as the API would give it now."""
 
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
+from recsys import progress
 from recsys.errors import InputError, UnavailableError
 from recsys.export.exporting import Exported
 from recsys.export.to_database import check_database, write_database
@@ -34,7 +35,6 @@ def export_placement(
     destination: str,
     name: str,
     users_file: str | None = None,
-    advance: Callable[[int, int], None] = lambda done, total: None,
     **options: Any,
 ) -> Exported:
     """Write a placement for the users of a file, or else for all who have acted."""
@@ -50,7 +50,7 @@ def export_placement(
         file_format(path)
     users = read_users(users_file) if users_file else sorted(interactions(settings).users)
     with Recommender(settings) as recommender:
-        lists = _lists(recommender, name, placement.fields or (), users, advance, **options)
+        lists = _lists(recommender, name, placement.fields or (), users, **options)
         model = recommender.model or "none"
     if path:
         write_file(path, lists)
@@ -64,7 +64,6 @@ def _lists(
     name: str,
     fields: Sequence[str],
     users: Sequence[str],
-    advance: Callable[[int, int], None],
     **options: Any,
 ) -> pa.Table:
     """user_id, item_id, rank, score, title, the placement's `fields`, and any `variant`."""
@@ -86,7 +85,7 @@ def _lists(
                 listed.append(numbers[item.id])
                 ranks.append(rank)
                 scores.append(item.score)
-        advance(start + len(some), len(users))
+        progress.report("Ranking for each user", (start + len(some)) / len(users))
 
     rows, of_user = pa.array(listed, pa.int64()), pa.array(owners, pa.int64())
     facts = _facts(items).take(rows)

@@ -1,12 +1,13 @@
 """Every user's best unseen items, through the batch scorer."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from recsys import progress
 from recsys.algorithms.interactions import Codes, Interactions
 from recsys.model.model import Model
 from recsys.model.vectors import Floats
@@ -22,7 +23,6 @@ def top_lists(
     *,
     listed: Iterable[str] = (),
     withdrawn: Collection[str] = (),
-    advance: Callable[[int, int], None] = lambda done, total: None,
 ) -> pa.Table:
     """Rows of (user_id, item_id, rank, score) for each user in the events or in the model.
 
@@ -46,7 +46,7 @@ def top_lists(
         batch = known[start : start + _USERS_AT_ONCE]
         found, values = index.search(vectors[batch], n, [seen[user] for user in batch.tolist()])
         best[batch, : found.shape[1]], scores[batch, : found.shape[1]] = found, values
-        advance(start + len(batch), len(known))
+        progress.report("Ranking for each user", (start + len(batch)) / len(known))
     _fill(best, scores, seen, _popularity(events, model, len(items)), eligible)
 
     user, place = np.nonzero(best >= 0)

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from recsys import progress
 from recsys.events.actions import PURCHASES, vocabulary
 from recsys.events.records import Event
 from recsys.importing import format_1
@@ -21,7 +22,7 @@ from recsys.importing.aliases import Aliases
 from recsys.importing.event_columns import SCHEMA, event_rows
 from recsys.importing.fingerprint import Hashes
 from recsys.importing.ledger import ImportLedger, open_ledger
-from recsys.importing.report import ImportReport, Progress, each_source, quiet, source_name
+from recsys.importing.report import ImportReport, each_source, source_name
 from recsys.importing.spool import Spool
 from recsys.importing.tally import Tally
 from recsys.importing.versions import Known, known_rows
@@ -38,7 +39,6 @@ def import_events(
     settings: Settings,
     sources: Sequence[Source],
     hints: ReadOptions,
-    progress: Progress = quiet,
     *,
     dry_run: bool = False,
 ) -> ImportReport:
@@ -58,7 +58,7 @@ def import_events(
             with TemporaryDirectory(dir=ledger.scratch) as folder:
                 spool, tally, new = Spool(Path(folder)), Tally(), 0
                 for rows in spool.fill(read(source, stats, tally)):
-                    progress(f"Reading {source.name}", rows, stats.done)
+                    progress.report(f"Reading {source.name}: {rows:,} rows", stats.done)
                 if spool.rows:
                     known = known_rows(ledger, spool, source.place)
                     new = spool.rows - int(known.rows.sum())
@@ -66,7 +66,7 @@ def import_events(
                     for added in (
                         () if dry_run else _save(ledger, id, source, spool, known, control)
                     ):
-                        progress(f"Saving {source.name}", added, added / new)
+                        progress.report(f"Saving {source.name}", added / new)
             total.merge(tally)
             stats.unknown_actions = tally.unknown(actions)
             return tally.rows, new

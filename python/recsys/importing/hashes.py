@@ -12,6 +12,7 @@ from contextlib import suppress
 
 import msgspec
 
+from recsys import progress
 from recsys.errors import InputError
 from recsys.events.actions import INTEREST
 from recsys.events.forms import MAX_ID_LENGTH, MAX_NUMBER
@@ -20,7 +21,7 @@ from recsys.events.records import Event
 from recsys.importing.changes import append_changes
 from recsys.importing.item_columns import split_labels
 from recsys.importing.ledger import open_ledger
-from recsys.importing.report import ImportReport, Progress, each_source, quiet
+from recsys.importing.report import ImportReport, each_source
 from recsys.settings import Settings
 from recsys.store import foreign
 from recsys.tables.sources import Source
@@ -29,9 +30,7 @@ from recsys.tables.table import ImportStats
 Weights = dict[str, float]
 
 
-def import_hashes(
-    settings: Settings, sources: Sequence[Source], progress: Progress = quiet
-) -> ImportReport:
+def import_hashes(settings: Settings, sources: Sequence[Source]) -> ImportReport:
     """Append the items and interests that are new or changed. A row is an item, or an interest."""
     with open_ledger(settings) as ledger:
 
@@ -49,7 +48,7 @@ def import_hashes(
                     ledger, ledger.destination("articles"), "hashes", rows, _edit
                 )
                 read, added = read + len(items), added + sum(changes)
-                progress(f"Reading {source.name}", read, 0.0)
+                progress.report(f"Reading {source.name}: {read:,} rows")
             for batch in _weighted(settings, source, "user:", "activity", stats):
                 events = {
                     _key(id, tag): Event(id, tag, time.time(), INTEREST, value=weight)
@@ -65,7 +64,7 @@ def import_hashes(
                     lambda key, *_, new=events: new[key],
                 )
                 read, added = read + len(events), added + sum(changes)
-                progress(f"Reading {source.name}", read, 0.0)
+                progress.report(f"Reading {source.name}: {read:,} rows")
             if not read and not stats.rejected:
                 raise InputError("no item:ID hash has a tag:NAME, and no user:ID an activity:NAME")
             return read, added

@@ -14,6 +14,7 @@ import numpy as np
 from msgspec import to_builtins
 from msgspec.structs import replace
 
+from recsys import progress
 from recsys.errors import InputError
 from recsys.events.items import Item, merge_edits
 from recsys.importing import item_state, ranges
@@ -25,9 +26,7 @@ from recsys.importing.ledger import ImportLedger, open_ledger
 from recsys.importing.report import (
     SAMPLE_ROWS,
     ImportReport,
-    Progress,
     each_source,
-    quiet,
     source_name,
 )
 from recsys.logs.control import ControlLog
@@ -50,7 +49,6 @@ def import_items(
     settings: Settings,
     sources: Sequence[Source],
     hints: ReadOptions,
-    progress: Progress = quiet,
     *,
     dry_run: bool = False,
     sync: bool = False,
@@ -69,7 +67,8 @@ def import_items(
             try:
                 for rules, rows in item_rows(source, settings, hints, stats):
                     staged.add(number, rules, rows)
-                    progress(f"Reading {source.name}", read := read + len(rows), stats.done)
+                    read += len(rows)
+                    progress.report(f"Reading {source.name}: {read:,} rows", stats.done)
             except InputError:
                 staged.discard(number)
                 raise

@@ -10,12 +10,6 @@ from recsys.tables.table import ImportStats, Rejected, UnsuitableError
 
 #: How many rows a dry run shows.
 SAMPLE_ROWS = 5
-#: Is called with the current step, the rows so far, and the share that is done (0 if unknown).
-Progress = Callable[[str, int, float], None]
-
-
-def quiet(step: str, rows: int, done: float) -> None:
-    """A `Progress` that shows nothing."""
 
 
 class Outcome(Struct, frozen=True, omit_defaults=True):

@@ -9,10 +9,10 @@ from typing import Literal
 import numpy as np
 from msgspec.structs import replace
 
-from recsys import files
+from recsys import files, progress
 from recsys.errors import InputError
 from recsys.importing.ledger import exclusive, folder
-from recsys.importing.report import ImportReport, Progress, each_source, quiet
+from recsys.importing.report import ImportReport, each_source
 from recsys.importing.vector_columns import from_table, join, read_vectors
 from recsys.logs.control import ControlLog
 from recsys.model import vectors as stored
@@ -40,13 +40,12 @@ def import_vectors(
     hints: ReadOptions,
     side: Side | None = None,
     ids: Source | None = None,
-    progress: Progress = quiet,
 ) -> ImportReport:
     """Publish the vectors, unless a source fails. They replace the last import's of their side."""
     parts: dict[Side, list[Vectors]] = {"items": [], "users": []}
 
     def take(source: Source, stats: ImportStats) -> tuple[int, int]:
-        progress(f"Reading {source.name}", 0, 0.0)
+        progress.report(f"Reading {source.name}")
         found: dict[Side, Vectors] = {}
         if source.is_redis:
             for each in [side] if side else _PREFIXES:

@@ -2,7 +2,7 @@
 
 from recsys.logs.control import ControlLog, Record
 from recsys.settings import Settings
-from recsys.store import progress
+from recsys.store import site_state
 
 #: Servers read the control log five times a second, so a command that returns this long after its
 #: record finds them changed, or with a large catalogue changing.
@@ -29,7 +29,7 @@ def undos_done(settings: Settings, control: ControlLog) -> int | None:
     """How many undos this site's Redis reflects. None if it is new, and so reflects them all."""
     if not (logged := len(control.records(Undone))) or not settings.control:
         return logged
-    done = progress.read(settings, progress.UNDONE)
+    done = site_state.read(settings, site_state.UNDONE)
     return None if done is None else int(done)
 
 

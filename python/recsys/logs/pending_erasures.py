@@ -15,7 +15,7 @@ from msgspec import Struct
 from recsys.files import private_folder, remove_temporary_files, sync, write_atomically
 from recsys.logs.control import ControlLog, Record, Tombstone
 from recsys.settings import Settings
-from recsys.store import progress
+from recsys.store import site_state
 
 #: The tag of the control topic's records that hold the ids.
 ERASING = "erasing"
@@ -129,7 +129,7 @@ class _InControlLog(PendingErasures):
         self._records = start + len(new)
         if not logged and not self._with_ids:
             return []
-        last = progress.read(self._settings, progress.ERASED)
+        last = site_state.read(self._settings, site_state.ERASED)
         if last and last not in logged:
             self._control.sync()
             if last in self._control.erasure_ids():
@@ -145,4 +145,4 @@ class _InControlLog(PendingErasures):
         done = order.index(min(ids, key=order.index))
         while order[done + 1 : done + 2] and order[done + 1] in ids:
             done += 1
-        progress.write(self._settings, progress.ERASED, order[done])
+        site_state.write(self._settings, site_state.ERASED, order[done])

@@ -14,7 +14,7 @@ from recsys.errors import UnavailableError
 from recsys.logs.control import ControlLog, Record
 from recsys.logs.known_topics import KnownTopics, LastRead
 from recsys.settings import Settings
-from recsys.store import progress
+from recsys.store import site_state
 
 
 class Epoch(Record, frozen=True, tag="epoch"):
@@ -38,7 +38,7 @@ class SharedTopics(KnownTopics):
                 self._filled.add(settings.home)
 
     def _fill(self) -> None:
-        for field, value in progress.read_all(self._settings, progress.TOPICS).items():
+        for field, value in site_state.read_all(self._settings, site_state.TOPICS).items():
             match field.split(" ", 2):
                 case "read", epoch:
                     super().read_up_to(epoch, msgspec.json.decode(value, type=LastRead))
@@ -68,4 +68,4 @@ class SharedTopics(KnownTopics):
     def _share(self, fields: dict[str, Any]) -> None:
         with suppress(UnavailableError):  # Nothing is counted while Redis is down.
             encoded = {field: msgspec.json.encode(value) for field, value in fields.items()}
-            progress.write_all(self._settings, progress.TOPICS, encoded)
+            site_state.write_all(self._settings, site_state.TOPICS, encoded)

@@ -6,7 +6,7 @@ from recsys.logs.archive import Archive
 from recsys.logs.control import ControlLog, Record
 from recsys.logs.import_records import Undone
 from recsys.settings import Settings
-from recsys.store import progress
+from recsys.store import site_state
 
 
 class Moved(Record, frozen=True, tag="moved"):
@@ -22,7 +22,7 @@ def join(settings: Settings) -> None:
     if not settings.control:
         return
     control = ControlLog(settings)
-    if (known := progress.read(settings, progress.TOPIC)) is None:
+    if (known := site_state.read(settings, site_state.TOPIC)) is None:
         _require_history(settings, control)
         start_anew(settings)
     elif known != control.storage.id:
@@ -35,8 +35,8 @@ def join(settings: Settings) -> None:
 def start_anew(settings: Settings) -> None:
     """Note that Redis is about to be filled, and so without the imports undone so far."""
     control = ControlLog(settings)
-    progress.write(settings, progress.UNDONE, len(control.records(Undone)))
-    progress.write(settings, progress.TOPIC, str(control.storage.id))
+    site_state.write(settings, site_state.UNDONE, len(control.records(Undone)))
+    site_state.write(settings, site_state.TOPIC, str(control.storage.id))
 
 
 def _require_history(settings: Settings, control: ControlLog) -> None:

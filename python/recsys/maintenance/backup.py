@@ -17,6 +17,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from recsys import progress
 from recsys.errors import InputError, RecsysError
 from recsys.files import locked, private_folder, sync, write_atomically
 from recsys.importing import ledger
@@ -68,6 +69,7 @@ def backup(settings: Settings, folder: Path) -> Manifest:
     try:
         if any(private_folder(folder).iterdir()):
             raise InputError(f"{folder} is not empty; give each backup a folder of its own")
+        progress.report("Copying")
         _copy_all(settings, folder)
         paths = sorted(folder.rglob("*"))
         for path in paths:

@@ -1,5 +1,6 @@
 """Restoring Redis from the logs, the archive and the model files."""
 
+from recsys import progress
 from recsys.declarations.refill import lost_message, lost_partitions
 from recsys.declarations.registry import all_jobs
 from recsys.errors import LogError
@@ -24,6 +25,7 @@ def rebuild(settings: Settings, force: bool = False) -> None:
         jobs = all_jobs(settings, store)
         cleared = [job for job in jobs if job.keys]
         for source in INPUTS:
+            progress.report(f"Checking the archive of {source.name}")
             mend(source, settings)
             archive_now(source, settings)
         if (lost := lost_partitions(cleared, settings, store)) and not force:

@@ -14,7 +14,7 @@ from recsys.logs.import_records import SERVERS_SECONDS, UNDO_LOCK, Undone, undos
 from recsys.maintenance.rebuild import rebuild
 from recsys.settings import Settings, load
 from recsys.settings.training import Algorithm, Training
-from recsys.store import locks, progress
+from recsys.store import locks, site_state
 from recsys.training import versions
 from recsys.training.train import train
 
@@ -50,7 +50,7 @@ def follow_other_sites(settings: Settings) -> None:
         rebuild(settings)
         for each in records[done:]:
             _unlearn(settings, each)
-        progress.write(settings, progress.UNDONE, len(records))
+        site_state.write(settings, site_state.UNDONE, len(records))
 
 
 def _undo(settings: Settings, id: int) -> UndoReport:
@@ -64,7 +64,7 @@ def _undo(settings: Settings, id: int) -> UndoReport:
     model = _unlearn(settings, record)
     control.append(record)
     if undos_done(settings, control) == (logged := len(control.records(Undone))) - 1:
-        progress.write(settings, progress.UNDONE, logged)
+        site_state.write(settings, site_state.UNDONE, logged)
     with open_ledger(settings) as ledger:
         mark_undone(ledger, id)
     time.sleep(SERVERS_SECONDS)

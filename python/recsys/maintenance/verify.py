@@ -9,6 +9,7 @@ from typing import Any
 import duckdb
 from msgspec import Struct, field
 
+from recsys import progress
 from recsys.declarations.checkpoint import (
     RECORDS_GONE,
     Checkpoint,
@@ -66,10 +67,13 @@ class _Outcome(Struct, frozen=True):
 def verify(settings: Settings, store: Store) -> Verification:
     """Compare up to the stored cursors, so the jobs may be running or behind."""
     report = Verification()
-    for job in all_jobs(settings, store):
+    declared = all_jobs(settings, store)
+    for number, job in enumerate(declared):
+        progress.report(f"Recounting {job.name}", number / len(declared))
         _add(report, job.name, _confirmed(partial(_check, job, settings, store), settings, store))
     if not (report.checked or report.failed) and any(log_ends(settings).values()):
         report.failed["all jobs"] = "the logs hold records, and no job has run on this Redis"
+    progress.report("Checking the archive")
     _add(report, "archive", _confirmed(partial(_check_archive, settings), settings, store))
     report.ok = not (report.differences or report.failed)
     return report
@@ -112,9 +116,9 @@ def _confirmed(check: Callable[[], _Outcome], settings: Settings, store: Store) 
 
 def _check(job: Job, settings: Settings, store: Store) -> _Outcome:
     with closing(_database(settings)) as database:
-        with _at_rest(job, store) as progress:
-            checkpoint = Checkpoint(settings, store, progress, database)
-            has_run = _check_bookkeeping(job, store, progress)
+        with _at_rest(job, store) as positions:
+            checkpoint = Checkpoint(settings, store, positions, database)
+            has_run = _check_bookkeeping(job, store, positions)
             stored = job.stored(settings, store)
             if isinstance(stored, Rows):
                 checkpoint.load_rows("stored", stored)
@@ -127,10 +131,10 @@ def _check(job: Job, settings: Settings, store: Store) -> _Outcome:
                 checkpoint.excuses.append("retention has removed rows that it counts")
     if wrong and checkpoint.excuses:
         return _Outcome(skipped=checkpoint.excuses[0])
-    if (records := checkpoint.records()) is not None and {records} != progress.records:
-        if checkpoint.has_gaps and records < max(progress.records):
+    if (records := checkpoint.records()) is not None and {records} != positions.records:
+        if checkpoint.has_gaps and records < max(positions.records):
             raise NotCheckedError(RECORDS_GONE)
-        wrong.append((("records read",), max(progress.records), records))
+        wrong.append((("records read",), max(positions.records), records))
     if not (has_run or wrong):
         return _Outcome(skipped="it has not run")
     names = (" ".join(str(part) for part in key if part is not None)[:200] for key, *_ in wrong)
@@ -157,8 +161,8 @@ def _at_rest(job: Job, store: Store) -> Iterator[inspection.Progress]:
         with ExitStack() as stack:
             try:
                 stack.enter_context(clearing.paused(store, reason))
-                progress = inspection.progress(store, job.name)
-                if not progress.level:
+                positions = inspection.progress(store, job.name)
+                if not positions.level:
                     raise UnavailableError("its shards are at different places; run the dataflows")
             except UnavailableError:
                 if time.monotonic() > deadline:
@@ -166,23 +170,23 @@ def _at_rest(job: Job, store: Store) -> Iterator[inspection.Progress]:
             else:
                 if not job.read_at_rest:
                     stack.close()
-                yield progress
+                yield positions
                 return
         time.sleep(0.05)
 
 
-def _check_bookkeeping(job: Job, store: Store, progress: inspection.Progress) -> bool:
+def _check_bookkeeping(job: Job, store: Store, positions: inspection.Progress) -> bool:
     """Whether the job has run."""
     if not job.built_in:
         raise NoRecountError("it is a job of your own")
     found = fence.fingerprints(store, job.name)
     if found - {job.fingerprint, ""}:
         raise NotCheckedError("it has changed, and fills itself anew at its next start")
-    if progress.dirty:
+    if positions.dirty:
         raise NotCheckedError("Redis holds part of a batch")
-    if progress.watermark > time.time() + 86400:
+    if positions.watermark > time.time() + 86400:
         raise NotCheckedError("its watermark is in the future")
-    if job.inputs and any(partitions.input_of(p) not in job.inputs for p in progress.cursor):
+    if job.inputs and any(partitions.input_of(p) not in job.inputs for p in positions.cursor):
         raise NotCheckedError("it has a cursor in a log that it does not read")
     return bool(found)
 

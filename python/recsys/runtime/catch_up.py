@@ -3,13 +3,14 @@
 import subprocess
 import time
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from msgspec import structs
 
 import recsys
-from recsys.errors import RecsysError
+from recsys import progress
+from recsys.errors import RecsysError, UnavailableError
 from recsys.logs import partitions
 from recsys.logs.feed import Feed
 from recsys.logs.inputs import INPUTS
@@ -18,6 +19,7 @@ from recsys.settings import Settings, environment
 from recsys.store import Store, connect, fence, jobs
 
 _STALL_SECONDS = 15
+_STEP = "Updating Redis"
 
 
 def dataflow_command(name: str) -> list[str]:
@@ -26,10 +28,22 @@ def dataflow_command(name: str) -> list[str]:
     return python("bytewax.run", str(Path(recsys.__file__).parents[1] / f"dataflows.{name}"))
 
 
-def run_dataflow(name: str, settings: Settings) -> None:
-    """Run a dataflow to the end of its input. Another copy may be running."""
+def _run_to_end(store: Store, settings: Settings) -> None:
+    """Run the dataflows to the end of their input. Another copy may be running."""
     finite = environment(structs.replace(settings, follow=False))
-    if subprocess.run(dataflow_command(name), env=finite, check=False).returncode:
+    ends, most = log_ends(settings) if progress.listeners else {}, 1
+    with subprocess.Popen(dataflow_command("all"), env=finite) as child:
+        try:
+            while ends and child.poll() is None:
+                with suppress(UnavailableError):
+                    most = max(most, left := backlog(store, ends, following=False))
+                    progress.report(_STEP, left and 1 - left / most)
+                with suppress(subprocess.TimeoutExpired):
+                    child.wait(0.5)
+            child.wait()
+        finally:
+            child.kill()
+    if child.returncode:
         raise RecsysError("the dataflows failed; the logs keep every record for their next run")
 
 
@@ -49,17 +63,21 @@ def ends_for(job: jobs.JobRecord, ends: Mapping[str, int]) -> dict[str, int]:
     return {name: end for name, end in ends.items() if partitions.input_of(name) in job.inputs}
 
 
-def backlog(store: Store, ends: Mapping[str, int]) -> int:
-    """How far the running built-in jobs are from these offsets, summed. 0 once all have passed."""
+def backlog(store: Store, ends: Mapping[str, int], *, following: bool = True) -> int:
+    """How far the built-in jobs are from these offsets, summed. 0 once all have passed.
+
+    With `following`, only the jobs that are following their logs count.
+    """
     return sum(
         max(end - shard.get(partition, 0), 0)
         for job in jobs.known(store)
-        if job.built_in and jobs.following(store, job.name)
+        if job.built_in and (not following or jobs.following(store, job.name))
         for shard in fence.cursors(store, job.name)
         for partition, end in ends_for(job, ends).items()
     )
 
 
+@progress.working(_STEP)
 def catch_up(settings: Settings) -> None:
     """Return once Redis reflects what the logs hold now. Runs the dataflows unless they run."""
     with connect(settings) as store:
@@ -69,7 +87,7 @@ def catch_up(settings: Settings) -> None:
             # Twice, because the join of purchases reads the log of the join of clicks.
             if all(_wait(store, settings, relayed_ends(settings, store)) for _ in range(2)):
                 return
-        run_dataflow("all", settings)
+        _run_to_end(store, settings)
 
 
 def _running(store: Store, settings: Settings) -> bool:
@@ -79,7 +97,7 @@ def _running(store: Store, settings: Settings) -> bool:
 
 def _wait(store: Store, settings: Settings, ends: Mapping[str, int]) -> bool:
     """False if the dataflows stop, or stall as they do when their settings name other logs."""
-    last, moved = None, time.monotonic()
+    last, most, moved = None, 0, time.monotonic()
     while time.monotonic() - moved < _STALL_SECONDS:
         left = backlog(store, ends)
         if not _running(store, settings):
@@ -87,6 +105,7 @@ def _wait(store: Store, settings: Settings, ends: Mapping[str, int]) -> bool:
         if not left:
             return True
         if left != last:
-            last, moved = left, time.monotonic()
+            last, most, moved = left, max(most, left), time.monotonic()
+            progress.report(_STEP, 1 - left / most)
         time.sleep(0.02)
     return False

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from duckdb import ColumnExpression, ConstantExpression, DuckDBPyRelation
 from msgspec.structs import replace
 
+from recsys import progress
 from recsys.algorithms.interactions import Interactions, from_columns
 from recsys.analytics import history
 from recsys.errors import InputError, MissingExtraError
@@ -28,6 +29,7 @@ from recsys.training import versions
 _log = logging.getLogger(__name__)
 
 
+@progress.working("Training")
 def train(settings: Settings, *, force: bool = False) -> Info:
     """Tune and fit the model of `settings.training`, and make it live unless it is worse."""
     training, started = settings.training, time.monotonic()

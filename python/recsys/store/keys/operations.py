@@ -19,7 +19,7 @@ def revision(name: str) -> Key:
 
 
 def progress(name: str) -> Key:
-    """See `store.progress`."""
+    """See `store.site_state`."""
     return key("recsys:progress:{}", name)
 
 

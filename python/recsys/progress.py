@@ -1,0 +1,28 @@
+"""What long work is doing now. Nothing listens but the command line, which draws a bar."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+#: Each is called with the step, which is None when work has ended, and the share that is done.
+listeners: list[Callable[[str | None, float], None]] = []
+
+
+def report(step: str, done: float = 0) -> None:
+    """`done` is from 0 to 1, and 0 if unknown."""
+    for listener in listeners:
+        listener(step, done)
+
+
+def end() -> None:
+    for listener in listeners:
+        listener(None, 0)
+
+
+@contextmanager
+def working(step: str) -> Iterator[None]:
+    """Report a step, and then its end. It may decorate a function."""
+    report(step)
+    try:
+        yield
+    finally:
+        end()
