@@ -9,6 +9,18 @@ from tests.support.redis_servers import RedisServer
 from tests.support.site import Site
 
 VIEW = "CREATE VIEW v AS SELECT channel, count(*) AS n FROM events GROUP BY 1"
+SETTINGS = """
+[api]
+public_key = "shop"
+origins = ["https://shop.example"]
+
+[placements.home]
+filter = "in_stock"
+fields = ["price"]
+boost = "CASE WHEN price > 100 THEN 1.5 ELSE 1 END"
+max_shows = 3
+public = true
+"""
 
 
 @pytest.fixture(scope="package", params=[generated.SMALL, generated.LARGE], ids=["small", "large"])
@@ -32,6 +44,7 @@ def shop(size, tmp_path_factory, figures):
             row[str(size)] = time.perf_counter() - began
 
         site.timed, site.users = timed, generated.write(site.folder, size)
+        site.append("recsys.toml", [SETTINGS])
         site.set(views=site.append("views.sql", [VIEW]))
         timed("import items", "import", "items", "items.csv")
         timed("import events", "import", "events", "events.csv")

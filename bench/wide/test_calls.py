@@ -48,6 +48,10 @@ def channel(number):
     return f"dept-{number % CHANNELS}"
 
 
+def page(number):
+    return [item(number + place) for place in range(500)]
+
+
 def test_the_index(measure, size, tmp_path):
     rng = np.random.default_rng(0)
     vectors = rng.standard_t(3, (size.items, 96)).astype(np.float32)
@@ -59,6 +63,7 @@ def test_the_index(measure, size, tmp_path):
         {
             "Index()": lambda n: Index(vectors, ids),
             "search": lambda n: index.search(vectors[n]),
+            "search, recall=0.95": lambda n: index.search(vectors[n], recall=0.95),
             "search, k=1000": lambda n: index.search(vectors[n], 1000),
             "search, 100 queries": lambda n: index.search(vectors[n : n + 100]),
             "search, 500 excluded": lambda n: index.search(vectors[n], exclude=ids[n : n + 500]),
@@ -74,7 +79,7 @@ def test_the_index(measure, size, tmp_path):
 
 
 def test_the_recommender(measure, shop):
-    settings, users = load(shop.variables()), shop.users
+    settings, users = load(shop.variables(), shop.folder), shop.users
 
     def after_an_edit(n):
         r.edit([Item(item(500 + n), time.time(), title=f"Renamed {n}")])
@@ -92,6 +97,16 @@ def test_the_recommender(measure, shop):
                 "recommend, tag": lambda n: r.recommend(users[n], tag=f"brand-{n}"),
                 "recommend, source=tags": lambda n: r.recommend(users[n], source="tags"),
                 "recommend, explain": lambda n: r.recommend(users[n], explain=True),
+                "recommend, filter": lambda n: r.recommend(
+                    users[n], filter="in_stock AND price < $most", var={"most": 20 + n / 2}
+                ),
+                "recommend, among 500": lambda n: r.recommend(users[n], among=page(n)),
+                "recommend, seen=only": lambda n: r.recommend(users[n], seen="only"),
+                "recommend, source=text": lambda n: r.recommend(users[n], source="text"),
+                "to_arrow": lambda n: r.recommend(users[n], fields=["price"]).to_arrow(),
+                "together": lambda n: r.together([item(n), item(n + 1)]),
+                "popular": lambda n: r.popular(days=7, channel=channel(n)),
+                "placement": lambda n: r.placement("home", user=users[n]),
                 "edit, then recommend": after_an_edit,
                 "similar": lambda n: r.similar(item(n)),
                 "hot": lambda n: r.hot(channel(n)),
@@ -107,11 +122,21 @@ def test_the_recommender(measure, shop):
 def test_the_routes(measure, shop):
     users, edited = shop.users, itertools.count()
 
-    def call(method, path, body=None):
-        connection.request(method, path, body and json.dumps(body).encode())
+    def call(method, path, body=None, headers=()):
+        connection.request(method, path, body and json.dumps(body).encode(), dict(headers))
         reply = connection.getresponse()
         assert reply.status < 300, reply.read()
-        reply.read()
+        return reply.read()
+
+    def as_browser(method, path, body=None):
+        return call(method, path, body, {"authorization": "Bearer shop", "recsys-user": token})
+
+    def put_many(n):
+        ids = (f"new-{next(edited)}" for _ in range(100))
+        call("POST", "/v1/items", [{"id": id, "title": "New"} for id in ids])
+
+    def merge(n):
+        call("POST", f"/v1/users/{users[n]}/merge", {"from": users[-n - 1]})
 
     def get(path):
         return lambda n: call("GET", path.format(user=users[n], item=item(n), channel=channel(n)))
@@ -128,6 +153,15 @@ def test_the_routes(measure, shop):
         "/v1/items/{item}/similar",
         "/v1/items/{item}",
         *(f"/v1/channels/{{channel}}/{name}" for name in ("hot", "trending", "new")),
+        "/v1/together?items={item}",
+        "/v1/popular?channel={channel}",
+        "/v1/placements/home?user={user}",
+        "/v1/placements/home/pins",
+        "/v1/users/{user}/history",
+        "/dashboard/search?q={item}",
+        "/dashboard/item?id={item}",
+        "/dashboard/preview?placement=home&user={user}",
+        *("/dashboard/placements", "/dashboard/changes", "/dashboard/channels", "/recsys.js"),
         "/v1/views/v",
         "/v1/views/visitors_by_item_day",
         "/dashboard/users/{user}",
@@ -137,6 +171,7 @@ def test_the_routes(measure, shop):
         closing(Api(shop)) as api,
         closing(http.client.HTTPConnection(HOST, api.port)) as connection,
     ):
+        token = json.loads(call("POST", "/v1/guests"))["token"]
         measure(
             "Routes",
             {
@@ -147,9 +182,18 @@ def test_the_routes(measure, shop):
                 "POST, wait=true": lambda n: call("POST", "/v1/events?wait=true", clicks(n, 1)),
                 "POST, 500 events": lambda n: call("POST", "/v1/events", clicks(n, 500)),
                 "PUT /v1/items/{item}": put,
+                "POST /v1/items, 100": put_many,
+                "PUT pins": lambda n: call(
+                    "PUT", "/v1/placements/home/pins", [{"item": item(n), "position": 1}]
+                ),
+                "POST /v1/guests": lambda n: call("POST", "/v1/guests"),
+                "POST /v1/users/{user}/token": lambda n: call("POST", f"/v1/users/u{n}/token"),
+                "a browser's placement": lambda n: as_browser("GET", "/v1/placements/home"),
+                "a browser's event": lambda n: as_browser("POST", "/v1/events", {"item": item(n)}),
+                "POST /v1/users/{user}/merge": merge,
                 "PATCH": lambda n: call("PATCH", f"/v1/items/{item(600 + n)}", {"hidden": True}),
                 "DELETE /v1/items/{item}": lambda n: call("DELETE", f"/v1/items/{item(600 + n)}"),
-                "DELETE /v1/users/{user}": lambda n: call("DELETE", f"/v1/users/{users[-n - 1]}"),
+                "DELETE /v1/users/{user}": lambda n: call("DELETE", f"/v1/users/{users[500 + n]}"),
             },
         )
         for process in (api.server, *api.flow.processes):

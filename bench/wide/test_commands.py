@@ -13,7 +13,9 @@ from recsys.demo import generate
 
 pytestmark = pytest.mark.timeout(3600)
 
-FLOWS = "hot new catalogue profiles trends visitors attribution orders views archive all"
+FLOWS = (
+    "hot new catalogue profiles trends visitors attribution orders views archive popular shows all"
+)
 
 
 def seconds(run, *arguments, **options):
@@ -22,17 +24,50 @@ def seconds(run, *arguments, **options):
     return time.perf_counter() - began
 
 
-def test_commands(benchmark, shop):
-    commands = {
-        "import items, again": ["import", "items", "items.csv"],
-        "import events, again": ["import", "events", "events.csv"],
-        "recommend": ["recommend", shop.users[0]],
-        "similar": ["similar", item(0)],
-        "export": ["export", "lists.parquet"],
-        "query": ["query", "v"],
-        **{name: [name] for name in ("models", "experiments", "status", "verify", "rebuild")},
-    }
+def time_each(benchmark, shop, commands):
     benchmark.pedantic(lambda: [shop.timed(name, *words) for name, words in commands.items()])
+
+
+def test_commands_that_answer_at_once(benchmark, shop):
+    user, guest, leaver = shop.users[1000:1003]
+    shop.append("users.txt", shop.users[:1000])
+    commands = {
+        "recommend, the first": ["recommend", user],
+        "recommend": ["recommend", user],
+        "similar": ["similar", item(0)],
+        "popular": ["popular"],
+        "placement": ["placement", "home", "--user", user],
+        "history": ["history", user],
+        "pins": ["pins", "home", "--pin", item(1)],
+        "export --placement": ["export", "e.csv", "--placement", "home", "--users", "users.txt"],
+        "merge": ["merge", user, "--from", guest],
+        "erase": ["erase", leaver],
+        "query": ["query", "v"],
+        **{name: [name] for name in ("imports", "models", "experiments", "status")},
+    }
+    time_each(benchmark, shop, commands)
+
+
+def test_commands_that_read_files_again(benchmark, shop):
+    commands = {
+        "import items --sync, again": ["import", "items", "items.csv", "--sync"],
+        "import events --dry-run, again": ["import", "events", "events.csv", "--dry-run"],
+        "export": ["export", "lists.parquet"],
+    }
+    time_each(benchmark, shop, commands)
+
+
+def test_commands_that_read_all_history(benchmark, shop):
+    shop.append("wrong.csv", ["user,item", f"someone,{item(0)}"])
+    wrong = shop.json("import", "events", "wrong.csv")["id"]
+    commands = {
+        "backup": ["backup", "../backup"],
+        "import undo": ["import", "undo", wrong],
+        "verify": ["verify"],
+        "restore": ["restore", "../backup"],
+        "rebuild": ["rebuild"],
+    }
+    time_each(benchmark, shop, commands)
 
 
 def test_dataflows(benchmark, shop, size, site, own_redis, figures):
