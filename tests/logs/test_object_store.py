@@ -76,11 +76,13 @@ def test_lists_and_jobs_go_on_when_the_store_fails_in_mid_run(site, store, fault
     post(0)
     flow.wait_until(lambda: shown() == 100, "the view", ignoring=TypeError)
     setattr(store, fault, True)
+    outbox = []
     for round in range(1, 12):
         post(round)
+        outbox.append(site.redis.xlen("recsys:join:attribution:outbox"))
         time.sleep(0.2)
     assert shown() == 100
-    assert site.redis.xlen("recsys:join:attribution:outbox") <= 3
+    assert 0 < outbox[-5] == outbox[-1], outbox
     setattr(store, fault, False)
     post(12)
     flow.wait_until(lambda: shown() == 1300, "the view to catch up")
