@@ -108,3 +108,22 @@ def test_openapi_describes_each_parameter_of_each_list(api):
         assert parameters.keys() == common | more
         assert all(each["description"] for each in parameters.values())
         assert parameters["n"]["schema"]["maximum"] == 1000
+
+
+def test_a_query_that_comes_again_is_answered_and_refused_as_the_first_time(api, name):
+    """The second time, it takes the way past Litestar."""
+
+    def reply(user, query):
+        found = api.get(f"/v1/users/{user}/recommendations?channel={name}&{query}")
+        body = found.json() | {"request_id": None}
+        return found.status_code, found.headers["content-type"], body
+
+    for id in "abc":
+        api.add(name + id, channels=[name])
+    for query, status in (("n=2&explain=true", 200), ("filter=nothing>1", 400), ("n=0", 400)):
+        assert (first := reply("a%2Fb", query))[0] == status
+        assert reply("a%2Fb", query) == first
+    assert reply("%FF", "n=2&explain=true")[0] == 400
+    assert (
+        api.post(f"/v1/users/a/recommendations?channel={name}&n=2&explain=true").status_code == 405
+    )
