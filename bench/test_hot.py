@@ -117,7 +117,7 @@ def topic(kafka):
     return topic_of(kafka, trace_files(EVENTS))
 
 
-@pytest.mark.parametrize(("peer", "reached"), [("Flink", 0.89), ("Spark", 1.36)])
+@pytest.mark.parametrize(("peer", "reached"), [("Flink", 1.03), ("Spark", 1.36)])
 def test_from_kafka(benchmark, site, own_redis, kafka, topic, figures, tmp_path, peer, reached):
     """The broker shares the cores. CPU time is that of the job and Redis."""
     expected = recount(trace_files(EVENTS))

@@ -116,7 +116,7 @@ def test_grouped_sum(benchmark, site, own_redis, events, figures, tmp_path):
         table = benchmark.pedantic(race, [contenders, own_redis, [events], EVENTS])
     figures["a sum for each item"] = table
     benchmark.extra_info.update(table)
-    at_least("our lead", table["Flink"]["our lead"], 2, reached=1.0)
+    at_least("our lead", table["Flink"]["our lead"], 2, reached=1.52)
 
 
 def test_join_with_sales_by_seller_and_day(benchmark, site, own_redis, figures, tmp_path):
