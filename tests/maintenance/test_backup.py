@@ -24,6 +24,7 @@ from recsys.maintenance.retention import RetentionPass
 from recsys.runtime.catch_up import catch_up
 from recsys.settings import load
 from recsys.store import connect
+from tests.model.test_tiers import USERS, publish
 from tests.support.lists import clicks, scores
 from tests.upgrade.test_release_0_1_0 import places_that_name
 
@@ -120,3 +121,15 @@ def test_an_item_that_was_hidden_at_the_backup_and_deleted_later_stays_deleted(s
     post(site, [deletion("a", 2)], "articles")
     restore(load(), tmp_path / "backup")
     assert [item.deleted for item in history.items(load())] == [True]
+
+
+@pytest.mark.parametrize("file", ["users.vec", "items.vec"])
+def test_a_damaged_old_model_neither_stops_a_restore_nor_keeps_an_erased_user(site, tmp_path, file):
+    old, _ = publish(1), publish(2)
+    path = site.home / "models" / old / file
+    path.write_bytes(path.read_bytes()[:-1])
+    backup(load(), tmp_path / "backup")
+    with connect(load()) as store:
+        erase(load(), store, USERS[0])
+    restore(load(), tmp_path / "backup")
+    assert places_that_name(USERS[0], site) == []

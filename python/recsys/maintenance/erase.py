@@ -102,12 +102,13 @@ def finish(settings: Settings, store: Store) -> None:
 
 
 def _find_again(settings: Settings, tombstones: list[Tombstone]) -> dict[str, str]:
-    """The ids and tokens of these erasures, as far as the archive or the live model has them."""
+    """The ids and tokens of these erasures, as far as the archive or any model has them."""
     if not (wanted := {k: v for each in reversed(tombstones) for k, v in each.tokens.items()}):
         return {}
-    model = versions.live(settings)
+    with models.locked(settings) as registry:
+        modelled = registry.user_ids()
     batches = history.records(EVENTS, settings).select("user").distinct().to_arrow_reader(100_000)
-    ids = chain(model.users.ids if model else (), (id for b in batches for id in b[0].to_pylist()))
+    ids = chain(modelled, (id for b in batches for id in b[0].to_pylist()))
     return {id: token for id in ids if (token := wanted.get(user_digest(id)))}
 
 
@@ -118,8 +119,7 @@ def erase_again(settings: Settings) -> None:
         return
     with _writing(settings), locks.exclusive(settings, _LOCK):
         with models.locked(settings) as registry:
-            for version in registry.versions():
-                registry.forget(control.erased(registry.load(version).users.ids))
+            registry.forget(control.erased(registry.user_ids()))
         vectors.forget(settings)
         lookup.rename_values(settings, control.tokens)
         _scrub(settings, control, None)

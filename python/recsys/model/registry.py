@@ -71,7 +71,7 @@ class ModelRegistry:
 
     def add(self, model: Model, now: float) -> Manifest:
         """Store the model as a new version, which is not yet live."""
-        # The random part keeps apart the versions of two homes that share a Redis.
+        # The random part keeps apart the versions of machines whose clocks differ.
         stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(now))
         version = f"{stamp}-{int(now % 1 * 1000):03}{secrets.token_hex(2)}"
         described = manifest.describe(model.with_info(version=version), now)
@@ -98,12 +98,27 @@ class ModelRegistry:
         """Overwrite the users' ids and vectors in every version."""
         self._files.remove_leftovers()  # A crash's, which may hold the users.
         for version in self.versions() if users else ():
-            with suppress(FileNotFoundError):
-                try:
-                    self._files.blank(f"{version}/{USERS}", users)
-                except ValueError:  # Damaged: it can neither be loaded nor be cleared of the user.
-                    self._files.delete(f"{version}/{USERS}")
+            with self._users_file(version) as name:
+                self._files.blank(name, users)
         self._files.remove_old_copies()
+
+    def user_ids(self) -> set[str]:
+        """The users of every version, for an erasure. It writes, as `forget` does."""
+        ids: set[str] = set()
+        for version in self.versions():
+            with self._users_file(version) as name:
+                ids.update(vectors.decode(self._files.read(name)).ids)
+        return ids
+
+    @contextmanager
+    def _users_file(self, version: str) -> Iterator[str]:
+        """Deletes it if it proves damaged: it can neither be loaded nor be cleared of a user."""
+        name = f"{version}/{USERS}"
+        with suppress(FileNotFoundError):
+            try:
+                yield name
+            except ValueError:
+                self._files.delete(name)
 
     def mirror(self, other: "ModelRegistry") -> None:
         """Hold just what another registry holds, byte for byte. Repeat it after a failure."""
