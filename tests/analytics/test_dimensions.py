@@ -4,6 +4,7 @@ from decimal import Decimal
 
 import pytest
 
+from recsys.analytics.dimensions import sources
 from recsys.analytics.sql import views
 from recsys.errors import SettingsError
 from recsys.settings import load
@@ -130,3 +131,10 @@ def test_an_inner_join_gives_the_answer_of_sql(site):
     assert flows.rows(site, "plain") == [("news", 1), (None, 1)]
     assert flows.rows(site, "kept") == [("news", 1), (None, 3)]
     assert flows.rows(site, "inner_") == [(None, 1)]
+
+
+@pytest.mark.parametrize("option", ["table=shops", "query=SELECT * FROM shops"])
+def test_rows_on_demand_come_from_the_table_or_query_that_the_url_names(site, database, option):
+    execute(database, "CREATE TABLE shops (id INTEGER)", "INSERT INTO shops VALUES (7), (8)")
+    declare(site, "sellers", f"{database}?{option}", "on_demand = true")
+    assert sources.fetched("sellers", load(), "id", [8]).to_pylist() == [{"id": 8}]

@@ -7,13 +7,14 @@ the commit, and a killed export leaves them all.
 import json
 import logging
 from typing import TYPE_CHECKING, Any
-from urllib.parse import parse_qsl, urlencode
 
 import pyarrow as pa
 
 from recsys.errors import InputError
 from recsys.events.forms import MAX_ID_LENGTH
+from recsys.tables.cells import listed
 from recsys.tables.sql import connect
+from recsys.tables.urls import split_options
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection, Table
@@ -24,16 +25,16 @@ _ROWS_AT_ONCE = 20_000
 
 def check_database(url: str) -> None:
     """Fail now if the database cannot be reached, rather than after the lists are made."""
-    with connect(_split(url)[0]):
+    with connect(split_options(url, "table")[0]):
         pass
 
 
 def write_database(url: str, lists: pa.Table) -> None:
     """`lists` starts with (user_id, item_id, rank, score). `?table=[SCHEMA.]NAME` names a table."""
-    url, name = _split(url)
+    url, options = split_options(url, "table")
     with connect(url) as connection:
         dialect = connection.dialect.name
-        table = _table(name, dialect, list(lists.schema)[4:])
+        table = _table(options.get("table") or "recommendations", dialect, list(lists.schema)[4:])
         quoted = connection.dialect.identifier_preparer.format_table(table)
         table.create(connection, checkfirst=True)
         _require_columns(connection, table)
@@ -52,13 +53,6 @@ def write_database(url: str, lists: pa.Table) -> None:
             else:
                 _insert(connection, table, rows)
         connection.commit()
-
-
-def _split(url: str) -> tuple[str, str]:
-    base, _, query = url.partition("?")
-    options = dict(parse_qsl(query))
-    name = options.pop("table", "recommendations")
-    return f"{base}?{urlencode(options)}" if options else base, name
 
 
 def _table(name: str, dialect: str, more: list[pa.Field]) -> "Table":
@@ -139,9 +133,7 @@ def _values(column: pa.Array) -> list[Any]:
     plain = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
     if pa.types.is_list(plain.type):
         return [None if each is None else json.dumps(each) for each in plain.to_pylist()]
-    if plain.null_count:
-        return list(plain.to_pylist())
-    return list(plain.to_numpy(zero_copy_only=False).tolist())
+    return listed(plain)
 
 
 def _copy(connection: "Connection", table: "Table", rows: list[tuple[Any, ...]]) -> None:

@@ -6,13 +6,13 @@ from itertools import chain
 from operator import length_hint
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import unquote
 
 import numpy as np
 
 from recsys.errors import InputError
 from recsys.tables.sql import connect
 from recsys.tables.table import PIECE_ROWS, ColumnBatch, ImportStats, Table, column, gathered
+from recsys.tables.urls import split_options
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection, Select
@@ -20,28 +20,25 @@ if TYPE_CHECKING:
 
 def open_database(url: str) -> Table:
     """`url` ends in `?table=NAME` or `?query=SELECT ...`, unless the database has one table."""
-    base, _, tail = url.partition("?")
-    options = [option.partition("=") for option in tail.split("&") if option]
-    ours = {name: unquote(value) for name, _, value in options if name in ("table", "query")}
-    theirs = "&".join("".join(option) for option in options if option[0] not in ours)
-    url = f"{base}?{theirs}" if theirs else base
+    url, options = split_options(url, "table", "query")
     # Connecting to SQLite would create the file.
-    if base.startswith("sqlite") and not Path(base.partition(":///")[2]).is_file():
+    if url.startswith("sqlite") and not Path(url.partition("?")[0].partition(":///")[2]).is_file():
         raise InputError("no such file")
     with connect(url) as connection:
-        rows = _rows(connection, ours.get("table"), ours.get("query"))
+        rows = named_rows(connection, **options)
         names = list(connection.execute(_select(rows, None).limit(0)).keys())
     return Table(names, partial(_scan, url, rows, names), "typed")
 
 
-def _rows(connection: "Connection", table: str | None, query: str | None) -> Any:
+def named_rows(connection: "Connection", table: str = "", query: str = "") -> Any:
+    """What to select from: the query, the table, or else the only table."""
     import sqlalchemy
 
     if query:
         # To SQLAlchemy a bare colon starts a parameter.
         statement = query.strip().removesuffix(";").replace(":", r"\:")
         return sqlalchemy.text(f"({statement}\n) AS chosen")
-    schema, _, name = (table or "").rpartition(".")
+    schema, _, name = table.rpartition(".")
     inspector = sqlalchemy.inspect(connection)
     if not name or not inspector.has_table(name, schema or None):
         tables = [

@@ -11,14 +11,14 @@ from lzma import LZMAError
 from pathlib import Path, PurePosixPath
 from tempfile import NamedTemporaryFile
 from typing import Any, BinaryIO
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 from zipfile import BadZipFile
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from recsys.errors import InputError, RecsysError
-from recsys.tables.urls import is_database, is_redis, redact, with_sqlite_as_url
+from recsys.tables.urls import is_database, is_redis, redact, with_options, with_sqlite_as_url
 
 _DATA = re.compile(r"(|\.(csv|tsv|tab|txt|dat|data|log|(nd)?jsonl?|parquet|pq|npy|vec|inter|item))")
 _PACKED = re.compile(r"\.(gz|bz2|xz|zst)$")
@@ -51,9 +51,7 @@ def expand(text: str, *, table: str | None = None, query: str | None = None) -> 
     """The sources that one argument names, in the order of their names."""
     text = with_sqlite_as_url(text)
     if is_database(text) or is_redis(text):
-        for option, value in (("table", table), ("query", query)):
-            if value:
-                text += f"{'&' if '?' in text else '?'}{option}={quote(value)}"
+        text = with_options(text, table=table, query=query)
         return [Source(redact(text), redact(text), text)]
     if table or query:
         raise InputError(f"{redact(text)} is not a database, so it has no tables to choose from")

@@ -1,7 +1,8 @@
-"""What kind of server a URL names, and showing one without its secrets."""
+"""What kind of server a URL names, its options, and showing one without its secrets."""
 
 import re
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 #: What a URL that names no driver gets. The `sql` extra installs these.
 DRIVERS = {
@@ -39,3 +40,20 @@ def is_database(url: str) -> bool:
 def redact(url: str) -> str:
     """Any URL, fit for a message."""
     return _PASSWORD.sub(r"\1:***@", _SECRET_OPTION.sub(r"\1***", url))
+
+
+def with_options(url: str, **options: str | None) -> str:
+    """Add those that have a value, such as a database's `table` or `query`."""
+    for name, value in options.items():
+        if value:
+            url += f"{'&' if '?' in url else '?'}{name}={quote(value)}"
+    return url
+
+
+def split_options(url: str, *names: str) -> tuple[str, dict[str, str]]:
+    """The URL without these options, and their values. The driver's own stay as written."""
+    base, _, tail = url.partition("?")
+    options = [option.partition("=") for option in tail.split("&") if option]
+    ours = {name: unquote(value) for name, _, value in options if name in names}
+    theirs = "&".join("".join(option) for option in options if option[0] not in names)
+    return f"{base}?{theirs}" if theirs else base, ours

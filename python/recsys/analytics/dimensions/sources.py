@@ -16,8 +16,9 @@ from recsys.files import private_folder, write_atomically
 from recsys.settings import Settings
 from recsys.settings.analytics import Dimension
 from recsys.tables import sql
+from recsys.tables.database import named_rows
 from recsys.tables.table import column
-from recsys.tables.urls import is_database
+from recsys.tables.urls import is_database, split_options, with_options
 from recsys.tables.whole import read_table
 
 #: Values as text.
@@ -54,10 +55,15 @@ def whole(name: str, settings: Settings) -> Any:
     if dimension is CATALOGUE:
         with closing(items.ItemsDimension(settings)) as catalogue:
             return catalogue.whole()
+    return _tidied(read_table(_location(name, dimension)))
+
+
+def _location(name: str, dimension: Dimension) -> str:
+    """The source. A database's URL gets the table, unless it names one or a query itself."""
     source = dimension.source
-    if is_database(source) and not re.search(r"[?&](table|query)=", source):
-        source += f"{'&' if '?' in source else '?'}table={quote(dimension.table or name)}"
-    return _tidied(read_table(source))
+    if is_database(source) and not split_options(source, "table", "query")[1]:
+        return with_options(source, table=dimension.table or name)
+    return source
 
 
 def _tidied(table: Any) -> Any:
@@ -98,12 +104,12 @@ def fetched(
     dimension = declared(name, settings)
     if not is_database(dimension.source):
         raise SettingsError(f"dimensions.{name}: on_demand needs a database URL as its source")
-    with sql.connect(dimension.source) as connection:
+    url, options = split_options(_location(name, dimension), "table", "query")
+    with sql.connect(url) as connection:
         import sqlalchemy
 
-        schema, _, table = (dimension.table or name).rpartition(".")
         query = sqlalchemy.select(sqlalchemy.text("*")).select_from(
-            sqlalchemy.table(table, schema=schema or None)
+            named_rows(connection, **options)
         )
         names = list(connection.execute(query.limit(0)).keys())
         queries = [query.limit(_SAMPLE_ROWS)]
