@@ -8,7 +8,6 @@ import pyarrow as pa
 from recsys.analytics.joins import definition, purchases
 from recsys.analytics.joins.purchases import PURCHASE_JOIN
 from recsys.events.actions import CLICK
-from recsys.settings import Settings
 from recsys.store import Store, Write, joins, profiles
 from recsys.store.connection import translate_errors
 from recsys.store.constants import FIELD
@@ -16,7 +15,7 @@ from recsys.store.keys.ranking import profile as profile_key
 
 
 @translate_errors()
-def copying(settings: Settings, store: Store, users: Mapping[str, str]) -> list[Write]:
+def copy_writes(store: Store, users: Mapping[str, str]) -> list[Write]:
     """Writes that give each user the pending clicks of their guest that they do not have yet."""
     rows = []
     for guest, user in users.items():
@@ -29,7 +28,7 @@ def copying(settings: Settings, store: Store, users: Mapping[str, str]) -> list[
     if not (count := len(rows)):
         return []
     table = purchases.as_side(pa.Table.from_pylist(rows), weight=[1] * count, right=[True] * count)
-    return [*definition.additions(PURCHASE_JOIN, table, settings, len(store.tags))]
+    return [*definition.additions(PURCHASE_JOIN, table, store.settings, len(store.tags))]
 
 
 def _clicks(store: Store, user: str, items: set[str]) -> set[tuple[str, float, str]]:

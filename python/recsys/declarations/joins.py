@@ -5,8 +5,6 @@ from contextlib import suppress
 from functools import partial
 from typing import ClassVar
 
-from msgspec.structs import asdict
-
 from recsys.analytics.joins import format_1, joined_logs
 from recsys.analytics.joins.built_in import CLICK_JOIN
 from recsys.analytics.joins.definition import Join, shard_of_key
@@ -18,7 +16,6 @@ from recsys.declarations.recounts.joins import RECOUNTS, stored
 from recsys.errors import UnavailableError
 from recsys.events import actions
 from recsys.settings import Settings
-from recsys.settings.analytics import Analytics
 from recsys.store import Store, joins
 from recsys.store.fence import Commit, Fence
 
@@ -52,12 +49,10 @@ class JoinJob(Job, frozen=True):
 
 
 class PurchasesJoinJob(JoinJob, frozen=True):
-    refund_days: float = Analytics().refund_days
     follows_merges: ClassVar[bool] = True
 
     def merge(self, store: Store, users: Mapping[str, str]) -> None:
-        settings = Settings(analytics=Analytics(refund_days=self.refund_days))
-        if writes := guest_clicks.copying(settings, store, users):
+        if writes := guest_clicks.copy_writes(store, users):
             Fence(store, self.name, 0, fingerprint=self.fingerprint).apply(Commit(writes=writes))
 
 
@@ -65,16 +60,13 @@ def declare(join: Join, settings: Settings) -> JoinJob:
     columns = [(field.name, str(field.type)) for field in join.schema]
     shape = join.key, join.kept, join.from_right, join.flag, join.strict, join.listed, columns
     exposures = join is CLICK_JOIN and actions.vocabulary(settings).exposures
-    job = JoinJob(
+    return (PurchasesJoinJob if join is PURCHASE_JOIN else JoinJob)(
         join.name,
         keys=tuple(key.name for key in joins.keys(join.name)),
         fingerprint=fingerprint(shape, join.window(settings), join.lateness, exposures),
         built_in=any(join is each for each in joined_logs.JOINS),
         holds_users="user" in (*join.key, *join.kept),
     )
-    if join is PURCHASE_JOIN:
-        return PurchasesJoinJob(**asdict(job), refund_days=settings.analytics.refund_days)
-    return job
 
 
 def jobs(settings: Settings) -> list[Job]:

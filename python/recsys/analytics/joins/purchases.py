@@ -89,14 +89,14 @@ def credited(records: Sequence[Record], settings: Settings) -> Iterator[tuple[An
             (refunds if refund else purchases).append([time, order or "", Decimal(amount)])
     purchases.sort()
     for time, order, amount in sorted(refunds):
-        _take_back(purchases, time, order, amount, settings.analytics.refund_days * DAY)
+        _apply_refund(purchases, time, order, amount, settings.analytics.refund_days * DAY)
     standing = [click for click, weight in clicks.items() if weight > 0]
     for time, order, amount in purchases:
         earlier = (click for click in standing if 0 <= time - click[0] <= CREDIT_SECONDS)
         yield order or None, max(earlier, default=(0, None))[1], amount, time
 
 
-def _take_back(
+def _apply_refund(
     purchases: list[list[Any]], time: float, order: str, amount: Decimal, within: float
 ) -> None:
     """Take a refund off the latest purchases before it. One with no amount takes the last whole.
