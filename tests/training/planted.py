@@ -3,6 +3,7 @@
 import numpy as np
 
 from recsys.algorithms.interactions import from_columns
+from recsys.events.actions import BUILT_IN
 from recsys.events.items import Item
 
 TOPICS, ITEMS_A_TOPIC, USERS = 4, 20, 160
@@ -32,3 +33,10 @@ def rows(top=5, bad=20):
 
 def interactions(events):
     return from_columns(*map(list, zip(*events, strict=True)))
+
+
+def strength(model, action, value):
+    """What `Model.fold_in` takes for an event."""
+    if model.info.kind == "als-explicit":
+        return model.rating(action, value)
+    return BUILT_IN.weight(action, value, model.info.scales)

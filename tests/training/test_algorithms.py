@@ -54,7 +54,7 @@ def test_folding_in_a_history_gives_the_trained_vector(kind):
     model = trained(kind)
     history = [row for row in planted.rows() if row[0] == "u7"]
     rows = model.items.find(row[1] for row in history)
-    vector = model.fold_in(rows, [model.strength(*row[3:]) for row in history])
+    vector = model.fold_in(rows, [planted.strength(model, *row[3:]) for row in history])
     stored = model.users.matrix[model.users.rows["u7"]]
     assert np.linalg.norm(vector - stored) < 0.05 * np.linalg.norm(stored)
 
@@ -63,7 +63,7 @@ def test_folding_in_a_history_gives_the_trained_vector(kind):
 def test_recent_items_outweigh_old_ones(kind):
     model = trained(kind)
     rows = model.items.find(["i1", "i5", "i9", "i2", "i6", "i10", "i14", "i18", "i22"])
-    strengths = [model.strength("rate", 5)] * len(rows)
+    strengths = [planted.strength(model, "rate", 5)] * len(rows)
     for recency, expected in ([1] * 3 + [0.001] * 6, 1), ([0.001] * 3 + [1] * 6, 2):
         found, _ = model.index.search(model.fold_in(rows, strengths, recency), 5, exclude=rows)
         assert topics(model, found) == [expected] * 5
@@ -73,7 +73,7 @@ def test_recent_items_outweigh_old_ones(kind):
 def test_a_history_that_says_nothing_gives_no_vector(kind):
     model = trained(kind)
     assert model.fold_in([], []) is None
-    assert model.fold_in([0], [model.strength("exposure", None)]) is None
+    assert model.fold_in([0], [planted.strength(model, "exposure", None)]) is None
 
 
 @every_kind

@@ -38,7 +38,7 @@ def test_spark_trains_on_the_archive_and_gives_the_same_kind_of_model(small_site
     for user, stored in zip(model.users.ids, model.users.matrix, strict=True):
         history = [row for row in rows if row[0] == user]
         seen = model.items.find(row[1] for row in history)
-        vector = model.fold_in(seen, [model.strength(*row[3:]) for row in history])
+        vector = model.fold_in(seen, [planted.strength(model, *row[3:]) for row in history])
         assert np.linalg.norm(vector - stored) < 0.05 * np.linalg.norm(stored)
         found, _ = model.index.search(vector, 3, exclude=seen)
         assert {topic(model.items.ids[row]) for row in found} == {topic(user)}

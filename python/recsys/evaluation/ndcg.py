@@ -28,13 +28,11 @@ def ndcg(places: Iterable[float], wanted: int) -> float:
 class Bootstrap:
     """The same resamples of users for every method, so that comparisons are paired."""
 
-    def __init__(self, trials: Sequence[Trial], seed: int = 0) -> None:
+    def __init__(self, trials: Sequence[Trial]) -> None:
         users, self._users = np.unique([trial.user.id for trial in trials], return_inverse=True)
         shares = np.full(len(users), 1 / len(users))
         self._draws = (
-            np.random.default_rng(seed)
-            .multinomial(len(users), shares, _RESAMPLES)
-            .astype(np.float32)
+            np.random.default_rng(0).multinomial(len(users), shares, _RESAMPLES).astype(np.float32)
         )
 
     def means(self, gains: Numbers) -> Numbers:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from msgspec import Struct, structs
 
-from recsys.events.actions import BUILT_IN, Vocabulary
 from recsys.model import fold_in
 from recsys.model.vectors import Floats, Vectors
 from recsys.settings.training import Algorithm
@@ -81,12 +80,8 @@ class Model(Struct, frozen=True, dict=True, eq=False):
         _ = self.info.kind == "als" and self.whitener
         return self
 
-    def strength(
-        self, action: str, value: float | None, vocabulary: Vocabulary = BUILT_IN
-    ) -> float:
-        """What `fold_in` takes for one event: its weight, or for explicit ALS its rating."""
-        if self.info.kind != "als-explicit":
-            return vocabulary.weight(action, value, self.info.scales)
+    def rating(self, action: str, value: float | None) -> float:
+        """An event's strength for explicit ALS: its value if that is a rating, and else NaN."""
         return value if value is not None and action in self.info.scales else nan
 
     def fold_in(
@@ -97,7 +92,8 @@ class Model(Struct, frozen=True, dict=True, eq=False):
     ) -> Floats | None:
         """The vector of a user with this history, or None if it says nothing of their taste.
 
-        One entry an item. `recency` scales each one's influence, from 1 (in full) down to 0.
+        One entry an item. Its strength is its action's weight, or for explicit ALS its `rating`.
+        `recency` scales each one's influence, from 1 (in full) down to 0.
         """
         kind, parameters = self.info.kind, self.info.parameters
         least = -inf if kind == "als-explicit" else 0  # An unrated item's NaN exceeds nothing.

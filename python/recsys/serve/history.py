@@ -139,7 +139,7 @@ def recent(user: UserHistory, items: ItemRows, model: Model | None, count: int) 
             disliked[item] = -strength / (2 if rated else 1), step + 1
             continue
         if model and model.info.kind == "als-explicit":
-            strength = model.strength(action.action, action.value)
+            strength = model.rating(action.action, action.value)
         if item not in strengths:
             bought = action.action in PURCHASES
             step += not (bought and action.time == basket)

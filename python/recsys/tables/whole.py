@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from recsys.errors import InputError
 from recsys.tables.layout import Header
-from recsys.tables.names import plain
 from recsys.tables.reading import naming, open_table
 from recsys.tables.sources import Source, expand
 from recsys.tables.table import ImportStats, UnsuitableError
@@ -17,15 +16,11 @@ Rows = TypeVar("Rows")
 log = logging.getLogger(__name__)
 
 
-def read_table(source: str, columns: Sequence[str] = (), encoding: str = "utf-8") -> pa.Table:
-    """Any table, with its own column names. Delimited files give text; the rest keep their types.
-
-    `columns` are names that the header is known to hold, which helps to find it below a title.
-    """
-    header = Header(lambda row: len({*map(plain, columns)} & {*map(plain, row)}))
+def read_table(source: str) -> pa.Table:
+    """Any table, with its own column names. Delimited files give text; others keep their types."""
 
     def parts(source: Source, stats: ImportStats) -> Iterator[pa.Table]:
-        table = open_table(source, encoding, header)
+        table = open_table(source, "utf-8", Header(lambda _: 0))
         wanted = [index for index, name in enumerate(table.names) if name]
         names = [table.names[index] for index in wanted]
         yield pa.table([pa.nulls(0)] * len(names), names)
