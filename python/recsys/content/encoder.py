@@ -83,7 +83,10 @@ class Encoder:
             try:
                 folder = Path(snapshot_download(self._model, allow_patterns=["*.json", weights]))
             except (OSError, ValueError) as error:
-                raise InputError(f"text.model: cannot download {self._model}: {error}") from None
+                raise InputError(
+                    f"text.model: cannot download {self._model}; check the name, or give a folder"
+                    f" that holds the model: {error}"
+                ) from None
             if (folder / weights).exists():
                 break
         return folder

@@ -27,16 +27,19 @@ def refill_if_changed(job: Job, settings: Settings, store: Store) -> None:
     last = next((each for each in jobs.known(store) if each.name == job.name), job)
     if fence.CLEARING not in others:
         if last.fingerprint != job.fingerprint and jobs.following(store, job.name):
-            raise UnavailableError(f"another copy runs {job.name} with other settings or code")
+            raise UnavailableError(
+                f"another copy runs {job.name} with other settings or code; stop that copy"
+            )
         lost = lost_partitions([job], settings, store)
         if others == {""} and (lost or not job.keys):
             job.upgrade(store)  # State from format 1 is better kept than lost.
             fence.set_fingerprint(store, job.name, job.fingerprint)
             return
         if lost or not job.keys:
+            reason = lost_message(lost) if lost else "give its stream.Job the `keys` that it writes"
             raise StoreError(
                 f"the definition or the settings of the job {job.name} have changed, but it cannot"
-                + (f" be filled anew: {lost_message(lost)}" if lost else " clear undeclared keys")
+                f" be filled anew: {reason}"
             )
         log.warning("the job %s has changed, and fills itself anew from the logs", job.name)
     clearing.clear(store, [replace(job, keys=job.keys + last.keys)])

@@ -87,7 +87,10 @@ def evaluate(
         )
     start, stop, monthly = _test_range(log, test_days)
     if not 0 < start < stop:
-        raise InputError("the log leaves no actions before the test, or none in it")
+        raise InputError(
+            "the log leaves no actions before the test, or none in it: "
+            + ("change --test-days" if log.timed else "without times, users need two items each")
+        )
     sample = log.trials(start, stop, trials, seed)
     since = float(log.events.time[start])
     periods = _periods(sample, monthly, settings.zone) if log.timed else {since: sample}

@@ -47,7 +47,7 @@ def erase(settings: Settings, store: Store, *users: str | int) -> None:
 def accept(settings: Settings, store: Store, users: Iterable[str | int]) -> str:
     """Log an erasure of these users and of all ids that were merged with them. Gives its id."""
     if len(given := set(map(as_id, users))) > MAX_USERS:
-        raise InputError(f"one erasure may have {MAX_USERS:,} users")
+        raise InputError(f"one erasure may have {MAX_USERS:,} users; send them in parts")
     with suppress(UnavailableError):
         claim(store)
     with _writing(settings):

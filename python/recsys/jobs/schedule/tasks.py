@@ -24,7 +24,7 @@ def train(settings: Settings) -> str:
         raise NothingToDoError("there are no events yet")
     version = training.train(settings).version
     if versions.versions(settings)[0] != version:
-        return f"model {version} is no better than the live one, which stays"
+        return f"model {version} is worse than the live one, which stays"
     return f"published model {version}"
 
 
