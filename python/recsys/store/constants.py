@@ -23,3 +23,5 @@ REPEAT_TIMES = MAX_TIMES
 QUORUM = clock.QUORUM
 #: For how long, and how many of, a user's baskets are kept for the revenue of experiments.
 CONVERSION_DAYS, CONVERSION_BASKETS = 90, 1000
+#: A profile expires this long after its last write, and an arm's users after its last row.
+PROFILE_SECONDS, ARM_USERS_SECONDS = 400 * 86400, 90 * 86400

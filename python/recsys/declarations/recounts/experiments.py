@@ -11,9 +11,7 @@ from recsys.declarations.checkpoint import Checkpoint, Rows
 from recsys.experiments.assignment import arms_of
 from recsys.experiments.sums import BUCKETS, place
 from recsys.store import Store, arms, inspection
-
-#: An arm that has had no row for 90 days forgets its users, and so may count them again.
-_USERS_SECONDS = 89 * 86400
+from recsys.store.constants import ARM_USERS_SECONDS
 
 
 def stored(store: Store) -> Rows:
@@ -46,7 +44,8 @@ def recount(checkpoint: Checkpoint) -> str:
     )
     columns = "experiment TEXT, arm TEXT, user TEXT, bucket INTEGER, erased BOOLEAN"
     checkpoint.load_rows("users", Rows(f"{columns}, shown INT, clicked INT, rows INT", rows))
-    young = checkpoint.progress.started > time.time() - _USERS_SECONDS
+    # An idle arm forgets its users, and so may count them again.
+    young = checkpoint.progress.started > time.time() - ARM_USERS_SECONDS + 86400
     return f"""WITH arms AS (
             SELECT experiment, arm, sum(shown) AS shown, sum(clicked) AS clicked,
                 count(DISTINCT user) FILTER (shown > 0 AND NOT erased) AS sure,

@@ -14,10 +14,8 @@ from recsys.events.columns import Events
 from recsys.events.records import ERASED
 from recsys.events.times import FUTURE_SECONDS
 from recsys.store import Store, inspection, trends
-from recsys.store.constants import PROFILE_ITEMS
+from recsys.store.constants import PROFILE_ITEMS, PROFILE_SECONDS
 
-#: A profile expires 400 days after its last write.
-_PROFILE_SECONDS = 399 * 86400
 #: Of a profile that has been cut to size, only so many of the newest actions must be there.
 _NEWEST = 100
 
@@ -38,7 +36,7 @@ def recount_profiles(checkpoint: Checkpoint) -> str:
     checkpoint.load_events(columns, lambda events: events.without(exposures), later=True)
     merged = Rows("user TEXT, owner TEXT", checkpoint.control.merges().users.items())
     checkpoint.load_rows("merged", merged)
-    expired = time.time() - _PROFILE_SECONDS
+    expired = time.time() - PROFILE_SECONDS + 86400
     kept_since = -math.inf if checkpoint.progress.started > expired else expired
     # Cutting a profile may keep just one row of an item and action, and writes 14 digits.
     rating = "printf('%.14g', {})::DOUBLE".format

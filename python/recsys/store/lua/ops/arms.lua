@@ -1,6 +1,3 @@
--- An arm that has had no row for this long forgets its users. Its sums stay.
-local ARM_USERS_SECONDS = 90 * 86400
-
 -- Rows of (arm, bucket, items shown, items clicked, users), at most one for each bucket.
 -- Keys: the list of arms, and this arm's sums and users.
 ops.arm = {

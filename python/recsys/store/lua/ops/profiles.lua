@@ -39,11 +39,12 @@ ops.profile = {
   row_key = 'string',
   width = 2,
   apply = function(_, args)
+    local seconds = tostring(PROFILE_SECONDS)
     for i = 1, #args, 2 do
       local key, rows = args[i], args[i + 1]
       local size = redis.call('APPEND', key, rows)
       if size % PROFILE_STEP < #rows then compact_profile(key, PROFILE_ITEMS) end
-      redis.call('EXPIRE', key, '34560000')
+      redis.call('EXPIRE', key, seconds)
     end
   end,
 }
