@@ -199,6 +199,7 @@ def test_an_erasure_reaches_old_models_and_a_redis_that_was_exported_to(site, st
     for _ in range(2):
         both = Vectors([USER, "stays"], np.eye(2, dtype=np.float32))
         versions.publish(load(), Model(Info("imported"), Vectors(["a", "b"], both.matrix), both))
+    own_redis.client.config_set("appendfsync", "always")  # Or the kill may lose the export.
     export_vectors(load(), own_redis.url)
     assert keys_holding(own_redis.client, USER)
     own_redis.kill()
