@@ -11,8 +11,11 @@ from hypothesis import given, note, settings
 from hypothesis import strategies as st
 
 from recsys.events.chunks import MAX_LINE_BYTES
+from recsys.logs.feed import replay
 from recsys.logs.files import FileLog
+from recsys.logs.inputs import ARTICLES, EVENTS, PAYMENTS
 from recsys.logs.log import NO_STOP
+from recsys.settings import Settings
 
 
 class Tail:
@@ -160,6 +163,22 @@ def test_a_line_keeps_its_time_of_first_receipt(tail, monkeypatch):
     assert receipts(100.0) == [100, 100]
     tail.write(1)
     assert receipts(200.0) == receipts(90_000.0) == [100, 100, 200]
+
+
+@pytest.mark.parametrize("source", [EVENTS, ARTICLES, PAYMENTS], ids=lambda each: each.name)
+def test_a_line_that_came_too_early_is_rejected_by_every_replay(tmp_path, monkeypatch, source):
+    path, monday, day = tmp_path / "app.log", 1.7e9, 86400
+    site = Settings(home=tmp_path / "home", **{source.name: str(path)})
+
+    def append_and_replay(dated, now):
+        monkeypatch.setattr("time.time", lambda: now)
+        with path.open("a") as file:
+            file.write(f'{{"user":1,"item":1,"id":1,"order_id":1,"amount":1,"time":{dated}}}\n')
+        ((_, _, decoded),) = replay(source, site)
+        return len(decoded.rows), [each.offset for each in decoded.rejects]
+
+    assert append_and_replay(monday + 4 * day, now=monday) == (0, [0])
+    assert append_and_replay(monday + 4 * day, now=monday + 5 * day) == (1, [0])
 
 
 STEPS = ["write", "write a lot", "read", "poll", "restart", "rename", "copy", "pack", "replace"]

@@ -13,6 +13,7 @@ import numpy as np
 from msgspec import DecodeError, Struct, json
 
 from recsys.errors import InputError, plain_message
+from recsys.events.times import FUTURE_SECONDS
 
 MAX_LINE_BYTES = 1 << 20
 #: A reject shows this much of its record.
@@ -39,6 +40,8 @@ class Chunk:
     received: Callable[[], Sequence[float]] | None = None
     #: We wrote these records ourselves, so no field mapping applies to them.
     canonical: bool = False
+    #: When the first record was first read, if `received` is by our own clock. Kafka's is not.
+    first_read: float | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         if isinstance(self.data, list) and self.data and self.data[0].startswith(b"\0"):
@@ -58,6 +61,11 @@ class Chunk:
     def receipts(self) -> Sequence[float]:
         return self.received() if self.received else [time.time()] * self.count
 
+    @property
+    def horizon(self) -> float:
+        """No time up to this is too far ahead for any of the records."""
+        return (self.first_read or time.time()) + FUTURE_SECONDS
+
     def between(self, start: int, end: int) -> "Chunk":
         """The records in a narrower range of offsets."""
         offsets = self.offsets()
@@ -69,6 +77,7 @@ class Chunk:
             lambda: offsets[part],
             lambda: self.receipts[part],
             self.canonical,
+            first_read=self.first_read,
         )
 
 
@@ -110,8 +119,9 @@ class Timed(Protocol):
 
 
 Record = TypeVar("Record", bound=Timed)
-#: Turns a line into records, given a call for the time at which it was first received.
-Parse = Callable[[bytes, Callable[[], float]], Iterable[Record]]
+#: Turns a line into records, given the present and a call for when it was first received. The
+#: present is that of its first reading, where that is known, so a replay rejects the same times.
+Parse = Callable[[bytes, float, Callable[[], float]], Iterable[Record]]
 
 
 def decode_each(
@@ -121,7 +131,7 @@ def decode_each(
     rows: list[Record] = []
     origins: list[int] = []
     refused: list[tuple[int, str]] = []
-    index = blanks = 0
+    index, blanks, now = 0, 0, time.time()
 
     def received() -> float:
         return chunk.receipts[index]
@@ -134,7 +144,7 @@ def decode_each(
             if (line := _unframed(line)).startswith(b"\0") and not line.startswith(bytes(5)):
                 raise InputError("this is Avro or Protobuf from Schema Registry; send JSON")
             if line := line.removeprefix(b"\xef\xbb\xbf").strip():
-                records = list(parse(line, received))
+                records = list(parse(line, received() if chunk.first_read else now, received))
                 rows += records
                 origins += [index] * len(records)
             else:

@@ -4,7 +4,6 @@
 they are decoded straight into `Flat` or `Trace`, and checked a column at a time.
 """
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import tzinfo
@@ -37,7 +36,7 @@ from recsys.events.forms import (
     parse_event,
 )
 from recsys.events.records import Event
-from recsys.events.times import FUTURE_SECONDS, latest_time, parse_times
+from recsys.events.times import latest_time, parse_times
 from recsys.settings import Settings
 
 _FLAT = msgspec.json.Decoder(Flat)
@@ -50,10 +49,9 @@ _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
 
 def decode_events(chunk: Chunk, settings: Settings) -> Decoded[Events]:
-    now, zone = time.time(), settings.zone
-    fields = None if chunk.canonical else settings.fields
+    zone, fields = settings.zone, None if chunk.canonical else settings.fields
 
-    def parse(line: bytes, received: Callable[[], float]) -> list[Event]:
+    def parse(line: bytes, now: float, received: Callable[[], float]) -> list[Event]:
         if not line.startswith((b"{", b"[")):
             clicks = parse_request(line, settings.analytics.item_url, now)
             if clicks is not None:
@@ -63,7 +61,7 @@ def decode_events(chunk: Chunk, settings: Settings) -> Decoded[Events]:
 
     if chunk.count:
         with suppress(*UNREADABLE):
-            return _decode_regular(chunk, parse, zone, now, fields)
+            return _decode_regular(chunk, parse, zone, fields)
     return _as_columns(decode_each(chunk, parse))
 
 
@@ -72,7 +70,7 @@ def _as_columns(each: Decoded[list[Event]]) -> Decoded[Events]:
 
 
 def _decode_regular(
-    chunk: Chunk, parse: Parse[Event], zone: tzinfo, now: float, fields: Mapping[Any, str] | None
+    chunk: Chunk, parse: Parse[Event], zone: tzinfo, fields: Mapping[Any, str] | None
 ) -> Decoded[Events]:
     """Raises ValueError if a line that looks regular is not."""
     head = chunk.data[:400] if isinstance(chunk.data, bytes) else chunk.data[0]
@@ -109,7 +107,7 @@ def _decode_regular(
         latest = float(events.time.max())
     else:
         latest = latest_time(times, zone)
-    if latest > now + FUTURE_SECONDS:
+    if latest > chunk.horizon:
         raise ValueError("a time is in the future")
     if traces or isinstance(lines[0], FlatOrList):
         events = ListEvents(events, {EXPOSURE})

@@ -1,6 +1,5 @@
 """The item record: its fields, how edits merge, when it may be shown, and how it is decoded."""
 
-import time
 from collections.abc import Callable, Iterable
 from datetime import datetime, tzinfo
 from math import inf
@@ -146,7 +145,11 @@ def merge_edits(edits: Iterable[Item]) -> dict[str, Item]:
 
 
 def parse_item(
-    record: object, zone: tzinfo, received: Callable[[], float], ours: bool = False
+    record: object,
+    zone: tzinfo,
+    now: float,
+    received: Callable[[], float] | None = None,
+    ours: bool = False,
 ) -> Item:
     """The edit in one decoded JSON object. Raises InputError, naming the field.
 
@@ -170,10 +173,10 @@ def parse_item(
             value = parse_properties(value)
         fields[name] = value
     # An edit dated ahead of its arrival would override the takedowns that follow it.
-    edited = inf if written.time is None else past_time("time", written.time, zone, time.time())
+    edited = inf if written.time is None else past_time("time", written.time, zone, now)
     return Item(
         id=str(written.id),
-        time=edited if ours and edited < inf else min(edited, received()),
+        time=edited if ours and edited < inf else min(edited, received() if received else now),
         **fields,
     )
 
@@ -188,15 +191,15 @@ def _unwrapped(record: Any) -> object:
 def decode_items(chunk: Chunk, settings: Settings) -> Decoded[list[Item]]:
     zone = settings.zone
 
-    def parse(line: bytes, received: Callable[[], float]) -> list[Item]:
+    def parse(line: bytes, now: float, received: Callable[[], float]) -> list[Item]:
         if line.startswith((b"{", b"[")):
             return [
-                parse_item(_unwrapped(record), zone, received, chunk.canonical)
+                parse_item(_unwrapped(record), zone, now, received, chunk.canonical)
                 for record in json_values(line)
             ]
         parts = [part.strip() for part in line.decode().split(",")]
         if len(parts) != 2 or not all(parts):
             raise InputError("an article is `channel,item` or a JSON object")
-        return [parse_item({"id": parts[1], "channels": parts[:1]}, zone, received)]
+        return [parse_item({"id": parts[1], "channels": parts[:1]}, zone, now, received)]
 
     return decode_each(chunk, parse)

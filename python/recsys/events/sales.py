@@ -1,6 +1,5 @@
 """Orders and payments. A chunk of either decodes to an Arrow table with its record's columns."""
 
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import tzinfo
@@ -16,7 +15,7 @@ from recsys.events import debezium
 from recsys.events.chunks import UNREADABLE, Chunk, Decoded, decode_each
 from recsys.events.decoding import decode_lines
 from recsys.events.forms import check_numbers, optional_text, written_form
-from recsys.events.times import FUTURE_SECONDS, parse_times, past_time
+from recsys.events.times import parse_times, past_time
 from recsys.settings import Settings
 
 #: Amounts are exact with this many digits, so many of them after the point.
@@ -95,15 +94,14 @@ def _decode(
         deleted = pa.array([row.deleted or None for row in rows], pa.bool_())
         return pa.table(columns(rows) | {"time": times, "changed": changed, "deleted": deleted})
 
-    now = time.time()
     lines, failed = decode_lines(chunk, msgspec.json.Decoder(form))
     with suppress(*UNREADABLE):  # Regular lines take a fast way to what `_parse` gives.
         if lines and not failed:
             times = parse_times([line.time for line in lines], zone)
-            if (latest := float(times.max())) <= now + FUTURE_SECONDS:
+            if (latest := float(times.max())) <= chunk.horizon:
                 return Decoded(table(lines, times), chunk.offsets, latest)
 
-    def parse(line: bytes, received: Callable[[], float]) -> list[Any]:
+    def parse(line: bytes, now: float, received: Callable[[], float]) -> list[Any]:
         rows = (row for record in _EXACT.decode_lines(line) for row in _rows(record, form))
         return [_parse(row, form, zone, now, received) for row in rows]
 

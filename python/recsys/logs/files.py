@@ -143,7 +143,7 @@ class _Block:
     def finished(self) -> bool:
         return self._given == len(self._lines)
 
-    def next_chunk(self, stop: int) -> Chunk | None:
+    def next_chunk(self, stop: int, first_read: Callable[[int], float]) -> Chunk | None:
         first, start = self._given, self._start + self._given
         if start >= stop:
             return None
@@ -159,7 +159,9 @@ class _Block:
             return [start, *(breaks[:-1] + start + 1).tolist()]
 
         receipts = self._receipts
-        return Chunk(start, end, data, offsets, lambda: receipts()(offsets()))
+        return Chunk(
+            start, end, data, offsets, lambda: receipts()(offsets()), first_read=first_read(start)
+        )
 
 
 class _FileReader(Reader):
@@ -184,7 +186,8 @@ class _FileReader(Reader):
             elif seen and not self._file:
                 # Nothing to read yet, but be ready for the next line.
                 self._reopen(seen)
-        return self._block.next_chunk(stop) if self._block else None
+        first_read = partial(self._log.known_files.first_read, self._partition)
+        return self._block.next_chunk(stop, first_read) if self._block else None
 
     def _reopen(self, seen: FoundFile) -> None:
         self.close()

@@ -71,6 +71,13 @@ class KnownFiles(Database):
         found = self._db.execute("SELECT since FROM watches WHERE path = ?", [path])
         return float(found.fetchone()[0])
 
+    def first_read(self, partition: str, offset: int) -> float:
+        """When the line at this offset was first read, or now if that has not been recorded."""
+        query = "SELECT time FROM receipts WHERE partition = ? AND upto > ? ORDER BY upto LIMIT 1"
+        with self._translate_errors(), self._mutex:
+            row = self._db.execute(query, [partition, offset]).fetchone()
+        return float(row[0]) if row else time.time()
+
     def receipts(self, partition: str, offsets: Sequence[int], end: int) -> list[float]:
         """Return when each line was first read, to the second, recording now for new lines."""
         return self.receipts_between(partition, int(offsets[0]), end)(offsets)

@@ -52,7 +52,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
     }
 
     async def change(id: str, fields: dict[str, Any]) -> Response[ItemReply]:
-        edit = parse_item({**fields, "id": id}, zone, time.time)
+        edit = parse_item({**fields, "id": id}, zone, time.time())
         everywhere = await apply_edits(service, [edit])
         return Response(
             item_reply(recommender.item(id) or edit), status_code=200 if everywhere else 202
@@ -65,7 +65,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
         edits = []
         for place, record in enumerate(records):
             try:
-                edits.append(parse_item(_replacement(_fields(record)), zone, time.time))
+                edits.append(parse_item(_replacement(_fields(record)), zone, time.time()))
             except InputError as error:
                 raise InputError(f"item [{place}]: {error}") from None
         return edits
