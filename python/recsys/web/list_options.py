@@ -50,6 +50,19 @@ def split(values: list[str]) -> list[str]:
     return [each for each in ",".join(values).split(",") if each]
 
 
+def names_and_variables(request: AnyRequest) -> tuple[list[str], dict[str, str]]:
+    """The query's other parameters, and the value of each `var.NAME`. Only a list may repeat."""
+    query, names, variables = request.query_params, [], {}
+    for name in query:
+        if name not in _LISTS and len(query.getall(name)) > 1:
+            raise InputError(f"`{name:.60}` is given twice")
+        if name.startswith("var."):
+            variables[name.removeprefix("var.")] = query[name]
+        else:
+            names.append(name)
+    return names, variables
+
+
 def _query_parameter(name: str, meta: Meta) -> object:
     hint = " Write `a,b`, or repeat the parameter." if name in _LISTS else ""
     hint += " Give the value of `$NAME` as `var.NAME`." if name == "filter" else ""
@@ -61,16 +74,14 @@ def _options(request: AnyRequest, known: dict[str, None], parsed: dict[str, Any]
     options: dict[str, Any] = {}
     if not request.scope["query_string"]:
         return options
-    query = request.query_params
-    for name in query:
-        if name not in _LISTS and len(query.getall(name)) > 1:
-            raise InputError(f"`{name:.60}` is given twice")
-        if name.startswith("var."):
-            options.setdefault("var", {})[name.removeprefix("var.")] = query[name]
-        elif name not in known or name in request.path_params:
-            names = ", ".join(each for each in known if each not in request.path_params)
-            raise InputError(f"`{name:.60}` is not a parameter of this list; use {names}, var.NAME")
-        elif name == "exclude":
+    query, (names, variables) = request.query_params, names_and_variables(request)
+    if variables:
+        options["var"] = variables
+    for name in names:
+        if name not in known or name in request.path_params:
+            valid = ", ".join(each for each in known if each not in request.path_params)
+            raise InputError(f"`{name:.60}` is not a parameter of this list; use {valid}, var.NAME")
+        if name == "exclude":
             # Clients encode a separating comma just as one inside an id: leave out both readings.
             ids = (*query.getall(name), *split(query.getall(name)))
             options[name] = {id for id in ids if 0 < len(id) <= MAX_ID_LENGTH}

@@ -24,7 +24,7 @@ from recsys.web import problems
 from recsys.web.browsers.cors import for_origins
 from recsys.web.browsers.rate_limit import RateLimit
 from recsys.web.browsers.tokens import Tokens, UserToken
-from recsys.web.list_options import split
+from recsys.web.list_options import names_and_variables, split
 from recsys.web.reading import AnyRequest, PathId, body_of, decoded, from_json, too_large
 from recsys.web.routes.events import WAIT_SECONDS, Accepted, Wait
 from recsys.web.routes.placements import answer
@@ -141,12 +141,9 @@ def create_public_app(service: Service) -> ASGIApp:
         if user is not None and service.eraser.control.merges().user(user) != user:
             # Whoever still holds the guest's token must not read the account's lists.
             raise NotAuthorizedException("this guest has logged in; get a new token")
-        for each in query:
-            if each not in ("items", "cursor") and not each.startswith("var."):
-                raise PermissionDeniedException("a browser may give only items, cursor and var.*")
-            if each != "items" and len(query.getall(each)) > 1:
-                raise InputError(f"`{each:.60}` is given twice")
-        variables = {k.removeprefix("var."): v for k, v in query.items() if k.startswith("var.")}
+        names, variables = names_and_variables(request)
+        if not {"items", "cursor"}.issuperset(names):
+            raise PermissionDeniedException("a browser may give only items, cursor and var.*")
         page = await answer(
             service,
             name,

@@ -25,7 +25,7 @@ from recsys.web.console.cards import card, explained
 from recsys.web.console.changes import Change, Changes
 from recsys.web.console.overview import Channel, Overview, Overviews, channel, in_order
 from recsys.web.console.readings import Readings
-from recsys.web.list_options import split
+from recsys.web.list_options import names_and_variables, split
 from recsys.web.reading import AnyRequest, PathId, body_of, decoded, from_json
 from recsys.web.routes.items import item_reply
 from recsys.web.service import Service
@@ -130,9 +130,7 @@ def _lists(service: Service) -> list[HTTPRouteHandler]:
         view = recommender.batch([user := user or _NEWCOMER])
         if not placement:
             return {"list": explained(view, view.recommend(user, explain=True)), "pins": []}
-        query = request.query_params.items()
-        var = {name[4:]: value for name, value in query if name.startswith("var.") and value}
-        given = split([items])
+        given, (_, var) = split([items]), names_and_variables(request)
         found = view.placement(placement, user=user, items=given, var=var, explain=True)
         pins = [{"pin": pin, "item": card(view, pin.item)} for pin in view.pins(placement)]
         return {"list": explained(view, found), "pins": pins}
