@@ -36,10 +36,15 @@ def problem(status: int, text: str) -> ASGIResponse:
     return ASGIResponse(body=body, status_code=status, headers=_HEADERS.get(status))
 
 
+def reply_spec(reply: Any, description: str) -> ResponseSpec:
+    """For OpenAPI: a reply of this type."""
+    return ResponseSpec(reply, description=description, generate_examples=False)
+
+
 def documented(*statuses: int) -> dict[int, ResponseSpec]:
     """For OpenAPI: these errors, and those that any guarded route can give."""
     return {
-        status: ResponseSpec(Problem, description=_MEANINGS[status], generate_examples=False)
+        status: reply_spec(Problem, _MEANINGS[status])
         for status in sorted({400, 401, 403, 404, 415, *statuses})
     }
 

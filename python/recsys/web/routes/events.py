@@ -6,7 +6,6 @@ from typing import Annotated
 
 from litestar import Response, post
 from litestar.handlers import HTTPRouteHandler
-from litestar.openapi import ResponseSpec
 from litestar.params import QueryParameter
 from msgspec import Raw, Struct
 
@@ -16,7 +15,7 @@ from recsys.events.records import Event
 from recsys.logs.producers import Receipt
 from recsys.settings import Settings
 from recsys.web import bodies
-from recsys.web.problems import documented
+from recsys.web.problems import documented, reply_spec
 from recsys.web.reading import AnyRequest, body_in_turn, body_of, from_json, too_large
 from recsys.web.service import Service
 
@@ -39,7 +38,7 @@ class Accepted(Struct, frozen=True):
 
 
 def routes(service: Service) -> list[HTTPRouteHandler]:
-    applied = ResponseSpec(Accepted, description="Applied.", generate_examples=False)
+    applied = reply_spec(Accepted, "Applied.")
     large, parsing = asyncio.Semaphore(_LARGE_AT_ONCE), asyncio.Lock()
 
     async def log(events: list[Event]) -> tuple[int, Receipt]:

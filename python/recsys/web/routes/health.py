@@ -4,12 +4,12 @@ import asyncio
 
 from litestar import Response, get
 from litestar.handlers import HTTPRouteHandler
-from litestar.openapi import ResponseSpec
 from msgspec import Struct
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from recsys.errors import RecsysError
 from recsys.store import jobs
+from recsys.web.problems import reply_spec
 from recsys.web.service import Service
 
 
@@ -30,14 +30,12 @@ class Readiness(Struct, frozen=True):
 
 
 def routes(service: Service) -> list[HTTPRouteHandler]:
-    unready = ResponseSpec(Readiness, description="Not ready.", generate_examples=False)
-
     @get("/healthz")
     async def healthz() -> Alive:
         """Whether the process answers."""
         return Alive(True)
 
-    @get("/readyz", responses={503: unready})
+    @get("/readyz", responses={503: reply_spec(Readiness, "Not ready.")})
     async def readyz() -> Response[Readiness]:
         """Whether lists are fresh from Redis and posted events can be logged."""
         found = await asyncio.to_thread(_readiness, service)

@@ -1,7 +1,6 @@
 """`/v1/items`: the catalogue."""
 
 import asyncio
-import dataclasses
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,14 +11,13 @@ import msgspec
 from litestar import Response, delete, get, patch, post, put
 from litestar.exceptions import NotFoundException
 from litestar.handlers import HTTPRouteHandler
-from litestar.openapi import ResponseSpec
 
 from recsys.errors import InputError, LogError, UnavailableError
 from recsys.events.items import CLEARED, FIELDS, TIME, Item, deletion, parse_item
 from recsys.serve.state import takedowns
 from recsys.store import catalogue
 from recsys.web import bodies
-from recsys.web.problems import documented
+from recsys.web.problems import documented, reply_spec
 from recsys.web.reading import AnyRequest, PathId, body_of, decoded, from_json, too_large
 from recsys.web.service import Service
 
@@ -40,13 +38,9 @@ class ItemsAccepted(msgspec.Struct, frozen=True):
 
 def routes(service: Service) -> list[HTTPRouteHandler]:
     recommender, zone = service.recommender, service.settings.zone
-    logged = ResponseSpec(
-        ItemReply,
-        description="Logged, and holds on this server; on others when Redis is back.",
-        generate_examples=False,
-    )
+    logged = "Logged, and holds on this server; on others when Redis is back."
     editing: dict[str, Any] = {
-        "responses": {202: logged, **documented(413, 503)},
+        "responses": {202: reply_spec(ItemReply, logged), **documented(413, 503)},
         "response_description": "Logged, and holds on every route of every server.",
         "operation_class": bodies.taking(bodies.ITEM),
     }
@@ -74,10 +68,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
         "/v1/items",
         status_code=200,
         response_description=editing["response_description"],
-        responses={
-            202: dataclasses.replace(logged, data_container=ItemsAccepted),
-            **documented(413, 503),
-        },
+        responses={202: reply_spec(ItemsAccepted, logged), **documented(413, 503)},
         operation_class=bodies.taking(bodies.ITEMS),
     )
     async def post_items(request: AnyRequest) -> Response[ItemsAccepted]:

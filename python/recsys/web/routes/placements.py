@@ -28,9 +28,6 @@ class WrittenPin(msgspec.Struct, forbid_unknown_fields=True):
     until: float | str | None = None
 
 
-_BODY = {"type": "array", "items": msgspec.json.schema(WrittenPin)["$defs"]["WrittenPin"]}
-
-
 async def answer(service: Service, name: str, user: str | None, **options: Any) -> Page:
     chosen, _ = placements.for_user(service.settings, name, user)
     recommender = await service.gatherer.recommender(*([user] if user else []))
@@ -82,7 +79,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
     @put(
         "/v1/placements/{name:str}/pins",
         responses=documented(413, 503),
-        operation_class=bodies.taking(_BODY),
+        operation_class=bodies.taking({"type": "array", "items": bodies.schema(WrittenPin)}),
     )
     async def set_pins(name: PathId, request: AnyRequest) -> list[Pin]:
         """Replace all of the placement's pins. They hold from the next request."""

@@ -6,7 +6,6 @@ from typing import Annotated
 from litestar import Response, delete, get, post
 from litestar.exceptions import NotFoundException
 from litestar.handlers import HTTPRouteHandler
-from litestar.openapi import ResponseSpec
 from litestar.params import QueryParameter
 from msgspec import Meta, Struct, field
 
@@ -14,7 +13,7 @@ from recsys.events.forms import Id
 from recsys.maintenance.merge import merge
 from recsys.web import bodies
 from recsys.web.erasing import ErasureStatus
-from recsys.web.problems import documented
+from recsys.web.problems import documented, reply_spec
 from recsys.web.reading import AnyRequest, PathId, body_of, decoded, from_json
 from recsys.web.service import Service
 
@@ -46,7 +45,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
     @delete(
         "/v1/users/{id:str}",
         response_description="Erased.",
-        responses={202: _spec(ErasureStatus, accepted), **documented(503)},
+        responses={202: reply_spec(ErasureStatus, accepted), **documented(503)},
     )
     async def erase_user(id: PathId, wait: Annotated[bool, QueryParameter()] = True) -> None:
         """Remove a user and their guests from Redis, the models and our own files. Totals stay."""
@@ -78,7 +77,10 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
         "/v1/users/{id:str}/merge",
         status_code=200,
         response_description="The guest's history is the user's.",
-        responses={202: _spec(Merged, "Logged, and not yet in Redis."), **documented(409, 503)},
+        responses={
+            202: reply_spec(Merged, "Logged, and not yet in Redis."),
+            **documented(409, 503),
+        },
         operation_class=bodies.taking(bodies.schema(Guest)),
     )
     async def merge_guest(request: AnyRequest, id: PathId) -> Response[Merged]:
@@ -89,7 +91,3 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
         return Response(reply, status_code=200 if applied else 202)
 
     return [erase_user, erase_users, get_erasure, merge_guest]
-
-
-def _spec(reply: type[Struct], description: str) -> ResponseSpec:
-    return ResponseSpec(reply, description=description, generate_examples=False)

@@ -7,17 +7,16 @@ from typing import Any
 from litestar import MediaType, Response, get
 from litestar.exceptions import NotFoundException
 from litestar.handlers import HTTPRouteHandler
-from litestar.openapi import ResponseSpec
 
 from recsys.analytics import figures
 from recsys.analytics.sql.encoding import ENCODER
-from recsys.web.problems import documented
+from recsys.web.problems import documented, reply_spec
 from recsys.web.reading import PathId, decoded
 from recsys.web.service import Service
 
 
 def routes(service: Service) -> list[HTTPRouteHandler]:
-    rows = ResponseSpec(list[dict[str, Any]], description="The rows.", generate_examples=False)
+    rows = reply_spec(list[dict[str, Any]], "The rows.")
     turn = asyncio.Lock()
     #: The last reply for each view, and when its reading began.
     replies: dict[str, tuple[float, bytes, dict[str, str]]] = {}
