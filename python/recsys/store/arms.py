@@ -73,9 +73,9 @@ def forget(store: Store, tokens: Mapping[str, str]) -> None:
                 store.client.srem(name, old.digest)
 
 
-def _arms(store: Store, most: int | None = MOST_ARMS) -> list[tuple[str, str]]:
+def _arms(store: Store) -> list[tuple[str, str]]:
     shown = Counter[bytes]()
     for name in store.names(operations.ARMS):
-        shown.update(dict(store.client.zrevrange(name, 0, most or -1, withscores=True)))
-    parts = (name.decode().partition(",") for name, _ in shown.most_common(most))
+        shown.update(dict(store.client.zrevrange(name, 0, MOST_ARMS, withscores=True)))
+    parts = (name.decode().partition(",") for name, _ in shown.most_common(MOST_ARMS))
     return [(experiment, arm) for experiment, _, arm in parts]

@@ -145,12 +145,6 @@ def counts(store: Store, job: str) -> Counts:
     return Counts(*(int(each or 0) for each in found))
 
 
-def records_by_shard(store: Store, job: str) -> list[int]:
-    with translate_errors():
-        names = store.names(streams.job(job, "state"))
-        return [int(store.client.hget(name, "records") or 0) for name in names]
-
-
 def dead_letters(store: Store, job: str, n: int = DEAD_LETTERS) -> list[DeadLetter]:
     """The newest first."""
     with translate_errors():

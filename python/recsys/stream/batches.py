@@ -42,7 +42,7 @@ class Span:
     states: dict[str, Any] = field(default_factory=dict)
 
     def applied(self, cursors: Iterable[int]) -> None:
-        """Hear where a job's cursors stand, now that it has been given this span."""
+        """Report a job's cursors after this span. Unless all are at its end, the source seeks."""
         if any(cursor != self.end for cursor in cursors):
             self.misplaced()
 

@@ -1,7 +1,6 @@
 """Keeping a running job in step with the control log."""
 
 import time
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 from recsys.declarations.following import ControlFollower
@@ -38,7 +37,7 @@ class ControlGate:
     def catch_up(self, may_lag: bool) -> None:
         """Apply any new erasures and merges. After an error, call it again."""
         if self._work is None and self._follower.is_behind():
-            self._work = self._thread.submit(self._noting_revision(self._follower.catch_up))
+            self._work = self._thread.submit(self._follow)
             wait([self._work], _PATIENCE_SECONDS)
         if self._work and (self._work.done() or not may_lag):
             work, self._work = self._work, None
@@ -47,11 +46,8 @@ class ControlGate:
     def is_stale(self, span: Span) -> bool:
         return span.began < self._since or self._control.revision() != self._follower.revision
 
-    def _noting_revision(self, step: Callable[[], None]) -> Callable[[], None]:
-        def run() -> None:
-            before = self._follower.revision
-            step()
-            if self._follower.revision != before:
-                self._since = time.monotonic()
-
-        return run
+    def _follow(self) -> None:
+        before = self._follower.revision
+        self._follower.catch_up()
+        if self._follower.revision != before:
+            self._since = time.monotonic()

@@ -44,8 +44,8 @@ class Poster(Generic[RecordT]):
             loop = asyncio.get_running_loop()
             return await loop.run_in_executor(self._threads, self.producer.append, group)
 
-    async def applied(self, receipt: Receipt, seconds: float, *, patient: bool = True) -> bool:
-        """Whether the jobs pass the receipt in time. If none runs, only the patient wait."""
+    async def applied(self, receipt: Receipt, seconds: float, *, await_start: bool = True) -> bool:
+        """Whether the jobs pass the receipt in time. `await_start` waits even if none runs."""
         ends = None
         try:
             async with asyncio.timeout(seconds):
@@ -53,7 +53,7 @@ class Poster(Generic[RecordT]):
                     if self._look is None or self._look.done():
                         self._look = asyncio.create_task(self._cursors_soon())
                     cursors = await asyncio.shield(self._look)
-                    if not cursors and not patient:
+                    if not cursors and not await_start:
                         return False
                     ends = ends or self.producer.ends(receipt)
                     if cursors and ends and all(_passed(each, ends) for each in cursors):

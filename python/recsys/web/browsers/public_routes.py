@@ -130,7 +130,7 @@ def create_public_app(service: Service) -> ASGIApp:
         recommender = await service.gatherer.recommender()
         receipt = await service.events.append([as_event(e, user, recommender) for e in written])
         service.metrics.posted += len(written)
-        done = wait and await service.events.applied(receipt, WAIT_SECONDS, patient=False)
+        done = wait and await service.events.applied(receipt, WAIT_SECONDS, await_start=False)
         return Response(Accepted(len(written), done), status_code=200 if done else 202)
 
     @get("/v1/placements/{name:str}")

@@ -112,7 +112,7 @@ async def apply_edits(service: Service, edits: Sequence[Item]) -> bool:
     everywhere = await asyncio.to_thread(service.recommender.edit, edits)
     service.edits += 1
     if everywhere and not all(edit.only_visibility for edit in edits):
-        await service.articles.applied(receipt, _LISTING_SECONDS, patient=False)
+        await service.articles.applied(receipt, _LISTING_SECONDS, await_start=False)
     return everywhere
 
 
