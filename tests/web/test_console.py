@@ -236,6 +236,7 @@ def test_every_arm_channel_and_action_can_be_reached(api, page):
         show(api, f"many:arm{arm}", 60, 50 if arm == 9 else 12)
     # All that is left of a channel whose actions have passed out of the trends.
     api.site.redis.zadd("ch:gone%3Aquiet:hot", {"relic": 3})
+    api.site.redis.sadd("recsys:channels", "gone:quiet")
     api.apply(*({"user": "reader", "item": f"old{n}", "time": 1e9 + n} for n in range(232)))
 
     visit(page, api, key="admin")

@@ -1,10 +1,26 @@
-"""Reading the hot and new lists whole."""
+"""Which hot and new lists there are, and reading them whole."""
 
 from collections.abc import Callable, Iterator
+from itertools import compress
 from urllib.parse import unquote
 
 from recsys.store.connection import Store, translate_errors
-from recsys.store.keys import Key
+from recsys.store.keys import Key, streams
+
+
+@translate_errors()
+def channels(store: Store) -> list[str]:
+    """Every channel that has had a hot or a new list."""
+    shards = map(store.client.smembers, store.names(streams.CHANNELS))
+    return [channel.decode() for shard in shards for channel in shard]
+
+
+@translate_errors()
+def hot_channels(store: Store) -> list[str]:
+    names, pipeline = channels(store), store.client.pipeline(transaction=False)
+    for name in names:
+        pipeline.exists(store.name(streams.hot(name)))
+    return list(compress(names, pipeline.execute()))
 
 
 def scores(store: Store, list_of: Callable[[str], Key]) -> Iterator[tuple[str, str, float]]:

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import redis
 
+from recsys.store import lists
 from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import ranking as keys
 from recsys.store.keys import streams
@@ -45,7 +46,7 @@ class Reader:
         if not part:
             return []
         with translate_errors():
-            channels = self._channels() if channel is None else [channel]
+            channels = lists.channels(store) if channel is None else [channel]
             batch = store.client.pipeline(transaction=False)
             for each in channels:
                 if isinstance(part, int):
@@ -63,10 +64,6 @@ class Reader:
             if score is not None
         ]
         return sorted(found, reverse=True)
-
-    def _channels(self) -> list[str]:
-        shards = map(self._store.client.smembers, self._store.names(streams.CHANNELS))
-        return [channel.decode() for shard in shards for channel in shard]
 
     @cached_property
     def _heads(self) -> tuple[str, ...]:

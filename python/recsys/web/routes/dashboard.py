@@ -19,7 +19,7 @@ from recsys.serve.pins import Pin
 from recsys.serve.replies import History
 from recsys.serve.request import MAX_N
 from recsys.settings.placements import POPULAR_DAYS
-from recsys.store import channels
+from recsys.store import lists
 from recsys.web.console import figures, page
 from recsys.web.console.cards import card, explained
 from recsys.web.console.changes import Change, Changes
@@ -80,8 +80,8 @@ def _figures(service: Service) -> list[HTTPRouteHandler]:
 
     @_reads("/dashboard/channels")
     def all_channels() -> list[str]:
-        """Also those that have gone quiet, which takes a scan of Redis's keys."""
-        return in_order({*recommender.channels(), *channels.with_hot_lists(store)})
+        """Also those that have gone quiet."""
+        return in_order({*recommender.channels(), *lists.hot_channels(store)})
 
     @_reads("/dashboard/channel")
     def one_channel(name: FromQuery[str]) -> Channel:

@@ -6,9 +6,8 @@ import { rough, short } from "./format.js";
 import { bars, card, itemLink, note, reading, tabs } from "./parts.js";
 import { href } from "./route.js";
 
-export async function load({ name }, { kept }) {
-  // Once a visit, since listing the channels scans Redis.
-  const names = kept?.names ?? (await get("channels"));
+export async function load({ name }) {
+  const names = await get("channels");
   const chosen = name ?? names[0];
   return { names, channel: chosen && (await get("channel", { name: chosen })) };
 }

@@ -35,7 +35,7 @@ async function refresh(asked) {
   const kept = shown.key === key ? shown.data : undefined;
   const [read, loaded] = await Promise.allSettled([
     get("overview", { page: params.page }),
-    page.still && !asked && kept && shown.whole ? kept : page.load?.(params, { kept, editor: figures?.editor }),
+    page.still && !asked && kept && shown.whole ? kept : page.load?.(params, { editor: figures?.editor }),
   ]);
   if (mine !== turn) return;
   if (read.reason instanceof Locked) return askForKey();
