@@ -7,17 +7,15 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from recsys.store.connection import Store, translate_errors
-from recsys.store.keys import key
+from recsys.store.keys.ranking import ENCODER_LEASE, ENCODER_VECTORS
 
-_VECTORS = key("recsys:encodings:vectors", route="encodings")
-_LEASE = key("recsys:encodings:lease", route="encodings")
 _LEASE_SECONDS = 15
 
 
 def read(store: Store, digests: Mapping[str, bytes]) -> dict[str, bytes]:
     """By id, the stored vectors that have these digests."""
     with translate_errors():
-        found = store.client.hmget(store.name(_VECTORS), list(digests)) if digests else []
+        found = store.client.hmget(store.name(ENCODER_VECTORS), list(digests)) if digests else []
     return {
         id: entry[len(digest) :]
         for (id, digest), entry in zip(digests.items(), found, strict=True)
@@ -28,17 +26,17 @@ def read(store: Store, digests: Mapping[str, bytes]) -> dict[str, bytes]:
 def write(store: Store, digests: Mapping[str, bytes], vectors: Mapping[str, bytes]) -> None:
     entries = {id: digests[id] + vector for id, vector in vectors.items()}
     with translate_errors():
-        store.client.hset(store.name(_VECTORS), mapping=entries)
+        store.client.hset(store.name(ENCODER_VECTORS), mapping=entries)
 
 
 @contextmanager
 def lease(store: Store) -> Iterator[bool]:
     """Whether it is this process's turn to encode. Two at once would only waste work."""
     with translate_errors():
-        ours = bool(store.client.set(store.name(_LEASE), 1, nx=True, ex=_LEASE_SECONDS))
+        ours = bool(store.client.set(store.name(ENCODER_LEASE), 1, nx=True, ex=_LEASE_SECONDS))
     try:
         yield ours
     finally:
         if ours:
             with translate_errors():
-                store.client.delete(store.name(_LEASE))
+                store.client.delete(store.name(ENCODER_LEASE))

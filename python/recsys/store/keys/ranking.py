@@ -15,6 +15,9 @@ CATALOGUE_CHANGES = key("recsys:catalogue:changes", route="catalogue")
 CATALOGUE_EPOCH = key("recsys:catalogue:epoch", route="catalogue")
 CATALOGUE = (CATALOGUE_HEAD, CATALOGUE_ITEMS, CATALOGUE_CHANGES, CATALOGUE_EPOCH)
 
+ENCODER_VECTORS = key("recsys:encodings:vectors", route="encodings")
+ENCODER_LEASE = key("recsys:encodings:lease", route="encodings")
+
 
 def profile(user: str) -> Key:
     return Key(profile_name(user), user)
