@@ -49,7 +49,7 @@ def trim(log: OwnLog, archive: Archive, number: int) -> None:
     for partition, extent in log.scan().items():
         for part in archive.locked_parts(partition, extent.first, min(extent.end, number)):
             if damage := archive.damage(part):
-                raise LogError(damage)
+                raise LogError(f"{damage}; `recsys rebuild` writes it again from the log")
             if not has_checksum(archive.notes(part)):
                 archive.store(partition, part.start, part.end, archive.load(part))
     log.trim(number)

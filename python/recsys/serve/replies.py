@@ -33,8 +33,8 @@ class Recommendation(Struct, frozen=True, omit_defaults=True, gc=False):
 class Removal(Struct, frozen=True, omit_defaults=True):
     id: str
     #: seen, not_seen, disliked, hidden, expired, unpublished, channel, tag, filter, excluded,
-    #: earlier_page, distinct, max_per_tag, max_per_channel, max_shows, boost, pin, or for a pin
-    #: unknown.
+    #: earlier_page, distinct, max_per_tag, max_per_channel, max_shows, boost, pin,
+    #: not_in_catalogue, or for a pin unknown.
     reason: str
     #: For `filter`: the first of its terms that the item fails.
     term: str | None = None

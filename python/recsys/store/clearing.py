@@ -32,7 +32,9 @@ def paused(store: Store, reason: str, *, preempt: bool = False) -> Iterator[str]
                 if not full.write(
                     store, "SET", name, token, "EX", _PAUSE_SECONDS, *["NX"] * (not preempt)
                 ):
-                    raise UnavailableError("writes are paused by a rebuild, a verify or a job")
+                    raise UnavailableError(
+                        "a rebuild, a verify or a job has paused writes; try again when it ends"
+                    )
             yield token
         finally:
             for name in names:

@@ -76,7 +76,7 @@ def check_safe(store: Store) -> None:
             store.client.unlink(store.name(key("recsys:views")))  # Only format 1 has it.
             store.client.set(store.name(streams.FORMAT), FORMAT_VERSION)
     if found > FORMAT_VERSION:
-        raise StoreError(f"Redis holds key format {found}; this release knows {FORMAT_VERSION}")
+        raise StoreError(f"Redis holds key format {found}; upgrade recsys to use it")
 
 
 def dataflow_name(flow: str, settings: Settings) -> str:

@@ -39,7 +39,7 @@ def check(store: Store) -> None:
         return
     for server, tag in {store.server_of(tag): tag for tag in store.tags}.items():
         if int((version := hello(server)["version"]).split(".")[0]) < OLDEST_VERSION:
-            raise StoreError(f"Redis {version} is too old: {OLDEST_VERSION} is the least")
+            raise StoreError(f"Redis {version} is too old; upgrade to {OLDEST_VERSION} or later")
         keys = " ".join(f"{each}*" for each in [*(tag + own for own in PREFIXES), *EXPORTED])
         if missing := server.eval(lua("missing_permissions"), 0, keys, *COMMANDS):
             raise StoreError(

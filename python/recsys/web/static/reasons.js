@@ -34,6 +34,7 @@ const VERBS = new Map(Object.entries({
 
 const REMOVALS = {
   not_seen: "they have not seen it",
+  not_in_catalogue: "not in the catalogue",
   unpublished: "not yet published",
   channel: "in another channel",
   tag: "lacks the tag",
