@@ -29,8 +29,8 @@ def time_each(benchmark, shop, commands):
 
 
 def test_commands_that_answer_at_once(benchmark, shop):
-    user, guest, leaver = shop.users[1000:1003]
-    shop.append("users.txt", shop.users[:1000])
+    user, guest, leaver = shop.users[400:403]
+    shop.append("users.txt", shop.users[:400])
     commands = {
         "recommend, the first": ["recommend", user],
         "recommend": ["recommend", user],
@@ -50,7 +50,7 @@ def test_commands_that_answer_at_once(benchmark, shop):
 
 def test_commands_that_read_files_again(benchmark, shop):
     commands = {
-        "import items --sync, again": ["import", "items", "items.csv", "--sync"],
+        "import items --sync, again": ["import", "items", "items.csv", "--sync", "--force"],
         "import events --dry-run, again": ["import", "events", "events.csv", "--dry-run"],
         "export": ["export", "lists.parquet"],
     }
