@@ -84,11 +84,11 @@ def select(context: RequestContext, ranked: Iterable[ScoredItem]) -> Selection:
 
 
 def _allowed_once(context: RequestContext, ranked: Iterable[ScoredItem]) -> Iterator[ScoredItem]:
-    if context.request.among is not None:
+    if context.request.among is not None or context.request.seen_rule == "only":
         # They are all known beforehand, so this can stop at the last, before any further source.
         left = set(context.allowed_rows().tolist())
         for entry in ranked if left else ():
-            if entry[0] in left:
+            if entry[0] in left and context.allowed[entry[0]]:
                 left.remove(entry[0])
                 yield entry
                 if not left:
