@@ -1,10 +1,12 @@
 import json
+import sys
 import time
+from pathlib import Path
 
 import pyarrow.parquet
 import pytest
 
-from recsys.analytics import figures, history
+from recsys.analytics import figures, history, spill
 from recsys.logs.own import OwnLog
 from recsys.maintenance.erase import erase
 from recsys.maintenance.rebuild import rebuild
@@ -83,3 +85,14 @@ def test_a_view_that_kept_the_id_as_its_least_finds_the_next(site, store, log):
         {"item": "a", "first": "erase-not", "n": 2},
         {"item": "b", "first": "ann", "n": 2},
     ]
+
+
+def test_an_erasure_deletes_what_a_killed_query_has_spilled_but_not_a_running_one(site):
+    code = f"from recsys.analytics.spill import *; print(new_folder(Path('{site.home}')))"
+    child = site.spawn([sys.executable, "-c", code])
+    assert child.wait() == 0
+    abandoned, in_use = Path(child.output.strip()), Path(spill.new_folder(site.home))
+    for folder in (abandoned, in_use):
+        folder.mkdir(parents=True)
+    site.recsys("erase", "ann")
+    assert (abandoned.exists(), in_use.exists()) == (False, True)

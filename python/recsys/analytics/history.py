@@ -9,6 +9,7 @@ import msgspec
 import pyarrow.dataset
 import pyarrow.fs
 
+from recsys.analytics import spill
 from recsys.events.items import Item, merge_edits
 from recsys.events.properties import Properties
 from recsys.events.records import ERASED, Event
@@ -28,7 +29,7 @@ def records(source: Input[Any], settings: Settings) -> duckdb.DuckDBPyRelation:
     """
     archive = archive_now(source, settings)
     paths = [part.path for parts in archive.parts().values() for part in parts]
-    database = duckdb.connect(config={"temp_directory": str(settings.home / "spill")})
+    database = duckdb.connect(config={"temp_directory": spill.new_folder(settings.home)})
     columns = schema(source.record)
     if archive.local and paths:
         # Older files lack the columns that were added since, which become nulls.

@@ -78,7 +78,9 @@ def backup(settings: Settings, folder: Path) -> Manifest:
         manifest = Manifest(FORMAT_VERSION, began, sizes, topic)
         write_atomically(folder / MANIFEST, msgspec.json.encode(manifest))
     except (OSError, sqlite3.Error) as error:
-        raise InputError(f"the backup in {folder} is not complete: {error}") from None
+        raise InputError(
+            f"the backup in {folder} is not complete: {error}; delete it, and try again"
+        ) from None
     return manifest
 
 

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import chain
 
-from recsys.analytics import history
+from recsys.analytics import history, spill
 from recsys.analytics.dimensions import lookup
 from recsys.analytics.joins import joined_logs
 from recsys.analytics.summaries.erased import text_digests
@@ -127,6 +127,7 @@ def erase_again(settings: Settings) -> None:
 
 def _scrub(settings: Settings, control: ControlLog, users: scrubbing.Users) -> None:
     control.scrub_merges()
+    spill.remove_abandoned(settings.home)
     scrubbing.scrub_own_log(settings, control, users)
     scrubbing.scrub_archives(settings, control, users)
 

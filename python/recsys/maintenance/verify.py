@@ -10,6 +10,7 @@ import duckdb
 from msgspec import Struct, field
 
 from recsys import progress
+from recsys.analytics import spill
 from recsys.declarations.checkpoint import (
     RECORDS_GONE,
     Checkpoint,
@@ -144,9 +145,9 @@ def _check(job: Job, settings: Settings, store: Store) -> _Outcome:
 
 
 def _database(settings: Settings) -> duckdb.DuckDBPyConnection:
-    spill = str(settings.home / f"spill-{time.time_ns()}")
+    folder = spill.new_folder(settings.home)
     database = duckdb.connect(
-        config={"threads": 2, "memory_limit": MEMORY, "temp_directory": spill}
+        config={"threads": 2, "memory_limit": MEMORY, "temp_directory": folder}
     )
     database.execute("SET preserve_insertion_order = false")
     database.execute("SET GLOBAL TimeZone = ?", [settings.timezone])
