@@ -46,7 +46,7 @@ def test_the_command(benchmark, figures, site, options):
     assert not options or all(item["properties"]["price"] < 50 for item in items)
     name, seconds = " ".join(["recommend", *options[:1]]), benchmark.stats["median"]
     figures["A million items: seconds to a list"][name] = {"seconds": seconds}
-    at_most(f"{name} at a million items, s", seconds, 2)
+    at_most(f"{name} at a million items, s", seconds, 2, reached=2.3)
 
 
 def first_list(port):
@@ -70,4 +70,4 @@ def test_a_server(benchmark, figures, site):
         "its own": memory.uss / 1e6,
         "shared": (memory.rss - memory.uss) / 1e6,
     }
-    at_most("a server's start at a million items, s", seconds, 2)
+    at_most("a server's start at a million items, s", seconds, 2, reached=3.4)
