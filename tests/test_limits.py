@@ -71,12 +71,14 @@ def long_cells_in_a_database(folder):
 
 
 @pytest.mark.parametrize("source", [long_line, long_cells_in_parquet, long_cells_in_a_database])
+@pytest.mark.slow
 def test_an_import_rejects_what_is_too_long_and_keeps_the_rest(site, capped, source):
     output = finished(site, capped("recsys", "import", "events", source(site.folder)))
     assert "is longer than" in output
     assert scores(site.redis) == {"good": 1}
 
 
+@pytest.mark.slow
 def test_a_dataflow_reads_on_after_a_line_that_is_too_long(site, capped):
     log = packed(site.folder / "events.log.gz", CLICK, b"\n" + CLICK)
     output = finished(site, capped("bytewax.run", "dataflows.hot"), events=log, follow=False)
@@ -94,6 +96,7 @@ def test_a_dataflow_ends_before_a_long_line_that_has_no_end(site, capped, size):
     assert scores(site.redis) == {"good": 1}
 
 
+@pytest.mark.slow
 def test_many_large_bodies_at_once_are_each_refused(site, capped):
     body = json.dumps([0] * 2_600_000, separators=(",", ":"))
 

@@ -45,6 +45,7 @@ def test_a_redis_that_lost_everything_is_filled_again_without_repeats(site):
     assert flows.found(site, shop.NAMES) == right(logs)
 
 
+@pytest.mark.slow
 def test_a_shard_that_goes_back_alone_repeats_no_row_in_the_others(site, cluster):
     site.use(cluster)
     logs = shop.logs(4, 2_000, shuffled=True)
@@ -87,7 +88,9 @@ def test_verify_recounts_the_views_and_notices_a_changed_result(site):
     ("source", "store", "kinds"),
     [
         ("files", "single", [faults.kill_worker, faults.second_copy, faults.cut_aof]),
-        ("files", "cluster", [faults.kill_worker, faults.lose_node]),
+        pytest.param(
+            "files", "cluster", [faults.kill_worker, faults.lose_node], marks=pytest.mark.slow
+        ),
         pytest.param("kafka", "single", None, marks=pytest.mark.slow),
     ],
     ids=["single", "cluster", "kafka"],

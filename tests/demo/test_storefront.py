@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import httpx
 import pytest
+from playwright.sync_api import Error as PlaywrightError
 from playwright.sync_api import expect
 
 from tests.support.browser import chromium
@@ -138,8 +139,9 @@ def test_events_survive_an_outage_and_a_navigation_and_count_once(demo, page):
         return [(each["id"], each["score"]) for each in found]
 
     def lose_the_reply(route):
-        route.fetch()
-        route.abort()
+        with suppress(PlaywrightError):  # The page may be left meanwhile, which ends the request.
+            route.fetch()
+            route.abort()
 
     demo.put("/v1/items/rare", json={"title": "Rare", "channels": ["quiet"]})
     guest = agree(page)

@@ -1,6 +1,7 @@
 """The manual's examples work as written. Pages with examples that need data test their own."""
 
 import re
+from itertools import accumulate
 
 import pytest
 
@@ -36,7 +37,8 @@ def test_the_readme_runs(site):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_settings_load_and_links_lead_somewhere(page, tmp_path):
-    for text in blocks(page, "toml"):
+    texts = blocks(page, "toml")
+    for text in accumulate(texts) if page.name.startswith("guide") else texts:
         (tmp_path / "recsys.toml").write_text(text)
         load({}, tmp_path)  # Raises for an unknown name or a bad value.
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())

@@ -1,4 +1,5 @@
 import msgspec
+import pytest
 from msgspec import structs
 
 from recsys.evaluation import tune
@@ -29,6 +30,7 @@ def test_the_blend_leans_on_what_predicts_each_log():
     assert Blend.of(fashions).trending_half_life in ("5m", "30m")
 
 
+@pytest.mark.slow
 def test_the_window_is_cut_only_when_old_actions_mislead():
     earlier = [
         event

@@ -18,7 +18,13 @@ if harness.LONG_RUN:
     PLACES |= {("kafka", "sentinel"): None, ("files", "cluster"): None}
 
 
-@pytest.mark.parametrize(("source", "store"), PLACES)
+@pytest.mark.parametrize(
+    ("source", "store"),
+    [
+        pytest.param(*place, marks=[pytest.mark.slow] if "kafka" in place else [])
+        for place in PLACES
+    ],
+)
 def test_hot_lists_equal_a_recount(tmp_path, source, store):
     with surviving(HOT, tmp_path, source, store, PLACES[source, store]) as site:
         site.recsys("verify")

@@ -16,6 +16,7 @@ from tests.support.manual import blocks, shell
 from tests.support.site import RECSYS
 
 
+@pytest.mark.slow
 def test_movielens_imports_as_it_is(site, real_data):
     folder = real_data / "ml-latest-small"
     assert site.json("import", "items", folder)["added"] == 9742
@@ -53,6 +54,7 @@ def test_a_terminal_shows_progress(site):
     assert b"Reading [red].csv" in shown
 
 
+@pytest.mark.slow
 def test_a_killed_import_is_finished_by_the_next(site):
     pick = random.Random(0).randrange
     rows = [(f"u{pick(20)}", f"i{pick(20)}", 10**9 + pick(50)) for _ in range(160_000)]

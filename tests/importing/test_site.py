@@ -29,6 +29,7 @@ def ids(page):
     return {item.id for item in page.items}
 
 
+@pytest.mark.slow
 def test_tables_in_memory_are_imported_synced_and_undone(site):
     right = {f"i{n}" for n in range(6)}
     recsys.import_items(Stream(id=sorted(right), title=pa.array(["T"] * 6, pa.string_view())))

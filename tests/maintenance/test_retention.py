@@ -95,6 +95,7 @@ def test_a_killed_import_is_settled_before_its_records_are_trimmed(site, monkeyp
     assert replayed() == [Event(**each) for each in clicks("a", 5)]
 
 
+@pytest.mark.slow
 def test_a_running_dataflow_trims_and_a_rebuild_loses_nothing(site):
     site.set(retention_log_minutes=0)
     post(site, [*clicks("a", 5), {"user": "lacks an item"}])

@@ -75,6 +75,7 @@ def test_a_profile_that_has_been_cut_to_size_raises_no_alarm(site):
         assert verifying.verify(load(), store).differences == []
 
 
+@pytest.mark.slow
 def test_a_recount_larger_than_its_memory_goes_to_the_disk(site, monkeypatch):
     monkeypatch.setattr(verifying, "MEMORY", "100MB")
     events = ({"user": n % 999, "item": f"{n:0200}", "time": 1.7e9} for n in range(300_000))

@@ -2,9 +2,12 @@
 
 import shutil
 
+import pytest
+
 from tests.upgrade.test_release_0_1_0 import assert_same
 
 
+@pytest.mark.slow
 def test_a_backup_restores_a_lost_data_folder_and_redis(installation, release, tmp_path):
     site = installation.site
     installation.receive_later_records()

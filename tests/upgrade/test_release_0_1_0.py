@@ -134,6 +134,7 @@ def test_the_dataflows_go_on_where_they_stopped_and_a_rebuild_agrees(installatio
     assert_erased_user_is_nowhere(site)
 
 
+@pytest.mark.slow
 def test_the_archive_restores_an_empty_redis_and_trains_a_model(installation, release):
     site = installation.site
     for path in (site.folder / "logs").iterdir():

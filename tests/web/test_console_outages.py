@@ -5,6 +5,7 @@ import re
 import signal
 import time
 
+import pytest
 from playwright.sync_api import expect
 
 from recsys.logs.own import OwnLog
@@ -17,6 +18,7 @@ def clicks(count, first=0):
     return [{"user": n, "item": "a", "time": time.time()} for n in range(first, first + count)]
 
 
+@pytest.mark.slow
 def test_from_the_empty_state_through_stopped_jobs_and_a_hung_redis(site, own_redis, start, page):
     site.use(own_redis)
     site.set(events=site.append("events.log", []), api_key="open-sesame")
@@ -67,6 +69,7 @@ def test_from_the_empty_state_through_stopped_jobs_and_a_hung_redis(site, own_re
     api.server.stop()
 
 
+@pytest.mark.slow
 def test_the_figures_follow_kafka_lag_and_a_failover(site, kafka, sentinel, start, page):
     def send(count, first):
         kafka.send(topic, [json.dumps(each).encode() for each in clicks(count, first)])

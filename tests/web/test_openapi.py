@@ -3,11 +3,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance"
 CHECKS += ",response_schema_conformance"
 EXAMPLES = os.environ.get("RECSYS_TEST_EXAMPLES", "12")
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_description(site, start):
     api = start()
     api.add("0", title="Zero", channels=["0"], tags=["0"])
