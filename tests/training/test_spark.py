@@ -30,7 +30,7 @@ def test_spark_trains_on_the_archive_and_gives_the_same_kind_of_model(small_site
     events_producer(load()).append([Event("undone", "i0", late)])
     own = OwnLog(small_site.home, "events").partition
     ControlLog(load()).append(Merge("guest", "regrets"), Undo(own, [(0, 1)]))
-    small_site.set(archive="memory://archive")  # Like an object store, Spark cannot read this.
+    small_site.set(archive=f"file://{small_site.folder}/store")  # A URL is an object store.
     info = small_site.json("train", "--engine", "spark", "--rank", 8, "--iterations", 5)
     model, rows = versions.live(load()), planted.rows(bad=2)
     assert (info["scales"], info["metrics"]["pairs"]) == ({"rate": 5}, 10 * planted.USERS)
