@@ -19,7 +19,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --quiet -m 'not slow'
 
 test-slow: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --quiet -m slow
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --quiet -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -138,7 +138,9 @@ class Scenario:
         """Makes the schedule find that it has missed last night's run."""
         with connect(load()) as store:
             runs.change(store, "train", lambda _: runs.Run(taken=time.time() - 2 * 86400))
-            self.machines.wait_until(lambda: runs.latest(store, "train").finished, "training")
+            self.machines.wait_until(
+                lambda: runs.latest(store, "train").finished, "training", timeout=240
+            )
             run = runs.latest(store, "train")
         assert run.state == "ok", run.message
         return run.message.removeprefix("published model ")

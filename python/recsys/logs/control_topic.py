@@ -39,6 +39,8 @@ _CONFIG = {
 }
 _MOST_LAG_MS = 14 * _DAY_MS
 _TIMEOUT_SECONDS = 5
+#: A partition that has just been added has no leader for a moment.
+_NO_LEADER = (KafkaError.NOT_LEADER_FOR_PARTITION, KafkaError.LEADER_NOT_AVAILABLE)
 _admin: Any = kafka_admin
 
 
@@ -104,8 +106,15 @@ class ControlTopic:
     def _offsets(self, numbers: Iterable[int], spec: Any) -> list[int]:
         parts = [TopicPartition(self.name, number) for number in numbers]
         specs = dict.fromkeys(parts, spec)
-        asked = self._admin.list_offsets(specs, request_timeout=_TIMEOUT_SECONDS)
-        return [asked[part].result().offset for part in parts]
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
+        while True:
+            try:
+                asked = self._admin.list_offsets(specs, request_timeout=_TIMEOUT_SECONDS)
+                return [asked[part].result().offset for part in parts]
+            except KafkaException as failure:
+                if failure.args[0].code() not in _NO_LEADER or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.05)
 
     def _check(self, count: int) -> None:
         if any(self._offsets(range(count), _admin.OffsetSpec.earliest())):
