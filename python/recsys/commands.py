@@ -117,9 +117,11 @@ def run_import(
     **syncing: bool,
 ) -> ImportReport:
     """Import, and wait for Redis. A source that fails is only reported."""
+    from recsys.declarations.refill import check_before_posting
     from recsys.importing import events, items
     from recsys.runtime.catch_up import catch_up
     from recsys.serve.state.warming import warm_caches
+    from recsys.store import connect
 
     if hints.action is not None and not 0 < len(hints.action.strip()) <= 100:
         raise InputError("--action takes a name of 1 to 100 characters, such as purchase")
@@ -127,6 +129,9 @@ def run_import(
         from recsys.maintenance.undo import finish_undos
 
         finish_undos(settings)
+    if not dry_run and settings.redis_url:  # The local Redis goes back with the data folder.
+        with connect(settings) as store:
+            check_before_posting(settings, store)
     if kind == "events":
         report = events.import_events(settings, sources, hints, dry_run=dry_run)
     else:

@@ -125,6 +125,18 @@ def test_new_settings_apply_to_old_records_unless_they_reject_them(site):
     assert archived(fields_user="visitor", analytics_item_url=None) == {"a": -3600, "7": 0}
 
 
+def test_new_settings_do_not_accept_a_record_that_came_too_early(site, monkeypatch):
+    monday, day = 1.7e9, 86400
+    site.set(events=site.append("e.log", [{"user": 1, "item": 2, "time": monday + 4 * day}]))
+    with monkeypatch.context() as then:
+        then.setattr("time.time", lambda: monday)
+        archive_now(EVENTS, load())
+    (site.folder / "e.log").write_text("")
+    site.set(timezone="Europe/Paris")
+    mend(EVENTS, load())
+    assert len(history.events(load())) == 0
+
+
 def test_a_later_format_is_refused(site, monkeypatch):
     site.set(events=site.append("e.log", clicks("a", 1)))
     with monkeypatch.context() as patch:

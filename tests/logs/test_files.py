@@ -2,6 +2,7 @@
 
 import gzip
 import itertools
+import json
 import os
 import shutil
 from contextlib import closing
@@ -163,9 +164,28 @@ def test_a_line_keeps_its_time_of_first_receipt(tail, monkeypatch):
     assert receipts(100.0) == [100, 100]
     tail.write(1)
     assert receipts(200.0) == receipts(90_000.0) == [100, 100, 200]
+    tail.write(1)
+    assert receipts(150.0) == [100, 100, 200, 150]  # The clock had been fast.
 
 
-@pytest.mark.parametrize("source", [EVENTS, ARTICLES, PAYMENTS], ids=lambda each: each.name)
+def test_a_takedown_holds_whichever_clock_is_fast(tmp_path, monkeypatch):
+    path, monday, week = tmp_path / "items.log", 1.7e9, 7 * 86400
+    site = Settings(home=tmp_path / "home", articles=str(path))
+
+    def hidden_after(now, **edit):
+        monkeypatch.setattr("time.time", lambda: now)
+        with path.open("a") as file:
+            file.write(json.dumps({"id": "a", **edit}) + "\n")
+        edits = [edit for *_, decoded in replay(ARTICLES, site) for edit in decoded.rows]
+        return sorted(edits, key=lambda edit: edit.time)[-1].hidden
+
+    assert not hidden_after(monday, hidden=False)
+    assert hidden_after(monday + 5, hidden=True, time=monday + week)
+    assert not hidden_after(monday + week, hidden=False)
+    assert hidden_after(monday + 10, hidden=True)
+
+
+@pytest.mark.parametrize("source", [EVENTS, PAYMENTS], ids=lambda each: each.name)
 def test_a_line_that_came_too_early_is_rejected_by_every_replay(tmp_path, monkeypatch, source):
     path, monday, day = tmp_path / "app.log", 1.7e9, 86400
     site = Settings(home=tmp_path / "home", **{source.name: str(path)})

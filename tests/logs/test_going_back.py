@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
+from recsys import import_events
 from recsys.analytics import history
 from recsys.errors import LogError, SettingsError, StoreError
 from recsys.events.records import Event
@@ -72,7 +73,8 @@ def test_posts_count_when_the_log_is_older_than_the_archive(site, tmp_path, in_p
     assert archived() == replayed() == {"a": 100, "b": 500, "c": 600}
 
 
-def test_a_rollback_that_leaves_no_trace_in_the_folder_is_noticed_from_redis(site, monkeypatch):
+@pytest.mark.parametrize("next_writer", ["api", "import"])
+def test_a_rollback_without_a_trace_is_noticed_from_redis(site, monkeypatch, next_writer):
     monkeypatch.setattr(OwnLog, "_continues", lambda *_: True)  # As with a file system's snapshot.
     post("a", 100)
     segment = OwnLog(site.home, "events").segment(0)
@@ -80,8 +82,12 @@ def test_a_rollback_that_leaves_no_trace_in_the_folder_is_noticed_from_redis(sit
     post("b", 500)
     site.run_flow("hot")
     segment.write_bytes(snapshot)
-    Service(load()).close()
-    post("c", 600)
+    if next_writer == "api":
+        Service(load()).close()
+        post("c", 600)
+    else:
+        monkeypatch.setattr("recsys.runtime.catch_up.catch_up", lambda _: None)
+        import_events(site.append("c.jsonl", clicks("c", 600)))
     site.run_flow("hot")
     assert scores(site.redis) == {"a": 100, "b": 500, "c": 600}
 

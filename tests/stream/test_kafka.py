@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 from confluent_kafka import Consumer, TopicPartition
@@ -46,6 +47,19 @@ def test_a_missing_time_is_the_messages_timestamp(site, kafka, topic):
     producer.produce(topic, b'{"user": 1, "item": 2}', timestamp=1_790_000_000_000)
     producer.flush()
     assert [e.time for *_, decoded in replay(EVENTS, load()) for e in decoded.rows] == [1.79e9]
+
+
+def test_a_record_that_came_too_early_is_rejected_by_every_replay(site, kafka, topic, monkeypatch):
+    clock, day = time.time, 86400
+    dated = clock() + 4 * day
+
+    def send_and_replay():
+        send(kafka, topic, [{"user": 1, "item": 2, "time": dated}])
+        return [each.offset for *_, decoded in replay(EVENTS, load()) for each in decoded.rejects]
+
+    assert send_and_replay() == [0]
+    monkeypatch.setattr("time.time", lambda: clock() + 5 * day)
+    assert send_and_replay() == [0]
 
 
 def test_only_committed_transactions_count(site, kafka, topic):

@@ -40,7 +40,8 @@ class Chunk:
     received: Callable[[], Sequence[float]] | None = None
     #: We wrote these records ourselves, so no field mapping applies to them.
     canonical: bool = False
-    #: When the first record was first read, if `received` is by our own clock. Kafka's is not.
+    #: Of a log that others write: when we first read each record, and the first of those times.
+    readings: Callable[[], Sequence[float]] | None = field(default=None, kw_only=True)
     first_read: float | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -61,6 +62,10 @@ class Chunk:
     def receipts(self) -> Sequence[float]:
         return self.received() if self.received else [time.time()] * self.count
 
+    @cached_property
+    def read_at(self) -> Sequence[float]:
+        return self.readings() if self.readings else [time.time()] * self.count
+
     @property
     def horizon(self) -> float:
         """No time up to this is too far ahead for any of the records."""
@@ -77,6 +82,7 @@ class Chunk:
             lambda: offsets[part],
             lambda: self.receipts[part],
             self.canonical,
+            readings=lambda: self.read_at[part],
             first_read=self.first_read,
         )
 
@@ -131,7 +137,7 @@ def decode_each(
     rows: list[Record] = []
     origins: list[int] = []
     refused: list[tuple[int, str]] = []
-    index, blanks, now = 0, 0, time.time()
+    index, blanks = 0, 0
 
     def received() -> float:
         return chunk.receipts[index]
@@ -144,7 +150,7 @@ def decode_each(
             if (line := _unframed(line)).startswith(b"\0") and not line.startswith(bytes(5)):
                 raise InputError("this is Avro or Protobuf from Schema Registry; send JSON")
             if line := line.removeprefix(b"\xef\xbb\xbf").strip():
-                records = list(parse(line, received() if chunk.first_read else now, received))
+                records = list(parse(line, chunk.read_at[index], received))
                 rows += records
                 origins += [index] * len(records)
             else:

@@ -13,7 +13,7 @@ from recsys.events.chunks import Chunk, Decoded, decode_each, json_values
 from recsys.events.forms import Id, Number, check_numbers
 from recsys.events.properties import Properties, Value, parse_properties
 from recsys.events.records import DEFAULT_CHANNEL, NEVER
-from recsys.events.times import field_time, past_time
+from recsys.events.times import field_time
 from recsys.settings import Settings
 
 MAX_TITLE_LENGTH, MAX_LABELS = 10_000, 1000
@@ -173,7 +173,7 @@ def parse_item(
             value = parse_properties(value)
         fields[name] = value
     # An edit dated ahead of its arrival would override the takedowns that follow it.
-    edited = inf if written.time is None else past_time("time", written.time, zone, now)
+    edited = inf if written.time is None else field_time("time", written.time, zone)
     return Item(
         id=str(written.id),
         time=edited if ours and edited < inf else min(edited, received() if received else now),

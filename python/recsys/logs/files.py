@@ -159,8 +159,13 @@ class _Block:
             return [start, *(breaks[:-1] + start + 1).tolist()]
 
         receipts = self._receipts
+
+        @cache
+        def received() -> list[float]:
+            return receipts()(offsets())
+
         return Chunk(
-            start, end, data, offsets, lambda: receipts()(offsets()), first_read=first_read(start)
+            start, end, data, offsets, received, readings=received, first_read=first_read(start)
         )
 
 

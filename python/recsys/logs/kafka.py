@@ -83,8 +83,8 @@ class KafkaLog(Log):
         self.topic, self.config = client_settings(url, settings)
         self.group = f"{settings.kafka.get('group.id', 'recsys')}-{group}"
         self.extents: dict[str, Extent] = {}
-        #: A message's time is its producer's. Edits need ours too, to be ordered with the API's.
-        self.known_files = KnownFiles(settings.home) if name == "articles" else None
+        #: A message's time is its producer's. This has ours, for edits and for suspect times.
+        self.known_files = KnownFiles(settings.home)
         #: The partitions that new records go to, as opposed to their earlier epochs.
         self.current: frozenset[str] = frozenset()
         #: When the last refresh that succeeded began, and when it ended.
@@ -189,8 +189,7 @@ class KafkaLog(Log):
     def close(self) -> None:
         self._closed.set()
         self._watcher.join()
-        if self.known_files:
-            self.known_files.close()
+        self.known_files.close()
         self.known.close()
 
     def _record_error(self, error: KafkaError) -> None:
@@ -340,22 +339,28 @@ class _KafkaReader(Reader):
             values if all(values) else list(map(self._value, messages)),
             lambda: [message.offset() for message in messages],
             lambda: self._received(messages, end),
+            readings=lambda: self._readings(messages, end),
+            first_read=self._log.known_files.first_read(self._partition, start),
         )
 
+    def _readings(self, messages: list[Any], end: int) -> list[float]:
+        offsets = [message.offset() for message in messages]
+        return self._log.known_files.receipts(self._partition, offsets, end) if offsets else []
+
     def _received(self, messages: list[Any], end: int) -> list[float]:
+        """An edit is dated no later than its arrival, to be ordered with the API's."""
         times = list(map(_timestamp, messages))
-        if messages and (known := self._log.known_files):
-            offsets = [message.offset() for message in messages]
-            times = list(map(min, times, known.receipts(self._partition, offsets, end)))
+        if messages and self._log.name == "articles":
+            times = list(map(min, times, self._readings(messages, end)))
             if arrivals := self._log.arrivals:
+                offsets = [message.offset() for message in messages]
                 times = list(map(min, times, arrivals.latest(self._partition, offsets)))
         return times
 
     def _value(self, message: Any) -> bytes:
         """A tombstone on the topic of articles deletes the item that its key names."""
         if message.value() is None and message.key() and self._log.name == "articles":
-            when = min(_timestamp(message), time.time())  # Or a fast clock would have it rejected.
-            return msgspec.json.encode(deletion(_item_id(message.key()), when))
+            return msgspec.json.encode(deletion(_item_id(message.key()), _timestamp(message)))
         return message.value() or b""
 
     def _fetch(self) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from msgspec import Struct, structs
 
+from recsys.logs import partitions
 from recsys.logs.database import Database
 
 _MIGRATIONS = [
@@ -92,7 +93,9 @@ class KnownFiles(Database):
                 "SELECT upto, time FROM receipts WHERE partition = ? ORDER BY upto DESC LIMIT 1",
                 [partition],
             ).fetchone()
-            if last and last[0] < end and now - last[1] < 1:
+            if last and partitions.input_of(partition) == "articles":
+                now = max(now, last[1])  # The later edit must win, also after a clock was set back.
+            if last and last[0] < end and 0 <= now - last[1] < 1:
                 self._db.execute(
                     "UPDATE receipts SET upto = ? WHERE partition = ? AND upto = ?",
                     [end, partition, last[0]],

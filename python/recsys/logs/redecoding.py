@@ -3,6 +3,7 @@
 A record that the present settings reject keeps its rows, since it may be in an older schema.
 """
 
+import time
 from dataclasses import replace
 from typing import Any
 
@@ -38,7 +39,10 @@ def decoded_again(
     fresh, texts = [], [RAW_SCHEMA.empty_table()]
     for batch in raw.to_batches(CHUNK_RECORDS):
         offsets, received, lines = (batch[name].to_pylist for name in RAW_SCHEMA.names[:3])
-        chunk = Chunk(0, 0, lines(), offsets, received)
+        # Kafka's times are their producers', and so may lie ahead.
+        read_at = np.minimum(received(), time.time()).tolist()
+        first = min(read_at, default=None)
+        chunk = Chunk(0, 0, lines(), offsets, received, readings=read_at.copy, first_read=first)
         decoded = source.decode(replace(chunk, canonical=canonical), settings)
         decoded.chunk = chunk
         fresh.append(to_table(source.record, decoded))
