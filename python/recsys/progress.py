@@ -13,6 +13,18 @@ def report(step: str, done: float = 0) -> None:
         listener(step, done)
 
 
+def countdown(step: str) -> Callable[[int], None]:
+    """A function to call with the work that is left. The most that it is given is the whole."""
+    most = 1
+
+    def report_left(left: int) -> None:
+        nonlocal most
+        most = max(most, left)
+        report(step, left and 1 - left / most)
+
+    return report_left
+
+
 def end() -> None:
     for listener in listeners:
         listener(None, 0)

@@ -1,14 +1,13 @@
 """Export every user's top items, or the live model's vectors, for other programs to read."""
 
 import time
-from pathlib import Path
 
 from msgspec import Struct, structs
 
 from recsys.analytics import history
 from recsys.errors import InputError
-from recsys.export.to_database import check_database, write_database
-from recsys.export.to_file import file_format, write_file, write_vector_files
+from recsys.export.destinations import local_path, table_writer
+from recsys.export.to_file import write_vector_files
 from recsys.export.to_redis import following_erasures
 from recsys.export.top_lists import top_lists
 from recsys.logs.control import ControlLog
@@ -40,21 +39,14 @@ def export_lists(
     if not 1 <= n <= MAX_N:
         raise InputError(f"-n must be from 1 to {MAX_N}")
     destination = with_sqlite_as_url(destination)
-    path = _local(destination)
     with following_erasures(settings, destination) as written:
-        # A destination that cannot work fails before the long part.
-        if path:
-            file_format(path)
-        elif is_database(destination):
-            check_database(destination)
+        write = None if is_redis(destination) else table_writer(destination)
         model, events = _live(settings), interactions(settings)
         listed, withdrawn = _items(settings, [*events.items, *model.items.ids])
         lists = top_lists(model, events, n, listed=listed, withdrawn=withdrawn)
         users = {*events.users, *model.users.ids}
-        if path:
-            write_file(path, lists)
-        elif is_database(destination):
-            write_database(destination, lists)
+        if write:
+            write(lists)
         else:
             written.update(users)
             with connect(structs.replace(settings, redis_url=destination)) as redis:
@@ -67,7 +59,8 @@ def export_vectors(settings: Settings, destination: str) -> Exported:
     if is_database(destination):
         raise InputError("vectors go to a Redis URL or a folder, not to a database")
     with following_erasures(settings, destination) as written:
-        folder, model = _local(destination), _live(settings)
+        folder = None if is_redis(destination) else local_path(destination)
+        model = _live(settings)
         _, withdrawn = _items(settings, model.items.ids)
         items, users = model.items.without(withdrawn), model.users
         if folder:
@@ -77,15 +70,6 @@ def export_vectors(settings: Settings, destination: str) -> Exported:
             with connect(structs.replace(settings, redis_url=destination)) as redis:
                 exports.write_vectors(redis, items, users, withdrawn)
     return Exported(redact(destination), model.info.version, len(users.ids), items=len(items.ids))
-
-
-def _local(destination: str) -> Path | None:
-    """The path, or None for a server that we can write to."""
-    if is_redis(destination) or is_database(destination):
-        return None
-    if "://" in destination:
-        raise InputError(f"{redact(destination)} is not a file, a database URL or a Redis URL")
-    return Path(destination).expanduser()
 
 
 def _live(settings: Settings) -> Model:

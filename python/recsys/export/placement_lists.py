@@ -2,16 +2,14 @@
 
 from array import array
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from recsys import progress
 from recsys.errors import InputError, UnavailableError
+from recsys.export.destinations import table_writer
 from recsys.export.exporting import Exported
-from recsys.export.to_database import check_database, write_database
-from recsys.export.to_file import file_format, write_file
 from recsys.serve import placements
 from recsys.serve.recommender import Recommender
 from recsys.serve.replies import Page, Recommendation
@@ -22,7 +20,7 @@ from recsys.tables.names import USER, plain
 from recsys.tables.reading import open_table
 from recsys.tables.sources import Source
 from recsys.tables.table import ImportStats
-from recsys.tables.urls import is_database, redact, with_sqlite_as_url
+from recsys.tables.urls import is_redis, redact, with_sqlite_as_url
 from recsys.tables.whole import read_all
 from recsys.training.train import interactions
 
@@ -41,21 +39,14 @@ def export_placement(
     placement, destination = placements.named(settings, name), with_sqlite_as_url(destination)
     if placement.list in ("together", "similar"):
         raise InputError(f"the placement {name} is a list for given items, not for a user")
-    path = None if is_database(destination) else Path(destination).expanduser()
-    if path is None:
-        check_database(destination)
-    elif "://" in destination:
+    if is_redis(destination):
         raise InputError("a placement goes to a file or a database, which can hold its fields")
-    else:
-        file_format(path)
+    write = table_writer(destination)
     users = read_users(users_file) if users_file else sorted(interactions(settings).users)
     with Recommender(settings) as recommender:
         lists = _lists(recommender, name, placement.fields or (), users, **options)
         model = recommender.model or "none"
-    if path:
-        write_file(path, lists)
-    else:
-        write_database(destination, lists)
+    write(lists)
     return Exported(redact(destination), model, len(users), rows=len(lists))
 
 

@@ -70,7 +70,7 @@ def event_rows(
         if found.get("sku", -1) == found.get("item"):
             del found["item"], stats.columns["item"]
         if "time" not in stats.columns:
-            stats.note("there is no time column, so events have the time of this import")
+            stats.warn("there is no time column, so events have the time of this import")
         times = TimeColumn(table, "time", found.get("time"), settings.zone, hints)
         earlier: Columns = {}
         for cells in scan(table, with_rating(table, found), stats):
@@ -183,7 +183,7 @@ def _understood(
             pc.if_else(click, CLICK, rows["action"]),
         )
         rows = replaced(rows, value=value, action=verb)
-        cells.stats.note("0 is taken to mean no rating, since it is commoner than low ratings")
+        cells.stats.warn("0 is taken to mean no rating, since it is commoner than low ratings")
     return orders.priced(cells, rows)
 
 

@@ -79,10 +79,10 @@ def import_events(
             id, report.read if digest.digest() != _EMPTY else 0, digest.hexdigest()
         )
         strangers = len(np.setdiff1d(items, aliases.ids())) if aliases else 0
-    note = f"{strangers:,} of the {len(items):,} items are in no catalogue that was imported"
-    notes, counted = [note] * bool(strangers), total.actions(actions)
+    unknown = f"{strangers:,} of the {len(items):,} items are in no catalogue that was imported"
+    warnings, counted = [unknown] * bool(strangers), total.actions(actions)
     if any(each.action in PURCHASES and each.revenue is None for each in counted):
-        notes.append("purchases have no revenue; if a column holds it, add --map revenue=COLUMN")
+        warnings.append("purchases have no revenue; if a column holds it, add --map revenue=COLUMN")
     return replace(
         report,
         id=None if dry_run else kept,
@@ -92,7 +92,7 @@ def import_events(
         period=(total.first, total.last) if total.first <= total.last else None,
         actions=counted,
         sample=total.sample if dry_run else [],
-        notes=notes,
+        warnings=warnings,
     )
 
 

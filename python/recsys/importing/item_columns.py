@@ -81,7 +81,7 @@ def item_rows(
         raise UnsuitableError("it holds events or bare ids, rather than a catalogue")
     of_events = not form.name and all(as_events & signs for signs in _OF_EVENTS)
     if of_events:
-        stats.note("its rows are events, so an item takes its commonest title and no properties")
+        stats.warn("its rows are events, so an item takes its commonest title and no properties")
         found = {field: i for field, i in found.items() if field not in _OF_THE_EVENT}
         stats.columns = {field: name for field, name in stats.columns.items() if field in found}
     elif hints.mapping.get("properties") != "":

@@ -84,7 +84,7 @@ def import_items(
         id = run.finish(report.read)
         if not dry_run:
             flush(settings, ledger)
-        notes = _unmet_events(ledger)
+        warnings = _unmet_events(ledger)
     return replace(
         report,
         added=run.added.total(),
@@ -94,7 +94,7 @@ def import_items(
         items=run.items,
         removed=removed,
         sample=run.sample if dry_run else [],
-        notes=notes,
+        warnings=warnings,
         error="--sync took nothing off the lists, since it could not read every row; mend them"
         + " or add --force" * (not report.failed)
         if sync and faulty
@@ -185,7 +185,7 @@ def _unmet_events(ledger: ImportLedger) -> list[str]:
     query = (
         "SELECT id, items FROM imports WHERE kind = 'events' AND state = 'done' AND length(items)"
     )
-    aliases, notes = Aliases(ledger.database), []
+    aliases, warnings = Aliases(ledger.database), []
     if imports := ledger.database.execute(f"{query} ORDER BY id DESC LIMIT 10").fetchall():
         ids, others = aliases.ids(), aliases.other_names()
     for id, stored in reversed(imports):
@@ -194,10 +194,10 @@ def _unmet_events(ledger: ImportLedger) -> list[str]:
         of = f"{len(unmet):,} of the {len(items):,} items in the events of import {id}"
         again = f"run `recsys import undo {id}` and import them again, to match them to it"
         if np.isin(unmet, others).any():
-            notes.append(f"{of} have other ids in this catalogue, or none; {again}")
+            warnings.append(f"{of} have other ids in this catalogue, or none; {again}")
         elif 2 * len(unmet) > len(items) and aliases:
-            notes.append(f"{of} are not in the catalogue; if they are named by titles, {again}")
-    return notes
+            warnings.append(f"{of} are not in the catalogue; if they are named by titles, {again}")
+    return warnings
 
 
 def follow_hidden(settings: Settings, source: str) -> int:

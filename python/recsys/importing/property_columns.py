@@ -89,13 +89,13 @@ def _typed(cells: Cells, field: str) -> list[Any]:
             value = parse(text)
         except (InputError, *UNREADABLE):
             value = text
-            cells.stats.note(
+            cells.stats.warn(
                 f"some values of the property {name} do not fit its type, and are text"
             )
         try:
             values[text] = parse_property(name, value)
         except InputError as error:
-            cells.stats.note(f"some values are left out: {error}")
+            cells.stats.warn(f"some values are left out: {error}")
     return [values[text] for text in texts]
 
 

@@ -30,7 +30,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     properties: list[str] = []
     #: Rows that were not at fault but are no events, by the reason.
     left_out: dict[str, int] = {}
-    notes: list[str] = []
+    warnings: list[str] = []
 
 
 class Action(Struct, frozen=True, omit_defaults=True):
@@ -48,6 +48,7 @@ class ImportReport(Struct, frozen=True, omit_defaults=True):
     sources: list[Outcome]
     #: The version that an import of vectors published.
     model: str | None = None
+    #: What an import of vectors did with them, as a sentence.
     note: str | None = None
     #: For `recsys import undo`. None if it only repeated another import, or was a dry run.
     id: int | None = None
@@ -62,7 +63,7 @@ class ImportReport(Struct, frozen=True, omit_defaults=True):
     removed: int | None = None
     #: In a dry run, the first rows as they are understood.
     sample: list[dict[str, object]] = []
-    notes: list[str] = []
+    warnings: list[str] = []
     #: A failure that belongs to no one source.
     error: str | None = None
 
@@ -114,5 +115,5 @@ def _outcome(source: Source, take: Callable[[Source, ImportStats], tuple[int, in
         format=stats.format,
         properties=stats.properties,
         left_out=dict(stats.left_out),
-        notes=stats.notes,
+        warnings=stats.warnings,
     )

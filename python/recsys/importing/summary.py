@@ -82,7 +82,7 @@ def _details(report: ImportReport, used: list[Outcome], zone: tzinfo) -> Iterato
     for reason, rows in sum((Counter(each.left_out) for each in used), Counter[str]()).items():
         yield f"{_count(rows, 'rows')} left out: {reason}"
     yield from _rejections(report.sources)
-    yield from dict.fromkeys([*(note for each in used for note in each.notes), *report.notes])
+    yield from dict.fromkeys([*(text for each in used for text in each.warnings), *report.warnings])
 
 
 def _rejections(outcomes: list[Outcome]) -> Iterator[str]:

@@ -20,7 +20,8 @@ from confluent_kafka import admin as kafka_admin
 from recsys.errors import LogError, MissingLogError, SettingsError, UnavailableError
 from recsys.events.chunks import Chunk
 from recsys.logs import partitions
-from recsys.logs.kafka import KafkaLog, client_settings, partition_number, topic_id
+from recsys.logs.kafka import KafkaLog
+from recsys.logs.kafka_client import client_settings, partition_number, topic_id
 from recsys.logs.kafka_consumer import PartitionConsumer
 from recsys.logs.kafka_sender import KafkaSender, Keyed
 from recsys.logs.log import Extent, Reader

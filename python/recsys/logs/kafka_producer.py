@@ -10,7 +10,8 @@ from recsys.errors import RecsysError, UnavailableError
 from recsys.events.items import Item
 from recsys.events.records import Event
 from recsys.logs import control_topic
-from recsys.logs.kafka import KafkaLog, partition_number
+from recsys.logs.kafka import KafkaLog
+from recsys.logs.kafka_client import partition_number
 from recsys.logs.kafka_sender import KafkaSender
 from recsys.logs.producers import Producer, Receipt, RecordT
 from recsys.settings import Settings

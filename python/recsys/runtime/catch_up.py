@@ -31,13 +31,12 @@ def dataflow_command(name: str) -> list[str]:
 def _run_to_end(store: Store, settings: Settings) -> None:
     """Run the dataflows to the end of their input. Another copy may be running."""
     finite = environment(structs.replace(settings, follow=False))
-    ends, most = log_ends(settings) if progress.listeners else {}, 1
+    ends, report = log_ends(settings) if progress.listeners else {}, progress.countdown(_STEP)
     with subprocess.Popen(dataflow_command("all"), env=finite) as child:
         try:
             while ends and child.poll() is None:
                 with suppress(UnavailableError):
-                    most = max(most, left := backlog(store, ends, following=False))
-                    progress.report(_STEP, left and 1 - left / most)
+                    report(backlog(store, ends, following=False))
                 with suppress(subprocess.TimeoutExpired):
                     child.wait(0.5)
             child.wait()
@@ -97,7 +96,7 @@ def _running(store: Store, settings: Settings) -> bool:
 
 def _wait(store: Store, settings: Settings, ends: Mapping[str, int]) -> bool:
     """False if the dataflows stop, or stall as they do when their settings name other logs."""
-    last, most, moved = None, 0, time.monotonic()
+    last, moved, report = None, time.monotonic(), progress.countdown(_STEP)
     while time.monotonic() - moved < _STALL_SECONDS:
         left = backlog(store, ends)
         if not _running(store, settings):
@@ -105,7 +104,7 @@ def _wait(store: Store, settings: Settings, ends: Mapping[str, int]) -> bool:
         if not left:
             return True
         if left != last:
-            last, most, moved = left, max(most, left), time.monotonic()
-            progress.report(_STEP, 1 - left / most)
+            last, moved = left, time.monotonic()
+            report(left)
         time.sleep(0.02)
     return False

@@ -3,13 +3,10 @@
 A hash holds, by item id, the digest of what was encoded and then a byte for each dimension.
 """
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 
 from recsys.store.connection import Store, translate_errors
-from recsys.store.keys.ranking import ENCODER_LEASE, ENCODER_VECTORS
-
-_LEASE_SECONDS = 15
+from recsys.store.keys.ranking import ENCODER_VECTORS
 
 
 def read(store: Store, digests: Mapping[str, bytes]) -> dict[str, bytes]:
@@ -27,16 +24,3 @@ def write(store: Store, digests: Mapping[str, bytes], vectors: Mapping[str, byte
     entries = {id: digests[id] + vector for id, vector in vectors.items()}
     with translate_errors():
         store.client.hset(store.name(ENCODER_VECTORS), mapping=entries)
-
-
-@contextmanager
-def lease(store: Store) -> Iterator[bool]:
-    """Whether it is this process's turn to encode. Two at once would only waste work."""
-    with translate_errors():
-        ours = bool(store.client.set(store.name(ENCODER_LEASE), 1, nx=True, ex=_LEASE_SECONDS))
-    try:
-        yield ours
-    finally:
-        if ours:
-            with translate_errors():
-                store.client.delete(store.name(ENCODER_LEASE))

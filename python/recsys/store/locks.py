@@ -36,7 +36,7 @@ def exclusive(
     UnavailableError without it.
     """
     if settings.control:
-        return _leased(_Lease(site_store(settings), name), wait)
+        return leased(site_store(settings), name, wait=wait)
     private_folder(settings.home)
     private_folder(_file(settings, name).parent)
     return locked(_file(settings, name), wait=wait)
@@ -109,8 +109,9 @@ _held: ContextVar[tuple[_Lease, ...]] = ContextVar("leases", default=())
 
 
 @contextmanager
-def _leased(lease: _Lease, wait: bool) -> Iterator[None]:
-    began = time.monotonic()
+def leased(store: Store, name: str, *, wait: bool = True) -> Iterator[None]:
+    """As `exclusive`, but always in this Redis: for work on what Redis alone holds."""
+    lease, began = _Lease(store, name), time.monotonic()
     while not lease.take():
         if not wait:
             raise BlockingIOError(f"another process holds the lock {lease.name}")

@@ -65,7 +65,7 @@ def choose(
             table = coalesced(table, field, indices, form.blanks if field not in kinds else ())
     stats.format = form.name
     stats.unused = [name for i, name in enumerate(written.present) if name and i not in used]
-    stats.notes += [note for index, note in unfit.items() if index not in used]
+    stats.warnings += [why for index, why in unfit.items() if index not in used]
     return Chosen(table, found, form)
 
 

@@ -66,7 +66,7 @@ class ImportStats:
         #: The name of the maker's format, if the source has one.
         self.format = ""
         self.properties: list[str] = []
-        self.notes: list[str] = []
+        self.warnings: list[str] = []
         self.unknown_actions: dict[str, int] = {}
         #: How many rows were left out without being at fault, by the reason.
         self.left_out: Counter[str] = Counter()
@@ -74,10 +74,10 @@ class ImportStats:
         self.done = 0.0
         self._rejected: dict[str, Rejected] = {}
 
-    def note(self, text: str) -> None:
+    def warn(self, text: str) -> None:
         """Tell the user of a choice that was made in reading the source."""
-        if text not in self.notes and len(self.notes) < _MAX_REASONS:
-            self.notes.append(text)
+        if text not in self.warnings and len(self.warnings) < _MAX_REASONS:
+            self.warnings.append(text)
 
     def reject(self, reason: str, line: int, text: object, rows: int = 1) -> None:
         if len(self._rejected) >= _MAX_REASONS and reason not in self._rejected:

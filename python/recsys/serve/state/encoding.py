@@ -14,7 +14,7 @@ import numpy as np
 from recsys.content.encoder import Encoder, passage
 from recsys.errors import RecsysError, UnavailableError
 from recsys.serve.state.content import ENCODER, DenseVectors
-from recsys.store import Store, catalogue, encodings
+from recsys.store import Store, catalogue, encodings, locks
 
 _log = logging.getLogger(__name__)
 
@@ -73,25 +73,27 @@ class Encoding:
         """Take a step through the backlog. False while another process is at work on it."""
         if self._load(self._newest(_PAGE)):
             return True
-        self._encoder.load()  # The first time, this may take longer than the lease.
+        self._encoder.load()  # Outside the lock, since the first time it may download the model.
         if self._closed.is_set():
             return False
-        with encodings.lease(self._store) as ours:
-            if not ours:
-                return False
-            batch = self._newest(_BATCH)
-            if self._load(batch):
-                return True
-            items = filter(None, [catalogue.read(self._store, id) for id in batch])
-            if texts := {item.id: passage(item) for item in items}:
-                rows = self._encoder.encode(list(texts.values()))
-                digests = {id: self._encoder.digest(text) for id, text in texts.items()}
-                vectors = {id: row.tobytes() for id, row in zip(texts, rows, strict=True)}
-                encodings.write(self._store, digests, vectors)
-                self._load(digests)
+        with suppress(BlockingIOError), locks.leased(self._store, "encoder", wait=False):
+            self._encode_newest()
+            return True
+        return False
+
+    def _encode_newest(self) -> None:
+        batch = self._newest(_BATCH)
+        if self._load(batch):
+            return
+        items = filter(None, [catalogue.read(self._store, id) for id in batch])
+        if texts := {item.id: passage(item) for item in items}:
+            rows = self._encoder.encode(list(texts.values()))
+            digests = {id: self._encoder.digest(text) for id, text in texts.items()}
+            vectors = {id: row.tobytes() for id, row in zip(texts, rows, strict=True)}
+            encodings.write(self._store, digests, vectors)
+            self._load(digests)
         for id in batch:  # One that was edited or cleared meanwhile comes again in the feed.
             self._missing.pop(id, None)
-        return True
 
     def _newest(self, count: int) -> dict[str, bytes]:
         return dict(islice(reversed(self._missing.items()), count))

@@ -16,7 +16,6 @@ CATALOGUE_EPOCH = key("recsys:catalogue:epoch", route="catalogue")
 CATALOGUE = (CATALOGUE_HEAD, CATALOGUE_ITEMS, CATALOGUE_CHANGES, CATALOGUE_EPOCH)
 
 ENCODER_VECTORS = key("recsys:encodings:vectors", route="encodings")
-ENCODER_LEASE = key("recsys:encodings:lease", route="encodings")
 
 
 def profile(user: str) -> Key:
