@@ -25,8 +25,8 @@ from bench.support.meter import metered, peak_memory
 from bench.support.peers import CORES, Flink, Spark, flink_files, flink_topic
 from bench.support.race import Contender, race
 from bench.support.targets import at_least
-from recsys.demo.generate import event_lines
 from tests.faults.lists import stored_lists
+from tests.support.traces import event_lines
 
 pytestmark = pytest.mark.timeout(1800)
 

@@ -17,9 +17,10 @@ from bench.support.race import Contender, race
 from bench.support.targets import at_least
 from recsys.analytics import summaries
 from recsys.analytics.summaries.built_in import SALES
-from recsys.demo import generate
 from recsys.settings import load
 from recsys.store import connect
+from tests.support.sales import sales_lines
+from tests.support.traces import event_lines
 
 pytestmark = pytest.mark.timeout(1800)
 
@@ -48,7 +49,7 @@ JOIN = """SELECT sum(amount) AS n FROM (
 @pytest.fixture(scope="module")
 def events():
     """A day's actions, each with a value."""
-    lines = generate.event_lines(busy_site(), EVENTS, exposures=False)
+    lines = event_lines(busy_site(), EVENTS, exposures=False)
     valued = (b'%s,"value":%g}' % (line[:-1], n % 400 / 4) for n, line in enumerate(lines))
     return log_files(f"actions-{EVENTS}-valued", lambda: valued)
 
@@ -121,7 +122,7 @@ def test_grouped_sum(benchmark, site, own_redis, events, figures, tmp_path):
 
 def test_join_with_sales_by_seller_and_day(benchmark, site, own_redis, figures, tmp_path):
     site.use(own_redis)
-    sales = cache(lambda: generate.sales(ORDERS))
+    sales = cache(lambda: sales_lines(ORDERS))
     orders = log_files(f"orders-{ORDERS}", lambda: sales()[0])
     payments = log_files(f"payments-{ORDERS}", lambda: sales()[1])
     site.set(orders=orders / "*.log", payments=payments / "*.log")

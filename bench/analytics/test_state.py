@@ -10,6 +10,7 @@ from bench.support.inputs import log_files
 from recsys.demo import generate
 from recsys.runtime.catch_up import catch_up
 from recsys.settings import load
+from tests.support.sales import sales_lines
 
 pytestmark = pytest.mark.timeout(1800)
 
@@ -86,7 +87,7 @@ def test_working_state_levels_off_over_thirty_days(benchmark, site, figures):
             events = generate.events(news, 40_000, ids=True, period=(start, start + DAY))
             site.append("events.log", map(msgspec.json.encode, events))
             for name, log in zip(
-                ("orders", "payments"), generate.sales(5_000, start=start), strict=True
+                ("orders", "payments"), sales_lines(5_000, start=start), strict=True
             ):
                 site.append(f"{name}.log", log)
             catch_up(load())

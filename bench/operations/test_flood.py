@@ -29,6 +29,7 @@ from recsys.maintenance.status import status
 from recsys.runtime.catch_up import catch_up
 from recsys.settings import load
 from recsys.store import connect
+from tests.support.traces import event_lines
 from tests.support.up import Up
 
 COUNT = int(os.environ.get("RECSYS_TEST_FLOOD", 10_000_000))
@@ -39,7 +40,7 @@ PARTS = ("dataflows", "api", "redis")
 def site_and_backlog(count=COUNT):
     """A day of traffic in four files. Three events in four are exposures."""
     news = generate.News(readers=READERS, articles=5_000)
-    return news, log_files(f"flood-{count}", lambda: generate.event_lines(news, count))
+    return news, log_files(f"flood-{count}", lambda: event_lines(news, count))
 
 
 def read_paths(news):

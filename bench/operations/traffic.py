@@ -16,6 +16,7 @@ from recsys.demo.generate.news import DAY, FIRST_ITEM, LIST_LENGTH
 from recsys.demo.storefront import call
 from recsys.events.records import Event
 from recsys.logs.own import OwnLog
+from tests.support.sales import sales_lines
 
 _PAST_CLICKS = 20_000
 _ORDERS_A_DAY = 40_000
@@ -32,7 +33,7 @@ class Traffic:
         )
         self._rng = np.random.default_rng(0)
         self._unpublished = deque(self._news.items)
-        sales = generate.sales(_ORDERS_A_DAY, sellers=20, start=now - DAY / 24, seconds=DAY)
+        sales = sales_lines(_ORDERS_A_DAY, sellers=20, start=now - DAY / 24, seconds=DAY)
         self._unsold = {
             path: deque((msgspec.json.decode(line)["time"], line + b"\n") for line in lines)
             for path, lines in zip((self.orders, self.payments), sales, strict=True)

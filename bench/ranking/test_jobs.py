@@ -4,7 +4,7 @@ import pytest
 
 from bench.support.inputs import busy_site, log_files
 from bench.support.meter import metered
-from recsys.demo.generate import event_lines
+from tests.support.traces import event_lines
 
 pytestmark = pytest.mark.timeout(1800)
 CLICKS = 2_000_000

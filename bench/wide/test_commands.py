@@ -9,7 +9,7 @@ import pytest
 from bench.support.inputs import into_memory
 from bench.support.targets import at_most
 from bench.wide.generated import item
-from recsys.demo import generate
+from tests.support.sales import sales_lines
 
 pytestmark = pytest.mark.timeout(3600)
 
@@ -71,7 +71,7 @@ def test_commands_that_read_all_history(benchmark, shop):
 
 
 def test_dataflows(benchmark, shop, size, site, own_redis, figures):
-    orders, payments = generate.sales(size.events // 10, seed=77)
+    orders, payments = sales_lines(size.events // 10, seed=77)
     site.use(own_redis)
     site.set(
         events=shop.folder / "events.log",

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import structs
 
 from recsys.demo import generate
+from tests.support.sales import sales_lines
 
 VIEWS = """
 CREATE VIEW dws_trd_slr_dtr AS
@@ -46,7 +47,7 @@ def logs(seed, size, days=3.0, shuffled=False):
         )
         for e in generate.events(news, size, ids=True)
     ]
-    orders, payments = generate.sales(size // 4, seed, sellers=20, items=50, seconds=days * 86400)
+    orders, payments = sales_lines(size // 4, seed, sellers=20, items=50, seconds=days * 86400)
     found = {"events": events, "orders": orders, "payments": payments}
     for lines in found.values():
         for _ in range(len(lines) // 10):

@@ -23,6 +23,8 @@ from recsys.store import connect
 from recsys.store.fence import Commit, Fence
 from tests.analytics import flows
 from tests.analytics.flows import DAY, NOON
+from tests.support.sales import sales_lines
+from tests.support.traces import event_lines
 
 
 def summarised(summary, tables, **analytics):
@@ -99,7 +101,7 @@ def test_digests_are_stable_and_tell_similar_texts_apart():
 def test_visitors_equal_a_recount_in_the_zones_own_hours_and_days(site, zone):
     news = generate.News(1, readers=300, articles=40, seconds=2 * DAY)
     site.set(timezone=zone, stream_batch_records=1_000)
-    flows.run(site, "visitors", events=generate.event_lines(news, 4_000))
+    flows.run(site, "visitors", events=event_lines(news, 4_000))
     users = defaultdict(set)
     for event in generate.events(news, 4_000):
         local = datetime.fromtimestamp(event.time, ZoneInfo(zone))
@@ -139,7 +141,7 @@ def test_working_state_levels_off_over_30_days(site):
     )
     sizes = []
     for start in news.start + DAY * np.array([0, 15]):
-        orders, payments = generate.sales(3_000, start=start, seconds=15 * DAY)
+        orders, payments = sales_lines(3_000, start=start, seconds=15 * DAY)
         events = generate.events(news, 9_000, period=(start, start + 15 * DAY))
         flows.run(site, "all", events=map(json.encode, events), orders=orders, payments=payments)
         sizes.append(sum(flows.state_keys(site).values()))

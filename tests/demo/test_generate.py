@@ -3,8 +3,9 @@ from collections import Counter
 
 import pytest
 
-from recsys.demo.generate import News, event_lines, events, sales
-from tests.support.traces import article_lines, trace_lines
+from recsys.demo.generate import News, events
+from tests.support.sales import sales_lines
+from tests.support.traces import article_lines, event_lines, trace_lines
 
 
 @pytest.mark.parametrize("count", [0, 1, 7, 5_000])
@@ -59,7 +60,7 @@ def test_click_traces_name_the_articles_in_their_channels():
 
 
 def test_sales_have_a_heavy_seller_updates_and_any_number_of_payments():
-    orders, payments = ([json.loads(line) for line in log] for log in sales(4_000))
+    orders, payments = ([json.loads(line) for line in log] for log in sales_lines(4_000))
     versions = Counter(order["order_id"] for order in orders)
     paid = Counter(payment["order_id"] for payment in payments)
     assert len(versions) == 4_000 and set(versions.values()) == {1, 2}

@@ -7,7 +7,7 @@ from random import Random
 
 from recsys.demo import generate
 from tests.faults.harness import Job
-from tests.support.traces import trace_lines
+from tests.support.traces import event_lines, trace_lines
 
 BAD_LINES = (b"not json", b'{"user":"1"}', b'{"user":"1","item":"2","time":"never"}', b"\xff\xfe")
 _RUN = 1_500
@@ -17,8 +17,8 @@ def mixed_events(seed, size):
     """Runs of click traces and of events with and without ids, with repeats and bad lines."""
     random = Random(seed)
     news = generate.News(seed, readers=2_000, articles=500, seconds=6 * 3600)
-    with_ids = list(generate.event_lines(news, size // 3 + _RUN, ids=True, exposures=False))
-    forms = [trace_lines(news, size), generate.event_lines(news, size), iter(with_ids)]
+    with_ids = list(event_lines(news, size // 3 + _RUN, ids=True, exposures=False))
+    forms = [trace_lines(news, size), event_lines(news, size), iter(with_ids)]
     lines = []
     while len(lines) < size:
         for form in forms:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from recsys.analytics import history
-from recsys.demo.generate import News, event_lines
+from recsys.demo.generate import News
 from recsys.jobs.schedule import states, tasks
 from recsys.logs.own import OwnLog
 from recsys.model.model import Info, Model
@@ -16,6 +16,7 @@ from recsys.settings import load
 from recsys.store import connect, runs
 from recsys.training import versions
 from tests.support.databases import execute
+from tests.support.traces import event_lines
 
 EVERY_MINUTE = "* * * * *"
 

@@ -1,10 +1,11 @@
-"""A generated news site's logs in the click-trace form, as lines without their line ends."""
+"""A generated news site's logs, as lines without their line ends."""
 
+import msgspec
 import numpy as np
 
 from recsys.demo.generate.headlines import CHANNELS, TOPICS
 from recsys.demo.generate.news import FIRST_ITEM
-from recsys.demo.generate.traffic import EQUAL_ARMS
+from recsys.demo.generate.traffic import EQUAL_ARMS, events
 from recsys.demo.generate.visits import ACTIONS, EXPOSURE, visits
 
 #: The click-trace form numbers its channels, and shows lists on channel 0.
@@ -36,3 +37,8 @@ def article_lines(news):
     """The catalogue as `channel,item` lines, to go with `trace_lines`."""
     for row, topic in enumerate(news.topics):
         yield f"{CHANNEL_NUMBERS[TOPICS[topic].channel]},{FIRST_ITEM + row}".encode()
+
+
+def event_lines(news, count, *, ids=False, exposures=True):
+    """`count` lines in our own form."""
+    return map(msgspec.json.encode, events(news, count, ids=ids, exposures=exposures))

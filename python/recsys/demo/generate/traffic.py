@@ -1,4 +1,4 @@
-"""A news site's logs, as records or as lines without their line ends.
+"""A news site's events.
 
 Events come in order of time, spread over the site's whole life or over `period`. `arms` names the
 variants, which share the readers equally, each with a factor on its click rate.
@@ -6,8 +6,6 @@ variants, which share the readers equally, each with a factor on its click rate.
 
 from collections.abc import Iterator, Mapping
 from types import MappingProxyType
-
-import msgspec
 
 from recsys.demo.generate.headlines import TOPICS
 from recsys.demo.generate.news import FIRST_ITEM, News
@@ -47,9 +45,3 @@ def events(
             )
             for reader, article, time, action, event_id, request, arm in columns
         ]
-
-
-def event_lines(
-    news: News, count: int, *, ids: bool = False, exposures: bool = True
-) -> Iterator[bytes]:
-    return map(msgspec.json.encode, events(news, count, ids=ids, exposures=exposures))

@@ -1,11 +1,11 @@
-"""A shop's orders and payments."""
+"""A shop's generated orders and payments."""
 
 import numpy as np
 
 from recsys.demo.generate.news import DAY, FIRST_ITEM, START
 
 
-def sales(
+def sales_lines(
     count: int,
     seed: int = 0,
     *,
