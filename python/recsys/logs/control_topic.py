@@ -17,11 +17,18 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka import admin as kafka_admin
 
-from recsys.errors import LogError, MissingLogError, SettingsError, UnavailableError
+from recsys.errors import LogError, SettingsError
 from recsys.events.chunks import Chunk
 from recsys.logs import partitions
 from recsys.logs.kafka import KafkaLog
-from recsys.logs.kafka_client import client_settings, partition_number, topic_id
+from recsys.logs.kafka_client import (
+    admin_client,
+    client_settings,
+    consumer_group,
+    partition_number,
+    topic_error,
+    topic_id,
+)
 from recsys.logs.kafka_consumer import PartitionConsumer
 from recsys.logs.kafka_sender import KafkaSender, Keyed
 from recsys.logs.log import Extent, Reader
@@ -70,11 +77,7 @@ class ControlTopic:
         assert settings.control
         self._where = f"CONTROL={settings.control}"
         self.name, self._config = client_settings(settings.control, settings)
-        self._group = f"{settings.kafka.get('group.id', 'recsys')}-control"
-        try:
-            self._admin = _admin.AdminClient(self._config)
-        except KafkaException as error:
-            raise SettingsError(f"[kafka]: {error.args[0].str()}") from None
+        self._group, self._admin = consumer_group(settings, "control"), admin_client(self._config)
         with self._translate_errors():
             found = self._described()
             #: Differs once the topic has been deleted and made again.
@@ -163,15 +166,8 @@ class ControlTopic:
         try:
             yield
         except KafkaException as failure:
-            code, cause = (
-                failure.args[0].code(),
-                f"Kafka cannot be reached: {failure.args[0].str()}",
-            )
-            if code == KafkaError.UNKNOWN_TOPIC_OR_PART:
-                raise MissingLogError(f"{self._where}: the topic does not exist") from None
-            if code == KafkaError.TOPIC_AUTHORIZATION_FAILED:
-                cause = "our user needs the ACLs Read, Write and DescribeConfigs for the topic"
-            raise UnavailableError(f"{self._where}: {cause}") from None
+            acls = "needs the ACLs Read, Write and DescribeConfigs"
+            raise topic_error(failure.args[0], self._where, acls) from None
 
 
 class EditsLog(KafkaLog):

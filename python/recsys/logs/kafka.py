@@ -18,14 +18,17 @@ from confluent_kafka import (
     admin,
 )
 
-from recsys.errors import LogError, MissingLogError, SettingsError, UnavailableError
+from recsys.errors import LogError, UnavailableError
 from recsys.logs import partitions
 from recsys.logs.arrivals import Arrivals
 from recsys.logs.kafka_client import (
     TIMEOUT_SECONDS,
     WATCH_SECONDS,
+    admin_client,
     client_settings,
+    consumer_group,
     partition_number,
+    topic_error,
     topic_id,
 )
 from recsys.logs.kafka_reader import KafkaReader
@@ -53,25 +56,21 @@ class KafkaLog(Log):
         self.name = name
         self._url, self._setting = url, setting or name
         self.topic, self.config = client_settings(url, settings)
-        self.group = f"{settings.kafka.get('group.id', 'recsys')}-{group}"
+        self.group = consumer_group(settings, group)
         self.extents: dict[str, Extent] = {}
         #: A message's time is its producer's. This has ours, for edits and for suspect times.
         self.known_files = KnownFiles(settings.home)
         #: The partitions that new records go to, as opposed to their earlier epochs.
         self.current: frozenset[str] = frozenset()
         #: When the last refresh that succeeded began, and when it ended.
-        self.refreshed = self._answered = -math.inf
+        self._refreshed = self._answered = -math.inf
         self._refreshing = threading.Lock()
         #: Which of READ and WRITE the topic's ACLs deny us, as of the last refresh.
         self.denied: set[str] = set()
         self.known = SharedTopics(settings) if settings.control else KnownTopics(settings.home)
         self.arrivals = Arrivals(settings) if settings.control else None
         self._last_error = ""
-        config: dict[str, Any] = {**self.config, "error_cb": self._record_error}
-        try:
-            self._admin = admin.AdminClient(config)
-        except KafkaException as error:
-            raise SettingsError(f"[kafka]: {error.args[0].str()}") from None
+        self._admin = admin_client({**self.config, "error_cb": self._record_error})
         self._closed = threading.Event()
         self._refresh()
         self._watcher = threading.Thread(target=self._watch, daemon=True)
@@ -86,7 +85,7 @@ class KafkaLog(Log):
 
     def trusted(self) -> bool:
         """Whether what a consumer fetches now is surely from the topic that we last saw."""
-        return time.monotonic() - self.refreshed < _TRUST_SECONDS
+        return time.monotonic() - self._refreshed < _TRUST_SECONDS
 
     def present(self, number: int) -> tuple[str, Extent]:
         """The name and the extent that a partition has now. Raises if the topic cannot be read."""
@@ -188,21 +187,14 @@ class KafkaLog(Log):
             self.problem = problem
             return
         except KafkaException as failure:
-            error = failure.args[0]
             self._admin.poll(0)
             where = f"{self._setting.upper()}={self._url}"
-            if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
-                self.problem = MissingLogError(f"{where}: the topic does not exist")
-            elif error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
-                self.problem = UnavailableError(f"{where}: our user has no ACL for the topic")
-            else:
-                cause = self._last_error or error.str()
-                self.problem = UnavailableError(f"{where}: Kafka cannot be reached: {cause}")
+            self.problem = topic_error(failure.args[0], where, "has no ACL", self._last_error)
             return
         if self.extents.keys() - extents.keys():
             log.warning("%s was deleted and made again; reading it from its start", self._url)
         self.extents, self.current = extents, frozenset(current)
-        self.refreshed, self.problem, self._last_error = began, None, ""
+        self._refreshed, self.problem, self._last_error = began, None, ""
         self._answered = time.monotonic()
 
     def _epochs(

@@ -1,10 +1,12 @@
-"""What every client of a Kafka topic shares: its settings, and how partitions are named."""
+"""What every client of a Kafka topic shares: its settings, its errors, and names."""
 
 import logging
 import re
 from typing import Any
 
-from recsys.errors import SettingsError
+from confluent_kafka import KafkaError, KafkaException, admin
+
+from recsys.errors import MissingLogError, SettingsError, UnavailableError
 from recsys.logs import partitions
 from recsys.settings import Settings
 
@@ -25,6 +27,28 @@ def client_settings(url: str, settings: Settings) -> tuple[str, dict[str, Any]]:
     passed = {name: value for name, value in settings.kafka.items() if name != "group.id"}
     common = {"enable.metrics.push": False, "reconnect.backoff.max.ms": 1000, "logger": _client_log}
     return match[2], {"bootstrap.servers": match[1], **common, **passed}
+
+
+def consumer_group(settings: Settings, reader: str) -> str:
+    return f"{settings.kafka.get('group.id', 'recsys')}-{reader}"
+
+
+def admin_client(config: dict[str, Any]) -> Any:
+    try:
+        return admin.AdminClient(config)
+    except KafkaException as error:
+        raise SettingsError(f"[kafka]: {error.args[0].str()}") from None
+
+
+def topic_error(
+    error: KafkaError, where: str, acls: str, cause: str = ""
+) -> MissingLogError | UnavailableError:
+    """Our error for a failed request about the topic. `cause` may say more than Kafka's own."""
+    if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+        return MissingLogError(f"{where}: the topic does not exist")
+    if error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+        return UnavailableError(f"{where}: our user {acls} for the topic")
+    return UnavailableError(f"{where}: Kafka cannot be reached: {cause or error.str()}")
 
 
 def topic_id(described: Any) -> str:

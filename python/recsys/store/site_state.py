@@ -15,20 +15,20 @@ TOPIC, TOPICS = "control", "topics"
 @translate_errors()
 def read(settings: Settings, name: str) -> str | None:
     store = site_store(settings)
-    found = store.client.get(store.name(operations.progress(name)))
+    found = store.client.get(store.name(operations.site_state(name)))
     return found and str(found.decode())
 
 
 @translate_errors()
 def write(settings: Settings, name: str, value: str | int) -> None:
     store = site_store(settings)
-    full.write(store, "SET", store.name(operations.progress(name)), value)
+    full.write(store, "SET", store.name(operations.site_state(name)), value)
 
 
 @translate_errors()
 def read_all(settings: Settings, name: str) -> dict[str, bytes]:
     store = site_store(settings)
-    found = store.client.hgetall(store.name(operations.progress(name)))
+    found = store.client.hgetall(store.name(operations.site_state(name)))
     return {field.decode(): value for field, value in found.items()}
 
 
@@ -36,4 +36,4 @@ def read_all(settings: Settings, name: str) -> dict[str, bytes]:
 def write_all(settings: Settings, name: str, fields: dict[str, bytes]) -> None:
     if fields:
         store = site_store(settings)
-        store.client.hset(store.name(operations.progress(name)), mapping=fields)
+        store.client.hset(store.name(operations.site_state(name)), mapping=fields)

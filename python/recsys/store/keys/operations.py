@@ -18,9 +18,9 @@ def revision(name: str) -> Key:
     return key("recsys:revision:{}", name)
 
 
-def progress(name: str) -> Key:
+def site_state(name: str) -> Key:
     """See `store.site_state`."""
-    return key("recsys:progress:{}", name)
+    return key("recsys:site:{}", name)
 
 
 #: In every shard, a sorted set: "EXPERIMENT,ARM" -> items shown.
