@@ -43,3 +43,8 @@ def test_popularity_signals_leave_one_user_out_of_all_but_the_longest_count(seed
     counts[:, :-1] = (counts[:, :-1] - 1).clip(0)
     expected = np.column_stack([np.log1p(counts), counts[:, 3] / (counts[:, -1] + 5)])
     np.testing.assert_allclose(popularity.signals(rows), expected, atol=1e-5)
+
+
+def test_a_row_outside_an_array_raises_an_error_that_a_server_survives():
+    with pytest.raises(RuntimeError, match="out of bounds"):
+        kernels.first_allowed(np.array([5]), (np.ones(2, bool), None), 1)

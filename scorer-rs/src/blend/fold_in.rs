@@ -1,6 +1,6 @@
 //! One user's ridge regression.
 
-use super::dot;
+use crate::vector::dot;
 
 /// argmin |Ax - b|² + penalty·|x|², through the smaller of AAᵀ and AᵀA. `design` is A, by rows.
 pub fn ridge(design: &[f32], targets: &[f32], penalty: f64) -> Vec<f32> {

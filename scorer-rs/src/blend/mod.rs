@@ -44,13 +44,3 @@ pub fn largest_group(parts: impl Iterator<Item = f64>, groups: &[usize]) -> usiz
     let present = sums.iter().enumerate().filter(|(_, sum)| **sum != 0.0);
     present.rev().max_by(|a, b| a.1.total_cmp(b.1)).map_or(0, |(group, _)| group)
 }
-
-/// Eight sums side by side, which the compiler can keep in vector registers.
-fn dot(a: &[f32], b: &[f32]) -> f32 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let mut sums = [0.0; 8];
-    for (a, b) in a.iter().zip(b) {
-        (0..8).for_each(|lane| sums[lane] += a[lane] * b[lane]);
-    }
-    sums.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
-}

@@ -1,6 +1,6 @@
 //! Signals of popularity, tags and vectors, for the few rows that were recalled.
 
-use super::dot;
+use crate::vector::dot;
 use std::f64::consts::LN_2;
 
 /// A table with one line for each row.

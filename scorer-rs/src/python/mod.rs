@@ -11,7 +11,9 @@ use fork::detached;
 use numpy::{
     IntoPyArray, PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArrayDyn, PyUntypedArrayMethods,
 };
-use pyo3::exceptions::PyKeyError;
+use pyo3::PyTypeInfo;
+use pyo3::exceptions::{PyKeyError, PyRuntimeError};
+use pyo3::panic::PanicException;
 use pyo3::prelude::*;
 use std::fs::File;
 use std::path::PathBuf;
@@ -176,6 +178,9 @@ fn kernels() -> Vec<&'static str> {
 #[pymodule]
 fn _scorer(module: &Bound<PyModule>) -> PyResult<()> {
     fork::register()?;
+    // A panic is a BaseException, which would pass the handlers that keep a server answering.
+    let (panic, error) = (PanicException::type_object, PyRuntimeError::type_object);
+    panic(module.py()).setattr("__bases__", (error(module.py()),))?;
     blend::register(module)?;
     module.add_class::<Filter>()?;
     module.add_class::<Index>()?;
