@@ -17,6 +17,10 @@ class ConflictError(InputError):
     """A request contradicts an earlier one."""
 
 
+class NothingToLearnError(InputError):
+    """History holds nothing that this kind of model learns from."""
+
+
 class LogError(RecsysError):
     """A log cannot be read without skipping or repeating records."""
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from recsys.algorithms.interactions import Interactions
 from recsys.algorithms.parameters import Size, parameters
-from recsys.errors import InputError
+from recsys.errors import InputError, NothingToLearnError
 from recsys.events.items import Item
 from recsys.model.model import Info, Model
 from recsys.model.vectors import Vectors
@@ -57,8 +57,12 @@ def assemble(info: Info, items: Vectors, users: Vectors) -> Model:
 
 def nothing_to_learn(kind: Algorithm) -> InputError:
     if kind == "als-explicit":
-        return InputError("als-explicit needs ratings, and no event is one: try --model als")
-    return InputError("there are no clicks or good ratings to train on: see `recsys import events`")
+        return NothingToLearnError(
+            "als-explicit needs ratings, and no event is one: try --model als"
+        )
+    return NothingToLearnError(
+        "there are no clicks or good ratings to train on: see `recsys import events`"
+    )
 
 
 def _sums(likes: Interactions, items: Vectors) -> Vectors:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from recsys.algorithms.interactions import Interactions
-from recsys.errors import InputError, MissingExtraError
+from recsys.errors import MissingExtraError, NothingToLearnError
 from recsys.model.vectors import Vectors
 
 _LONGEST_SENTENCE = 10_000  # gensim silently drops the rest of a longer one.
@@ -23,7 +23,9 @@ def embed(likes: Interactions, parameters: Mapping[str, float]) -> Vectors:
 
     likes = likes.take(np.bincount(likes.user)[likes.user] > 1)
     if not len(likes):
-        raise InputError("item2vec needs users who liked two items or more, and there are none")
+        raise NothingToLearnError(
+            "item2vec needs users who liked two items or more, and there are none"
+        )
     words = np.array(likes.items, object)[likes.item[np.argsort(likes.user, kind="stable")]]
     sentences = [
         history[start : start + _LONGEST_SENTENCE].tolist()

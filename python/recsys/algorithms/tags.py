@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from recsys.content.terms import folded, words
-from recsys.errors import InputError
+from recsys.errors import NothingToLearnError
 from recsys.events.items import Item
 from recsys.model.vectors import Vectors
 
@@ -22,7 +22,7 @@ def embed(catalogue: Sequence[Item], parameters: Mapping[str, float]) -> Vectors
     """Unit TF-IDF vectors: exact for up to `rank` terms, else randomly projected to that width."""
     described = sorted((item.id, sorted(found)) for item in catalogue if (found := terms(item)))
     if not described:
-        raise InputError("no item has tags or a title: see `recsys import items`")
+        raise NothingToLearnError("no item has tags or a title: see `recsys import items`")
     vocabulary: dict[str, int] = {}
     columns = np.array(
         [vocabulary.setdefault(term, len(vocabulary)) for _, found in described for term in found]

@@ -209,6 +209,9 @@ class ControlLog:
             case tag:
                 self._others[tag].append((number, fields))
 
+    def undos(self) -> int:
+        return self.revision() - len(self._in_order)
+
     def merges(self) -> Merges:
         self.revision()
         return self._merges
@@ -220,10 +223,6 @@ class ControlLog:
 
     def erasure_ids(self) -> list[str]:
         return [each.id for each in self.tombstones() if each.id]
-
-    def tokens(self, users: Iterable[str]) -> dict[str, str]:
-        """The first token of each of these users who has ever been erased."""
-        return {user: self.name(user, "", 0, -inf) for user in self.erased(users)}
 
     def before_logging(self, events: Iterable[Event]) -> Iterable[Event]:
         """New events, with tokens in those that are dated before their user's erasure."""

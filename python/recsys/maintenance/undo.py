@@ -6,12 +6,13 @@ from typing import get_args
 from msgspec import Struct, convert
 from msgspec.structs import asdict, replace
 
-from recsys.errors import InputError
+from recsys.errors import InputError, NothingToLearnError
 from recsys.importing.ledger import list_imports, open_ledger
 from recsys.importing.undo import mark_undone, retract
 from recsys.logs.control import ControlLog
 from recsys.logs.import_records import SERVERS_SECONDS, UNDO_LOCK, Undone, undos_done
 from recsys.maintenance.rebuild import rebuild
+from recsys.model.model import Info
 from recsys.settings import Settings, load
 from recsys.settings.training import Algorithm, Training
 from recsys.store import locks, site_state
@@ -72,19 +73,32 @@ def _undo(settings: Settings, id: int) -> UndoReport:
 
 
 def _unlearn(settings: Settings, undone: Undone) -> str | None:
+    """Replace the live model if it learned from the import, and delete every version that did."""
     version, stored = versions.versions(settings)
-    live = next((each for each in stored if each.info.version == version), None)
-    if not live or live.created < (undone.time or 0) or live.info.kind not in get_args(Algorithm):
-        return None
-    if undone.kind == "items" and live.info.kind != "tags":
-        return None
-    given = asdict(settings.training) | live.info.parameters | {"model": live.info.kind}
+    kinds = ("tags",) if undone.kind == "items" else get_args(Algorithm)
+    learned = {
+        each.info.version: each.info
+        for each in stored
+        if each.created >= (undone.time or 0) and each.info.kind in kinds
+    }
+    outcome = _train_again(settings, learned[version]) if version in learned else None
+    versions.delete(settings, learned)
+    return outcome
+
+
+def _train_again(settings: Settings, live: Info) -> str:
+    given = asdict(settings.training) | live.parameters | {"model": live.kind}
     training = convert({name: given[name] for name in Training.__struct_fields__}, Training)
     try:
         train(replace(settings, training=training), force=True)
-    except InputError:  # Nothing is left to learn from.
+    except NothingToLearnError:
         versions.withdraw(settings)
         return "withdrawn"
+    except InputError as error:
+        raise InputError(
+            f"the live model learned from the import, and cannot be trained again: {error}. Train"
+            " another with `recsys train --force`, and undo the import again"
+        ) from None
     return "retrained"
 
 

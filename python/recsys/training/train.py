@@ -33,6 +33,7 @@ _log = logging.getLogger(__name__)
 def train(settings: Settings, *, force: bool = False) -> Info:
     """Tune and fit the model of `settings.training`, and make it live unless it is worse."""
     training, started = settings.training, time.monotonic()
+    undos = (control := ControlLog(settings)).undos()
     model = _fit_on_spark(settings) if training.engine == "spark" else None
     actions = _actions(settings)
     if model:  # The whole log may not fit this machine, and tuning reads only its end.
@@ -57,6 +58,9 @@ def train(settings: Settings, *, force: bool = False) -> Info:
     if tuned.worse:
         _log.warning("The model is worse than the live one: %s.", tuned.worse)
     model = tuned.applied(model).with_info(metrics=metrics)
+    if control.undos() != undos:
+        _log.warning("An import was undone meanwhile, so training starts again.")
+        return train(settings, force=force)
     return versions.publish(settings, model, activate=force or not tuned.worse)
 
 

@@ -73,6 +73,13 @@ def withdraw(settings: Settings) -> None:
         models.withdraw(store)
 
 
+def delete(settings: Settings, unwanted: Collection[str]) -> None:
+    """Delete these versions, but not the live one."""
+    with models.locked(settings) as registry:
+        live = [current.version] if (current := registry.live()) else []
+        registry.prune([*live, *(each for each in registry.versions() if each not in unwanted)])
+
+
 def restore(settings: Settings) -> None:
     """Write the live model from the files to Redis again, which also renews its TTL."""
     with connect(settings) as store:
