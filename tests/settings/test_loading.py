@@ -42,6 +42,7 @@ def test_kafka_settings_keep_their_dotted_names(tmp_path):
         ("[stream]\nbatch = 1", {}, "unknown field `batch`"),
         ("", {"FOLLOW": "perhaps"}, "follow"),
         ("", {"TIMEZONE": "Mars/Olympus"}, "timezone 'Mars/Olympus' is unknown"),
+        ("[schedule]\nexport_n = 1001", {}, "1000.*export_n|export_n.*1,?000"),
         ("events = a.log", {}, "line 1"),
         ('[fields]\nusr = "uid"', {}, "usr"),
     ],

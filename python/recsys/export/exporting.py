@@ -14,12 +14,11 @@ from recsys.logs.control import ControlLog
 from recsys.logs.import_records import is_synced
 from recsys.model.model import Model
 from recsys.settings import Settings
+from recsys.settings.operations import MAX_EXPORT_N
 from recsys.store import connect, exports
 from recsys.tables.urls import is_database, is_redis, redact, with_sqlite_as_url
 from recsys.training import versions
 from recsys.training.train import interactions
-
-MAX_N = 1000
 
 
 class Exported(Struct, frozen=True, omit_defaults=True):
@@ -36,8 +35,8 @@ def export_lists(
     n: int = 10,
 ) -> Exported:
     """Write each user's top `n` unseen items to a file, a database URL or a Redis URL."""
-    if not 1 <= n <= MAX_N:
-        raise InputError(f"-n must be from 1 to {MAX_N}")
+    if not 1 <= n <= MAX_EXPORT_N:
+        raise InputError(f"-n must be from 1 to {MAX_EXPORT_N}")
     destination = with_sqlite_as_url(destination)
     with following_erasures(settings, destination) as written:
         write = None if is_redis(destination) else table_writer(destination)

@@ -13,6 +13,8 @@ from recsys.settings.placements import Placement
 from recsys.settings.ranking import Ranking
 
 OFF = "off"
+#: The most items that an export gives a user.
+MAX_EXPORT_N = 1000
 _NAME = re.compile(r"[\w.-]{1,30}")
 #: An event's `variant` names an arm of each, in at most 512 characters.
 _MOST_EXPERIMENTS = 8
@@ -25,7 +27,7 @@ class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
     export: str = "0 5 * * *"
     #: Destinations of `recsys export`. Without one, nothing is exported.
     export_to: str | tuple[str, ...] = ()
-    export_n: Annotated[int, Meta(ge=1)] = 10
+    export_n: Annotated[int, Meta(ge=1, le=MAX_EXPORT_N)] = 10
     hidden: str = "* * * * *"
     #: A SQL table or a file that lists the items to hide.
     hidden_from: str | None = None
