@@ -14,6 +14,7 @@ from recsys.runtime.catch_up import catch_up
 from recsys.settings import load
 from recsys.store import connect, local
 from tests.support.lists import scores
+from tests.support.residue import files_holding, keys_holding
 
 USER = "erase-me-1234"
 
@@ -85,6 +86,27 @@ def test_a_view_that_kept_the_id_as_its_least_finds_the_next(site, store, log):
         {"item": "a", "first": "erase-not", "n": 2},
         {"item": "b", "first": "ann", "n": 2},
     ]
+
+
+def test_an_erasure_drops_the_users_rows_of_a_dimension_and_no_others(site, store):
+    site.append("people.csv", ["id,email", "U7,seven@example.org", "U8,eight@example.org"])
+    prices = site.append("prices.csv", ["id,price", "7,7"])
+    for name in ("people", "prices"):
+        site.append("recsys.toml", [f"[dimensions.{name}]", f'source = "{name}.csv"'])
+    view = """CREATE VIEW v AS SELECT email, sum(price) AS spent FROM events
+        LEFT JOIN people a ON a.id = 'U' || user JOIN prices b ON b.id = item GROUP BY 1"""
+    site.set(views=site.append("views.sql", [view]))
+    for user in "78":
+        post(site, user=user, item="7")
+    catch_up(load())
+    prices.write_text("id,price\n7,100\n")
+    assert files_holding(site.home, "seven@") and keys_holding(store.client, "seven@")
+
+    erase(load(), store, "7")
+    assert files_holding(site.home, "seven@", '"U7"') + keys_holding(store.client, "seven@") == []
+    catch_up(load())
+    rows = figures.view_rows(load(), store, "v").rows
+    assert {row["email"]: row["spent"] for row in rows} == {"eight@example.org": 7, None: 7}
 
 
 def test_an_erasure_deletes_what_a_killed_query_has_spilled_but_not_a_running_one(site):

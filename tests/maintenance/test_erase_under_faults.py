@@ -15,6 +15,7 @@ from recsys.declarations.following import ControlFollower
 from recsys.declarations.ranking import profiles_job
 from recsys.errors import UnavailableError
 from recsys.events.records import Event
+from recsys.experiments.sums import place
 from recsys.export.exporting import export_vectors
 from recsys.logs.archive import Archive
 from recsys.logs.archiving import archive_now
@@ -29,6 +30,7 @@ from recsys.model.vectors import Vectors
 from recsys.runtime.catch_up import catch_up
 from recsys.settings import load
 from recsys.store import Write, arms, connect, fence
+from recsys.store.keys import operations
 from recsys.training import versions
 from tests.support.api import Api
 from tests.support.processes import wait_until
@@ -211,6 +213,26 @@ def test_an_erasure_reaches_old_models_and_a_redis_that_was_exported_to(site, st
     assert own_redis.client.exists("uEmb:stays")
 
 
+def test_the_password_of_an_export_is_in_no_file_and_expires(site, store, own_redis):
+    users = Vectors([USER, "second", "stays"], np.eye(3, dtype=np.float32))
+    versions.publish(load(), Model(Info("imported"), Vectors([*"abc"], users.matrix), users))
+    own_redis.client.execute_command("ACL SETUSER exporter on >test-only-password ~* +@all")
+    url = own_redis.url.replace("//", "//exporter:test-only-password@")
+    export_vectors(load(), url)
+    assert files_holding(site.home, "test-only-password") == []
+    [key] = keys_holding(site.redis, "test-only-password")
+    assert 0 < site.redis.ttl(key) <= 86400
+    erase(load(), store, USER)
+    assert sorted(own_redis.client.keys("uEmb:*")) == [b"uEmb:second", b"uEmb:stays"]
+
+    site.redis.delete(key)
+    with pytest.raises(UnavailableError, match="export to it again"):
+        erase(load(), store, "second")
+    export_vectors(load(), url)
+    finish(load(), store)
+    assert own_redis.client.keys("uEmb:*") == [b"uEmb:stays"]
+
+
 def test_files_that_are_put_back_are_scrubbed_by_digest(site, store):
     post({"user": USER, "item": "a"})
     archive_now(EVENTS, load())
@@ -239,12 +261,17 @@ def test_an_erasure_opens_only_the_files_that_are_new_or_hold_the_user(site, sto
     assert traces(site, "user-1") + traces(site, "user-3") == []
 
 
-def test_the_commands_of_an_erasure_do_not_grow_with_the_variants(site, store):
-    writes = arms.adding((f"v{n}", USER, 1, 0) for n in range(50_000))
-    fence.Fence(store, "arms", 0).apply(fence.Commit("p", 0, 1, writes=writes))
+@pytest.mark.parametrize("variants", [250, 20_000])
+def test_an_erasure_reaches_every_arm_in_few_commands(site, store, variants):
+    busier = [(f"v{n}", "stays", 2, 0) for n in range(variants)]
+    writes = arms.adding([*busier, ("least", USER, 1, 0)])
+    fence.Fence(store, "experiments", 0).apply(fence.Commit("p", 0, 1, writes=writes))
+    members = store.name(operations.arm_users("variant", "least")), place(USER).digest
+    assert site.redis.sismember(*members)
     before = site.redis.info()["total_commands_processed"]
     erase(load(), store, USER)
     assert site.redis.info()["total_commands_processed"] - before < 2000
+    assert not site.redis.sismember(*members)
 
 
 def test_a_full_disk_gives_a_clear_error_and_the_erasure_is_not_lost(site, store, monkeypatch):

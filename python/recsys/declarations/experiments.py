@@ -16,7 +16,8 @@ class ExperimentsJob(Job, frozen=True):
         return experiments.recount(checkpoint)
 
     def forget(self, erasure: Erasure) -> None:
-        arms.forget(erasure.store, erasure.tokens)
+        if not arms.forget(erasure.store, erasure.tokens):
+            self.start_over(erasure)
 
 
 EXPERIMENTS = ExperimentsJob("experiments", (operations.ARMS.name, "recsys:arm:*"), built_in=True)

@@ -9,7 +9,7 @@ from recsys.logs.control import ControlLog, user_digest
 from recsys.logs.pending_erasures import pending_erasures
 from recsys.settings import Settings
 from recsys.store import connect, export_targets, exports
-from recsys.tables.urls import is_redis
+from recsys.tables.urls import is_redis, redact
 
 
 @contextmanager
@@ -28,7 +28,7 @@ def following_erasures(settings: Settings, destination: str) -> Iterator[set[str
             yield written
         finally:
             if written:
-                export_targets.remember(settings, destination)
+                export_targets.remember(settings, destination, redact(destination))
                 control.sync()
                 erased = {
                     id for each in pending + control.tombstones()[known:] for id in each.tokens

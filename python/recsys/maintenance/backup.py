@@ -36,7 +36,6 @@ log = logging.getLogger("recsys")
 FORMAT_VERSION = 1
 MANIFEST = "backup.json"
 #: What a backup takes from the data folder, beside the archive and the models.
-#: `exports.json` has passwords.
 STATE = ("log", "imports", "dimensions", "erasures", "files.db", "kafka.db", ID_FILE)
 SQLITE_JOURNALS = ("-wal", "-shm", "-journal")
 

@@ -90,13 +90,13 @@ def finish(settings: Settings, store: Store) -> None:
         versions.forget(settings, tokens)
         vectors.forget(settings)  # It waits for a running import, so the log comes after.
         spared = tuple(f"{job.name}-" for job in jobs if not job.holds_users)
-        lookup.rename_values(settings, lambda _: tokens, spared)
+        lookup.forget(settings, lambda ids: ids & tokens.keys(), spared)
         make_durable = clearing.await_durable if settings.redis_url else clearing.rewrite_aof
         with ThreadPoolExecutor(1) as beside:
             durable = beside.submit(make_durable, store)
             _scrub(settings, control, None if nameless else tokens)
             durable.result()
-        export_targets.forget(settings, tokens)
+        export_targets.forget(settings, store, tokens)
         locks.confirm()
         pending.remove([each.tombstone.id for each in erasures])
 
@@ -121,7 +121,7 @@ def erase_again(settings: Settings) -> None:
         with models.locked(settings) as registry:
             registry.forget(control.erased(registry.user_ids()))
         vectors.forget(settings)
-        lookup.rename_values(settings, control.tokens)
+        lookup.forget(settings, control.erased)
         _scrub(settings, control, None)
 
 

@@ -16,6 +16,8 @@ from recsys.store.writes import Write
 
 #: A log whose `variant` holds something else, such as request ids, must not swamp the report.
 MOST_ARMS = 200
+#: An erasure asks each arm about its users. With more arms than this, the job starts over.
+_MOST_SEARCHED = 1000
 
 
 def adding(rows: Iterable[tuple[str, str, int, int]]) -> list[Write]:
@@ -44,7 +46,7 @@ def sums(store: Store) -> dict[str, dict[str, Sums]]:
     """Experiment -> arm -> its sums, for the MOST_ARMS busiest arms."""
     found: dict[str, dict[str, Sums]] = defaultdict(dict)
     with translate_errors():
-        for experiment, arm in _arms(store):
+        for experiment, arm in _arms(store, MOST_ARMS):
             pipeline = store.client.pipeline(transaction=False)
             for name in store.names(operations.arm_sums(experiment, arm)):
                 pipeline.hgetall(name)
@@ -58,11 +60,13 @@ def sums(store: Store) -> dict[str, dict[str, Sums]]:
 
 
 @translate_errors()
-def forget(store: Store, tokens: Mapping[str, str]) -> None:
-    """Put each token's digest in place of its user's, in the arms that are reported. Sums stay."""
+def forget(store: Store, tokens: Mapping[str, str]) -> bool:
+    """Put each token's digest in place of its user's. Sums stay. False if the arms are too many."""
+    if len(found := _arms(store, _MOST_SEARCHED + 1)) > _MOST_SEARCHED:
+        return False
     places = [(place(user), place(token)) for user, token in tokens.items()]
     shards = [store.shard(str(old.bucket)) for old, _ in places]
-    for experiment, arm in _arms(store):
+    for experiment, arm in found:
         key = operations.arm_users(experiment, arm)
         for shard, name in enumerate(store.names(key)):
             mine = [pair for pair, at in zip(places, shards, strict=True) if at == shard]
@@ -71,11 +75,12 @@ def forget(store: Store, tokens: Mapping[str, str]) -> None:
                 target = store.name(key._replace(route=str(new.bucket)))
                 full.write(store, "SADD", target, new.digest)
                 store.client.srem(name, old.digest)
+    return True
 
 
-def _arms(store: Store) -> list[tuple[str, str]]:
+def _arms(store: Store, most: int) -> list[tuple[str, str]]:
     shown = Counter[bytes]()
     for name in store.names(operations.ARMS):
-        shown.update(dict(store.client.zrevrange(name, 0, MOST_ARMS, withscores=True)))
-    parts = (name.decode().partition(",") for name, _ in shown.most_common(MOST_ARMS))
+        shown.update(dict(store.client.zrevrange(name, 0, most, withscores=True)))
+    parts = (name.decode().partition(",") for name, _ in shown.most_common(most))
     return [(experiment, arm) for experiment, _, arm in parts]

@@ -113,7 +113,8 @@ def look_up(
         lookup.check()
 
     def step(rows: Any) -> Any:
-        find = partial(lookup.columns, [rows[name] for name in by], rows["time"].to_numpy())
+        keys, users = [rows[name] for name in by], rows["user"] if "user" in by else None
+        find = partial(lookup.columns, keys, rows["time"].to_numpy(), users)
         with lock, exit_on_error():
             found = retry_until_available(find, settings.follow)
         return pa.table([*rows.columns, *found], [*rows.column_names, *columns])

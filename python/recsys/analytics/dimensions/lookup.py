@@ -9,14 +9,14 @@ would hold every change back until its time, so the row that it met is logged fo
 import logging
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 import numpy as np
 import pyarrow as pa
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from recsys.analytics.arrays import Indices, coded, firsts
 from recsys.analytics.dimensions import sources
@@ -43,8 +43,17 @@ class _Version(Struct, frozen=True, array_like=True):
     row: Row | None
     #: If set, this row is for the records of exactly this time, and for no others.
     only_at: float | None = None
+    #: The user from whose id the key was made, or "" if none. 0.1.0 did not say.
+    user: str | None = None
+
+    @property
+    def users(self) -> set[str]:
+        """The ids whose erasure takes this version with it."""
+        return set(filter(None, self.key if self.user is None else [self.user]))
 
 
+#: Stands in the place of an erased version, since a history keeps its number of lines.
+_BLANK = _Version((), None, 0, None)
 _VERSION = msgspec.json.Decoder(_Version)
 _ENCODER = msgspec.json.Encoder()
 
@@ -69,9 +78,12 @@ class Lookup:
         self._current: dict[Row, Row | None] = {}
         self._read_at = self._tried_at = self._warned_at = -math.inf
 
-    def columns(self, keys: Sequence[Any], times: Any, record: bool = True) -> list[Any]:
+    def columns(
+        self, keys: Sequence[Any], times: Any, users: Any = None, record: bool = True
+    ) -> list[Any]:
         """For each row, the wanted columns; null where the dimension has no such key.
 
+        Give the column `users` if the keys depend on it, so that an erasure finds their rows.
         Without `record`, only the rows used before are consulted.
         """
         if not len(times):
@@ -80,7 +92,8 @@ class Lookup:
         examples = [single(key).take(firsts(codes)).cast(pa.string()).to_pylist() for key in keys]
         distinct: list[Row] = list(zip(*examples, strict=True))
         if record:
-            self._record(distinct, codes, times)
+            owners = [] if users is None else single(users).take(firsts(codes)).to_pylist()
+            self._record(distinct, codes, times, dict(zip(distinct, owners, strict=False)))
         self._catch_up()
         histories = [self._versions.get(key, ()) for key in distinct]
         rows = [history[-1].row if history else None for history in histories]
@@ -101,7 +114,9 @@ class Lookup:
             for i, field in enumerate(self._wanted)
         ]
 
-    def _record(self, distinct: list[Row], codes: Indices, times: clock.Times) -> None:
+    def _record(
+        self, distinct: list[Row], codes: Indices, times: clock.Times, users: Mapping[Row, str]
+    ) -> None:
         keys = [key for key in distinct if None not in key]
         self._refresh(keys)
         with self._history.locked():
@@ -112,7 +127,7 @@ class Lookup:
                 row, known = self._current.get(key), self._versions.get(key)
                 if not known or (known[-1].row != row and known[-1].read_at < self._read_at):
                     changes.append(_Version(key, reached if known else None, self._read_at, row))
-            self._append(changes)
+            self._append(changes, users)
             ahead = times > max(reached, self._plausible_until(times))
             early = {
                 *zip(map(distinct.__getitem__, codes[ahead]), times[ahead].tolist(), strict=True)
@@ -122,7 +137,8 @@ class Lookup:
                     _Version(key, None, self._read_at, self._versions[key][-1].row, at)
                     for key, at in early
                     if None not in key and at not in self._exceptions.get(key, ())
-                ]
+                ],
+                users,
             )
             if (latest := float(times[~ahead].max(initial=reached))) > reached:
                 self._history.set_reached(latest)
@@ -131,9 +147,10 @@ class Lookup:
         self._last_times = np.concatenate([self._last_times, times])[-clock.QUORUM :]
         return clock.plausible_until(self._last_times, times)
 
-    def _append(self, versions: list[_Version]) -> None:
+    def _append(self, versions: list[_Version], users: Mapping[Row, str]) -> None:
         if versions:
-            self._history.append(_ENCODER.encode_lines(versions))
+            owned = [structs.replace(each, user=users.get(each.key) or "") for each in versions]
+            self._history.append(_ENCODER.encode_lines(owned))
             self._catch_up()
 
     def _catch_up(self) -> None:
@@ -205,30 +222,19 @@ class Lookup:
         return found
 
 
-def rename_values(
-    settings: Settings,
-    new_names: Callable[[set[str]], Mapping[str, str]],
-    spared: tuple[str, ...] = (),
+def forget(
+    settings: Settings, erased: Callable[[set[str]], Set[str]], spared: tuple[str, ...] = ()
 ) -> None:
-    """Rename texts in every history but those with a `spared` prefix."""
+    """Drop the rows of erased users from every history but those with a `spared` prefix.
+
+    `erased` picks those users out of some ids. A person's row may identify them by any column.
+    """
 
     def change(content: bytes) -> bytes:
         versions = _VERSION.decode_lines(content)
-        texts = {
-            part for v in versions for part in (*v.key, *(v.row or ())) if isinstance(part, str)
-        }
-        if texts.isdisjoint(names := new_names(texts)):
+        if not (gone := erased(set().union(*(each.users for each in versions)))):
             return content
-
-        def renamed(row: Row) -> Row:
-            return tuple(names.get(part, part) if isinstance(part, str) else part for part in row)
-
-        return _ENCODER.encode_lines(
-            [
-                msgspec.structs.replace(v, key=renamed(v.key), row=v.row and renamed(v.row))
-                for v in versions
-            ]
-        )
+        return _ENCODER.encode_lines([v if gone.isdisjoint(v.users) else _BLANK for v in versions])
 
     for name in history_names(settings):
         if not name.startswith(spared):

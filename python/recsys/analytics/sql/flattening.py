@@ -18,6 +18,8 @@ class DimensionJoin:
     #: The dimension's key columns, and the SQL that gives each one's value.
     keys: dict[str, str] = field(default_factory=dict)
     used: set[str] = field(default_factory=set)
+    #: Whether the key depends on the user's id, even through an earlier join.
+    by_user: bool = False
 
     @property
     def wanted(self) -> Any:
@@ -63,7 +65,11 @@ def flatten(query: exp.Select, log: Any, dimensions: Mapping[str, Any]) -> Flat:
         name = each.this.name.lower()
         join = DimensionJoin(name, each.this.alias_or_name.lower(), dimensions[name])
         pairs = _key_pairs(each, join)
-        join.keys = {key: value.transform(resolve).sql("duckdb") for key, value in pairs}
+        values = {key: value.transform(resolve) for key, value in pairs}
+        join.keys = {key: value.sql("duckdb") for key, value in values.items()}
+        personal = {"user", *(f"{j.alias}.{n}" for j in flat.joins if j.by_user for n in j.used)}
+        read = (column.name for value in values.values() for column in value.find_all(exp.Column))
+        join.by_user = not personal.isdisjoint(read)
         flat.joins.append(join)
     for each in query.expressions:
         if each.is_star:

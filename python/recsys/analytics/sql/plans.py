@@ -51,7 +51,7 @@ class Plan:
     direct: str
     #: Whether it has a row even when there are no records.
     total: bool
-    #: Whether it works anything out from users' ids, as `upper(user)` and `user <> 'bot'` do.
+    #: Whether it works anything out from users' ids, as `upper(user)` or a join on them does.
     derives_from_users: bool
 
     @property
@@ -128,6 +128,7 @@ def plan(
         c for each in [*calls, *context] for c in each.find_all(exp.Column) if c.name == "user"
     )
     derives = any(all(column is not each for each in plain) for column in users)
+    derives |= any(join.by_user for join in flat.joins)
     selection = f"SELECT {selected} FROM results" + ", range(results.rows)" * listing
     return Plan(log, flat, summary, projection, aggregates, selection, direct, not groups, derives)
 

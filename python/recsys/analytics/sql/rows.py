@@ -42,7 +42,8 @@ class Projector:
         for join, lookup in zip(self._plan.flat.joins, self._lookups, strict=True):
             values = ", ".join(f"CAST({tried(value)} AS VARCHAR)" for value in join.keys.values())
             keys = self.run(f"SELECT {values} FROM rows", rows).columns
-            found = lookup.columns(keys, table["time"].to_numpy(), record)
+            users = table["user"] if join.by_user else None
+            found = lookup.columns(keys, table["time"].to_numpy(), users, record)
             for name, column in zip(join.wanted.names, found, strict=True):
                 rows = rows.append_column(f"{join.alias}.{name}", column)
         return rows

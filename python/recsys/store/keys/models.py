@@ -39,3 +39,8 @@ def lease(version: str) -> Key:
 EXPORTED_LIST = "user:{}:recs"
 EXPORTED_ITEM_VECTOR = "i2vEmb:{}"
 EXPORTED_USER_VECTOR = "uEmb:{}"
+
+
+def export_url(redacted: str) -> Key:
+    """The URL of a Redis that was exported to, with its password. See `store.export_targets`."""
+    return key("recsys-export:{}", redacted)
