@@ -97,12 +97,13 @@ def test_a_dataflow_ends_before_a_long_line_that_has_no_end(site, capped, size):
 
 
 @pytest.mark.slow
-def test_many_large_bodies_at_once_are_each_refused(site, capped):
+@pytest.mark.parametrize("path", ["/v1/events", "/v1/items"])
+def test_many_large_bodies_at_once_are_each_refused(site, capped, path):
     body = json.dumps([0] * 2_600_000, separators=(",", ":"))
 
     def post(_):
         with closing(http.client.HTTPConnection(HOST, api.port)) as connection:
-            connection.request("POST", "/v1/events", body)
+            connection.request("POST", path, body)
             return connection.getresponse().status
 
     with (

@@ -45,3 +45,15 @@ def test_a_bad_query_is_refused(api, query, message):
     reply = api.get(f"/v1/users/ann/recommendations?{query}")
     assert reply.status_code == 400
     assert message in reply.json()["error"]
+
+
+@pytest.mark.parametrize("query", ["among={}", "fields={}", "channel={}", "var.{}=1", "user={}"])
+def test_an_id_or_a_name_in_a_query_has_the_limit_of_any_id(api, query):
+    assert api.get("/v1/together?items=a&" + query.format("x" * 512)).status_code == 200
+    reply = api.get("/v1/together?items=a&" + query.format("x" * 513))
+    assert (reply.status_code, "512 characters" in reply.text) == (400, True)
+
+
+def test_an_error_does_not_send_a_long_value_back(api):
+    reply = api.get("/v1/popular", params={"seen": "x" * 50_000})
+    assert (reply.status_code, len(reply.text) < 3000) == (400, True)

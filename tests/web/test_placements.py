@@ -33,6 +33,9 @@ def test_a_placement_is_shown_pinned_counted_rebuilt_and_forgotten(site, start):
     assert api.put(f"{path}/pins", json=pins).json() == stored == api.read(f"{path}/pins")
     assert api.ids(path, **query, exposures=False) == ["e", "d"]
     assert api.put(f"{path}/pins", json=[{"item": "e"}]).status_code == 400
+    assert "200 pins" in api.put(f"{path}/pins", json=pins * 201).text
+    endless = {"placement": path.rpartition("/")[2], "item": "a", "position": 2, "until": 1e300}
+    assert "`until`" in api.put("/dashboard/pin", json=endless).text
     assert api.get(path).json()["error"].endswith("give it as var.country")
     for reply in api.get(f"{path}s"), api.get(f"{path}s/pins"), api.put(f"{path}s/pins", json=[]):
         assert reply.status_code == 404

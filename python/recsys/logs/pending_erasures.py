@@ -19,6 +19,8 @@ from recsys.store import site_state
 
 #: The tag of the control topic's records that hold the ids.
 ERASING = "erasing"
+#: In one erasure.
+MAX_USERS = 100_000
 
 
 class PendingErasure(Struct, frozen=True):

@@ -24,7 +24,12 @@ from recsys.events.records import ERASED
 from recsys.importing import vectors
 from recsys.logs.control import ControlLog, Tombstone, user_digest
 from recsys.logs.inputs import EVENTS
-from recsys.logs.pending_erasures import PendingErasure, earliest_tokens, pending_erasures
+from recsys.logs.pending_erasures import (
+    MAX_USERS,
+    PendingErasure,
+    earliest_tokens,
+    pending_erasures,
+)
 from recsys.maintenance import scrubbing
 from recsys.runtime.catch_up import log_ends
 from recsys.serve.request import as_id
@@ -33,7 +38,6 @@ from recsys.store import Store, clearing, export_targets, locks, models
 from recsys.store.ownership import claim
 from recsys.training import versions
 
-MAX_USERS = 100_000
 _LOCK = "erasures/finish"
 
 

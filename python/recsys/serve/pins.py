@@ -13,7 +13,6 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from recsys.errors import InputError, UnavailableError
-from recsys.events.forms import MAX_ID_LENGTH
 from recsys.logs.control import ControlLog, Record
 from recsys.serve.request import MAX_N, as_id
 from recsys.settings import Settings
@@ -66,8 +65,8 @@ class Pins:
             raise InputError(f"a placement takes at most {MAX_PINS} pins")
         pins = sorted((Pin(as_id(p.item), p.position, p.until) for p in pins), key=_position)
         for pin in pins:
-            if not 1 <= len(pin.item) <= MAX_ID_LENGTH:
-                raise InputError(f"a pin's item must have 1 to {MAX_ID_LENGTH} characters")
+            if not pin.item:
+                raise InputError("a pin's item is empty")
             if not 1 <= pin.position <= MAX_N:
                 raise InputError(f"a pin's position must be from 1 to {MAX_N}")
         now = time.time()

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 from msgspec import Meta, Struct, structs
 
 from recsys.errors import InputError
+from recsys.events.forms import MAX_ID_LENGTH
 from recsys.events.properties import MAX_PROPERTIES
 from recsys.settings.ranking import SourceName
 
@@ -56,8 +57,10 @@ class Request(Struct):
         self.exclude = _texts("exclude", self.exclude, MAX_EXCLUDED, "ids")
         self.among = _texts("among", self.among, MAX_N, "ids")
         self.fields = _texts("fields", self.fields, MAX_PROPERTIES, "names")
-        as_id(",".join([*(self.among or ()), *(self.fields or ())]))  # They are sent back.
-        self.filter = as_id(self.filter) if self.filter else None
+        if sent_back := [*(self.among or ()), *(self.fields or ())]:
+            _as_text(",".join(sent_back))
+            as_id(max(sent_back, key=len))
+        self.filter = _as_text(self.filter) if self.filter else None
         self.var = _variables(self.var) if self.var else None
         self.channel = None if self.channel is None else as_id(self.channel)
         self.tag = None if self.tag is None else as_id(self.tag)
@@ -81,7 +84,7 @@ def _texts(name: str, values: Collection[Any] | None, most: int, what: str) -> l
 
 def _variables(values: Mapping[str, Any]) -> dict[str, str]:
     """As text, which is how HTTP gives them."""
-    texts = {name: as_id(value) for name, value in values.items() if value is not None}
+    texts = {as_id(name): _as_text(value) for name, value in values.items() if value is not None}
     if len(texts) > MAX_VARIABLES or max(map(len, texts.values()), default=0) > MAX_VARIABLE_LENGTH:
         raise InputError(f"var takes {MAX_VARIABLES} values of {MAX_VARIABLE_LENGTH} characters")
     if "user" in texts:
@@ -91,6 +94,14 @@ def _variables(values: Mapping[str, Any]) -> dict[str, str]:
 
 def as_id(value: str | int) -> str:
     """Ids are text, and a number is its digits."""
+    if len(text := _as_text(value)) > MAX_ID_LENGTH:
+        raise InputError(
+            f"the id or name {text[:20]!r}... is longer than {MAX_ID_LENGTH} characters"
+        )
+    return text
+
+
+def _as_text(value: object) -> str:
     text = str(value)
     if not text.isascii() and text != text.encode(errors="replace").decode():
         raise InputError(f"{text!a:.100} is not valid text")

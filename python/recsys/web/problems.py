@@ -24,6 +24,8 @@ _MEANINGS = {
     415: "The body was sent as a form.",
     503: "Redis or the log is unavailable; send the request again.",
 }
+#: A decoder quotes an unknown field or value whole.
+_LONGEST_TEXT = 2000
 _HEADERS = {401: {"www-authenticate": "Bearer"}, 503: {"retry-after": "1"}}
 
 
@@ -67,4 +69,6 @@ def answer(request: Request[Any, Any, Any], error: Exception) -> Response[Proble
         case _:
             log.error("%s failed", request.scope.get("path_template"), exc_info=error)
             status, text = 500, "an internal error; the server's log has the details"
-    return Response(Problem(text), status_code=status, headers=headers or _HEADERS.get(status))
+    return Response(
+        Problem(text[:_LONGEST_TEXT]), status_code=status, headers=headers or _HEADERS.get(status)
+    )

@@ -2,10 +2,11 @@
 
 import asyncio
 import codecs
-from collections.abc import AsyncIterator
+import traceback
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from tempfile import SpooledTemporaryFile
-from typing import Annotated, Any, TypeVar
+from typing import IO, Annotated, Any, TypeVar
 from urllib.parse import unquote_to_bytes
 
 import msgspec
@@ -23,6 +24,10 @@ MAX_BODY_BYTES = 5 << 20
 _BODY_SECONDS = 60
 #: A body waits in memory up to this size.
 _SPOOL_BYTES = 128 << 10
+#: A larger body is parsed in a thread, so that lists are served meanwhile.
+_INLINE_BYTES = 8 << 10
+#: Further large bodies wait on the disk.
+_LARGE_AT_ONCE = 16
 _DISCARD_SECONDS = 1
 AnyRequest = Request[Any, Any, Any]
 #: As it was sent: pass it to `decoded`.
@@ -41,24 +46,54 @@ def decoded(part: str) -> str:
     return id
 
 
-async def body_of(request: AnyRequest) -> bytes:
+async def small_body(request: AnyRequest) -> bytes:
+    """For a body that is known to be small. Any other goes through `BodyReader`."""
     async with _receiving():
         return (await request.body()).removeprefix(codecs.BOM_UTF8)
 
 
-@asynccontextmanager
-async def body_in_turn(request: AnyRequest, turns: asyncio.Semaphore) -> AsyncIterator[bytes]:
-    """The body, while holding a turn. Until it is whole it waits on the disk, and holds none.
+class BodyReader:
+    """Parses the bodies of all routes in bounded memory, however many arrive at once.
 
-    So clients that stall keep nobody waiting, and no number of clients can fill the memory.
+    A large body waits on the disk until it is whole, so clients that stall keep nobody waiting.
+    It then takes one of a few turns, and is parsed while no other is.
     """
-    with SpooledTemporaryFile(_SPOOL_BYTES) as spool:
-        async with _receiving():
-            async for part in request.stream():
-                spool.write(part)
-            spool.seek(0)
-        async with turns:
-            yield spool.read().removeprefix(codecs.BOM_UTF8)
+
+    def __init__(self) -> None:
+        self._turns, self._parsing = asyncio.Semaphore(_LARGE_AT_ONCE), asyncio.Lock()
+
+    @asynccontextmanager
+    async def parsed(self, request: AnyRequest, parse: Callable[[bytes], _T]) -> AsyncIterator[_T]:
+        """The turn lasts until the block ends, since what `parse` gives may be large too."""
+        if request.content_length is not None and request.content_length <= _INLINE_BYTES:
+            yield parse(await small_body(request))
+            return
+        with SpooledTemporaryFile(_SPOOL_BYTES) as spool:
+            async with _receiving():
+                async for part in request.stream():
+                    spool.write(part)
+                spool.seek(0)
+            async with self._turns:
+                async with self._parsing:
+                    value = await asyncio.to_thread(_parse_file, spool, parse)
+                yield value
+
+    async def read(self, request: AnyRequest, type: type[_T]) -> _T:
+        """A JSON body, of a type whose values are small. No body counts as `{}`."""
+        async with self.parsed(request, lambda body: from_json(body or b"{}", type)) as value:
+            return value
+
+
+def _parse_file(file: IO[bytes], parse: Callable[[bytes], _T]) -> _T:
+    try:
+        return parse(file.read().removeprefix(codecs.BOM_UTF8))
+    except Exception as error:
+        # Its traceback would keep all that was parsed until a full garbage collection.
+        failure: BaseException | None = error
+        while failure:
+            traceback.clear_frames(failure.__traceback__)
+            failure = failure.__context__
+        raise
 
 
 @asynccontextmanager
@@ -98,6 +133,12 @@ class Unread:
 
 def too_large(limit: str) -> HTTPException:
     return HTTPException(f"{limit} at most", status_code=413)
+
+
+def list_from_json(body: bytes, type: type[_T], most: int, what: str) -> list[_T]:
+    if len(elements := from_json(body, list[type])) > most:  # type: ignore[valid-type]
+        raise too_large(f"a list may hold {most:,} {what}")
+    return elements
 
 
 def from_json(data: bytes | msgspec.Raw, type: type[_T]) -> _T:

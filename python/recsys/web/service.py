@@ -16,6 +16,7 @@ from recsys.web.gathering import Gatherer
 from recsys.web.metrics import Metrics
 from recsys.web.monitor import Monitor
 from recsys.web.posting import Poster
+from recsys.web.reading import BodyReader
 from recsys.web.undoing import UndoFollower
 
 _REDIS_SECONDS = 2
@@ -28,6 +29,7 @@ class Service:
         self.shared = shared
         #: How many edits of the catalogue this server has applied.
         self.edits = 0
+        self.bodies = BodyReader()
         with ExitStack() as stack:
             self.store = stack.enter_context(connect(settings, _REDIS_SECONDS))
             check_before_posting(settings, self.store)

@@ -25,7 +25,7 @@ from recsys.web.browsers.cors import for_origins
 from recsys.web.browsers.rate_limit import RateLimit
 from recsys.web.browsers.tokens import Tokens, UserToken
 from recsys.web.list_options import names_and_variables, split
-from recsys.web.reading import AnyRequest, PathId, body_of, decoded, from_json, too_large
+from recsys.web.reading import AnyRequest, PathId, decoded, from_json, small_body, too_large
 from recsys.web.routes.events import WAIT_SECONDS, Accepted, Wait
 from recsys.web.routes.placements import answer
 from recsys.web.service import Service
@@ -120,7 +120,7 @@ def create_public_app(service: Service) -> ASGIApp:
     async def post_events(request: AnyRequest, wait: Wait = False) -> Response[Accepted]:
         if (user := admit(request)) is None:
             raise NotAuthorizedException("send the user's token as `Recsys-User: TOKEN`")
-        found = from_json(await body_of(request), list[BrowserEvent] | BrowserEvent)  # type: ignore[arg-type]
+        found = from_json(await small_body(request), list[BrowserEvent] | BrowserEvent)  # type: ignore[arg-type]
         written = found if isinstance(found, list) else [found]
         if len(written) > _MOST_EVENTS:
             raise too_large(f"a browser may post {_MOST_EVENTS} events")

@@ -15,6 +15,7 @@ from recsys.web.reading import AnyRequest
 _MINUTE = 60
 #: An address may stand for an office or a mobile network, so it gets this many users' allowance.
 _USERS_AN_ADDRESS = 20
+_MOST_PROXIES = 20
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = OFF;
@@ -58,7 +59,7 @@ class RateLimit:
 def _address(request: AnyRequest) -> str:
     """The nearest public address in the chain of proxies. A client can forge only those beyond."""
     forwarded = ",".join(request.headers.getall("x-forwarded-for", [])).split(",")
-    chain = [each.strip() for each in forwarded if each.strip()]
+    chain = [each.strip() for each in forwarded[-_MOST_PROXIES:] if each.strip()]
     chain.append(request.client.host if request.client else "")
     for written in reversed(chain):
         with suppress(ValueError):

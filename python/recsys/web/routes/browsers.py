@@ -9,17 +9,18 @@ from litestar.handlers import HTTPRouteHandler
 from msgspec import Struct
 
 from recsys.errors import InputError
+from recsys.events.forms import Text
 from recsys.maintenance.merge import merge
 from recsys.web import bodies, browsers
 from recsys.web.browsers.tokens import Tokens, UserToken
 from recsys.web.problems import documented
-from recsys.web.reading import AnyRequest, PathId, body_of, decoded, from_json
+from recsys.web.reading import AnyRequest, PathId, decoded
 from recsys.web.service import Service
 
 
 class Login(Struct, frozen=True, forbid_unknown_fields=True):
     #: The token of the guest who has just logged in.
-    guest: str | None = None
+    guest: Text | None = None
 
 
 def routes(service: Service) -> list[HTTPRouteHandler]:
@@ -48,13 +49,13 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
     @post(
         "/v1/users/{id:str}/token",
         status_code=200,
-        responses=documented(409, 503),
+        responses=documented(409, 413, 503),
         operation_class=bodies.taking(bodies.schema(Login), required=False),
     )
     async def user_token(request: AnyRequest, id: PathId) -> UserToken:
         """A token with which a browser acts as this user for a day. It merges the `guest`."""
         require_browsers()
-        user, login = decoded(id), from_json(await body_of(request) or b"{}", Login)
+        user, login = decoded(id), await service.bodies.read(request, Login)
         if login.guest:
             try:
                 guest = tokens.check(login.guest)

@@ -15,6 +15,7 @@ from litestar.params import FromQuery, QueryParameter
 from msgspec import Struct
 
 from recsys.errors import UnavailableError
+from recsys.events.forms import Text
 from recsys.serve.pins import Pin
 from recsys.serve.replies import History
 from recsys.serve.request import MAX_N
@@ -26,8 +27,9 @@ from recsys.web.console.changes import Change, Changes
 from recsys.web.console.overview import Channel, Overview, Overviews, channel, in_order
 from recsys.web.console.readings import Readings
 from recsys.web.list_options import names_and_variables, split
-from recsys.web.reading import AnyRequest, PathId, body_of, decoded, from_json
+from recsys.web.reading import AnyRequest, PathId, decoded
 from recsys.web.routes.items import item_reply
+from recsys.web.routes.placements import pin_end
 from recsys.web.service import Service
 
 _Count = Annotated[int, QueryParameter(ge=1, le=MAX_N)]
@@ -40,13 +42,13 @@ _reads = partial(get, include_in_schema=False, sync_to_thread=True)
 
 
 class SetHidden(Struct, forbid_unknown_fields=True):
-    item: str
+    item: Text
     hidden: bool
 
 
 class SetPin(Struct, forbid_unknown_fields=True):
-    placement: str
-    item: str
+    placement: Text
+    item: Text
     #: None unpins the item.
     position: int | None = None
     until: float | None = None
@@ -165,13 +167,14 @@ def _changes(service: Service) -> list[HTTPRouteHandler]:
 
     @put("/dashboard/hidden", include_in_schema=False)
     async def set_hidden(request: AnyRequest) -> dict[str, bool]:
-        asked = from_json(await body_of(request), SetHidden)
+        asked = await service.bodies.read(request, SetHidden)
         return {"everywhere": await changes.set_hidden(asked.item, asked.hidden)}
 
     @put("/dashboard/pin", include_in_schema=False)
     async def set_pin(request: AnyRequest) -> dict[str, bool]:
-        asked = from_json(await body_of(request), SetPin)
-        pin = None if asked.position is None else Pin(asked.item, asked.position, asked.until)
+        asked = await service.bodies.read(request, SetPin)
+        until = pin_end(asked.until, service.settings.zone)
+        pin = None if asked.position is None else Pin(asked.item, asked.position, until)
         await asyncio.to_thread(changes.set_pin, asked.placement, asked.item, pin)
         return {"everywhere": True}
 

@@ -1,7 +1,7 @@
 """`POST /v1/events`."""
 
-import asyncio
 import time
+from functools import partial
 from typing import Annotated
 
 from litestar import Response, post
@@ -12,11 +12,10 @@ from msgspec import Raw, Struct
 from recsys.errors import InputError
 from recsys.events.forms import parse_event
 from recsys.events.records import Event
-from recsys.logs.producers import Receipt
 from recsys.settings import Settings
 from recsys.web import bodies
 from recsys.web.problems import documented, reply_spec
-from recsys.web.reading import AnyRequest, body_in_turn, body_of, from_json, too_large
+from recsys.web.reading import AnyRequest, from_json, list_from_json, too_large
 from recsys.web.service import Service
 
 WAIT_SECONDS = 5
@@ -24,10 +23,6 @@ MAX_RECORDS = 10_000
 MAX_RECORD_BYTES = 64 << 10
 #: A click-trace exposure is one record, and an event for each item.
 MAX_EVENTS = 100_000
-#: A larger body is parsed in a thread, so that lists are served meanwhile.
-_INLINE_BYTES = 8 << 10
-#: Further large bodies wait on the disk.
-_LARGE_AT_ONCE = 16
 
 Wait = Annotated[bool, QueryParameter(description="Reply once lists reflect them, or after 5 s.")]
 
@@ -39,12 +34,7 @@ class Accepted(Struct, frozen=True):
 
 def routes(service: Service) -> list[HTTPRouteHandler]:
     applied = reply_spec(Accepted, "Applied.")
-    large, parsing = asyncio.Semaphore(_LARGE_AT_ONCE), asyncio.Lock()
-
-    async def log(events: list[Event]) -> tuple[int, Receipt]:
-        receipt = await service.events.append(events) if events else {}
-        service.metrics.posted += len(events)
-        return len(events), receipt
+    read = partial(parse, settings=service.settings)
 
     @post(
         "/v1/events",
@@ -55,13 +45,9 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
     )
     async def post_events(request: AnyRequest, wait: Wait = False) -> Response[Accepted]:
         """Log one event or a list. If one is bad, none is taken."""
-        if request.content_length is not None and request.content_length <= _INLINE_BYTES:
-            count, receipt = await log(parse(await body_of(request), service.settings))
-        else:
-            async with body_in_turn(request, large) as body:
-                async with parsing:
-                    events = await asyncio.to_thread(parse, body, service.settings)
-                count, receipt = await log(events)
+        async with service.bodies.parsed(request, read) as events:
+            count, receipt = len(events), await service.events.append(events) if events else {}
+        service.metrics.posted += count
         done = wait and (not count or await service.events.applied(receipt, WAIT_SECONDS))
         return Response(Accepted(count, done), status_code=200 if done else 202)
 
@@ -70,9 +56,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
 
 def parse(body: bytes, settings: Settings) -> list[Event]:
     listed = body.lstrip().startswith(b"[")
-    records = from_json(body, list[Raw]) if listed else [Raw(body)]
-    if len(records) > MAX_RECORDS:
-        raise too_large(f"a list may hold {MAX_RECORDS:,} events")
+    records = list_from_json(body, Raw, MAX_RECORDS, "events") if listed else [Raw(body)]
     now, zone = time.time(), settings.zone
     events: list[Event] = []
     for place, record in enumerate(records):

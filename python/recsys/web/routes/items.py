@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -18,7 +19,7 @@ from recsys.serve.state import takedowns
 from recsys.store import catalogue
 from recsys.web import bodies
 from recsys.web.problems import documented, reply_spec
-from recsys.web.reading import AnyRequest, PathId, body_of, decoded, from_json, too_large
+from recsys.web.reading import AnyRequest, PathId, decoded, from_json, list_from_json, too_large
 from recsys.web.service import Service
 
 #: Well within the longest line that the dataflows read.
@@ -53,9 +54,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
         )
 
     def parse_list(body: bytes) -> list[Item]:
-        records = from_json(body, list[msgspec.Raw])
-        if len(records) > MAX_ITEMS:
-            raise too_large(f"a list may hold {MAX_ITEMS:,} items")
+        records = list_from_json(body, msgspec.Raw, MAX_ITEMS, "items")
         edits = []
         for place, record in enumerate(records):
             try:
@@ -73,8 +72,8 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
     )
     async def post_items(request: AnyRequest) -> Response[ItemsAccepted]:
         """Add or replace up to 1,000 items, each as by PUT. If one is bad, none is taken."""
-        edits = await asyncio.to_thread(parse_list, await body_of(request))
-        everywhere = not edits or await apply_edits(service, edits)
+        async with service.bodies.parsed(request, parse_list) as edits:
+            everywhere = not edits or await apply_edits(service, edits)
         return Response(ItemsAccepted(len(edits)), status_code=200 if everywhere else 202)
 
     @get(_PATH, responses=documented(503))
@@ -89,13 +88,15 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
     async def put_item(request: AnyRequest, id: PathId) -> Response[ItemReply]:
         """Add or replace an item. What is left out is cleared, but for `published` and `hidden`."""
         id = decoded(id)
-        return await change(id, _replacement(_fields(await body_of(request), id)))
+        async with service.bodies.parsed(request, partial(_fields, id=id)) as fields:
+            return await change(id, _replacement(fields))
 
     @patch(_PATH, **editing)
     async def patch_item(request: AnyRequest, id: PathId) -> Response[ItemReply]:
         """Change some fields; null clears one. The item need not be in the catalogue yet."""
         id = decoded(id)
-        return await change(id, _fields(await body_of(request), id))
+        async with service.bodies.parsed(request, partial(_fields, id=id)) as fields:
+            return await change(id, fields)
 
     @delete(_PATH, responses=documented(503), response_description="Gone from every list.")
     async def delete_item(id: PathId) -> None:

@@ -1,6 +1,7 @@
 """Placements and their pins."""
 
 import asyncio
+from datetime import tzinfo
 from functools import partial
 from typing import Annotated, Any
 
@@ -13,12 +14,12 @@ from litestar.params import QueryParameter
 from recsys.events.forms import MAX_ID_LENGTH
 from recsys.events.times import field_time
 from recsys.serve import placements
-from recsys.serve.pins import Pin
+from recsys.serve.pins import MAX_PINS, Pin
 from recsys.serve.replies import Page
 from recsys.web import bodies
 from recsys.web.list_options import split, takes_options
 from recsys.web.problems import documented
-from recsys.web.reading import AnyRequest, PathId, body_of, decoded, from_json
+from recsys.web.reading import AnyRequest, PathId, decoded, list_from_json
 from recsys.web.service import Service
 
 
@@ -26,6 +27,10 @@ class WrittenPin(msgspec.Struct, forbid_unknown_fields=True):
     item: str | int
     position: int
     until: float | str | None = None
+
+
+def pin_end(until: float | str | None, zone: tzinfo) -> float | None:
+    return None if until is None else field_time("until", until, zone)
 
 
 async def answer(service: Service, name: str, user: str | None, **options: Any) -> Page:
@@ -47,6 +52,12 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
         except placements.UnknownPlacementError as error:
             raise NotFoundException(str(error)) from None
         return name
+
+    def parse_pins(body: bytes) -> list[Pin]:
+        return [
+            Pin(str(pin.item), pin.position, pin_end(pin.until, settings.zone))
+            for pin in list_from_json(body, WrittenPin, MAX_PINS, "pins")
+        ]
 
     @get("/v1/placements/{name:str}", responses=documented(503))
     @takes_options()
@@ -84,15 +95,8 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
     async def set_pins(name: PathId, request: AnyRequest) -> list[Pin]:
         """Replace all of the placement's pins. They hold from the next request."""
         name = known(name)
-        pins = [
-            Pin(
-                str(pin.item),
-                pin.position,
-                None if pin.until is None else field_time("until", pin.until, settings.zone),
-            )
-            for pin in from_json(await body_of(request), list[WrittenPin])
-        ]
-        await asyncio.to_thread(service.recommender.set_pins, name, pins)
+        async with service.bodies.parsed(request, parse_pins) as pins:
+            await asyncio.to_thread(service.recommender.set_pins, name, pins)
         return service.recommender.pins(name)
 
     return [placement, pins, set_pins]

@@ -10,11 +10,12 @@ from litestar.params import QueryParameter
 from msgspec import Meta, Struct, field
 
 from recsys.events.forms import Id
+from recsys.logs.pending_erasures import MAX_USERS
 from recsys.maintenance.merge import merge
 from recsys.web import bodies
 from recsys.web.erasing import ErasureStatus
 from recsys.web.problems import documented, reply_spec
-from recsys.web.reading import AnyRequest, PathId, body_of, decoded, from_json
+from recsys.web.reading import AnyRequest, PathId, decoded, from_json, too_large
 from recsys.web.service import Service
 
 #: How long `DELETE` waits for an erasure before it replies 202.
@@ -33,6 +34,12 @@ class Merged(Struct, frozen=True):
     #: The id that has the history now. It differs from the path's if that is a guest's too.
     user: str
     applied: bool
+
+
+def _users(body: bytes) -> list[str | int]:
+    if len(users := from_json(body, Users).users) > MAX_USERS:
+        raise too_large(f"one erasure may have {MAX_USERS:,} users")
+    return users
 
 
 def routes(service: Service) -> list[HTTPRouteHandler]:
@@ -62,9 +69,8 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
     )
     async def erase_users(request: AnyRequest) -> Response[ErasureStatus]:
         """Erase up to 100,000 users in one pass."""
-        return accepted_reply(
-            await eraser.accept(from_json(await body_of(request), Users).users, 0)
-        )
+        async with service.bodies.parsed(request, _users) as users:
+            return accepted_reply(await eraser.accept(users, 0))
 
     @get("/v1/erasures/{id:str}", responses=documented())
     async def get_erasure(id: PathId) -> ErasureStatus:
@@ -79,13 +85,13 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
         response_description="The guest's history is the user's.",
         responses={
             202: reply_spec(Merged, "Logged, and not yet in Redis."),
-            **documented(409, 503),
+            **documented(409, 413, 503),
         },
         operation_class=bodies.taking(bodies.schema(Guest)),
     )
     async def merge_guest(request: AnyRequest, id: PathId) -> Response[Merged]:
         """Give a guest's events, past and future, to this user."""
-        user, guest = decoded(id), from_json(await body_of(request), Guest).guest
+        user, guest = decoded(id), (await service.bodies.read(request, Guest)).guest
         applied = await asyncio.to_thread(merge, service.settings, service.store, user, guest)
         reply = Merged(eraser.control.merges().user(user), applied)
         return Response(reply, status_code=200 if applied else 202)
