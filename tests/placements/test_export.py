@@ -6,7 +6,7 @@ import pytest
 
 from recsys.errors import InputError
 from recsys.events.items import Item
-from recsys.export.placement_lists import export_placement, read_users
+from recsys.export.placement_lists import export_placement
 from recsys.serve.pins import Pin
 from recsys.settings import load
 from tests.support.databases import execute
@@ -62,20 +62,3 @@ def test_a_database_gets_the_lists_of_all_who_have_acted(shop, site, database):
     execute(database, "ALTER TABLE recommendations DROP COLUMN url")
     with pytest.raises(InputError, match="lacks the columns url"):
         export_placement(load(), database, "email")
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "007\nuser\n",
-        "\ufeffUser ID\r\n007\r\n\r\nuser\r\n007",
-        'email;user_id\n"a@x.test";007\nb@x.test;user\n',
-        '{"user": "007"}\n{"user": "user"}\n',
-    ],
-)
-def test_users_are_read_from_a_file_as_people_save_it(tmp_path, text):
-    (path := tmp_path / "users").write_text(text)
-    assert read_users(str(path)) == ["007", "user"]
-    path.write_text("ann,a@x.test\n")
-    with pytest.raises(InputError, match="several columns"):
-        read_users(str(path))

@@ -1,9 +1,7 @@
 """`recsys erase`."""
 
-from pathlib import Path
 
-
-def erase(*users: str, file: Path | None = None) -> None:
+def erase(*users: str, file: str | None = None, encoding: str = "utf-8") -> None:
     """Remove users from Redis, the models and the data folder. Totals stay.
 
     With no users, it finishes the erasures that were interrupted.
@@ -13,18 +11,17 @@ def erase(*users: str, file: Path | None = None) -> None:
     users
         Their ids. Guests who were merged with them go too.
     file
-        A file with one id a line.
+        A file with an id on each line, or a table with a column user, user_id or email.
+    encoding
+        Of that file, such as cp1252 or utf-16.
     """
-    from recsys.errors import InputError, UnavailableError
+    from recsys.errors import UnavailableError
     from recsys.maintenance.erase import accept, finish
     from recsys.settings import load
     from recsys.store import connect
+    from recsys.tables.user_ids import read_users
 
-    try:
-        lines = file.read_text("utf-8-sig").splitlines() if file else []
-    except (OSError, UnicodeError) as error:
-        raise InputError(f"cannot read {file}: {error}") from None
-    ids, settings = {*users, *filter(None, map(str.strip, lines))}, load()
+    ids, settings = {*users, *(read_users(file, encoding) if file else ())}, load()
     with connect(settings) as store:
         if ids:
             accept(settings, store, ids)

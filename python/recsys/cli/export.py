@@ -12,6 +12,7 @@ def export(
     n: Annotated[int | None, Parameter(name="-n")] = None,
     placement: str | None = None,
     users: str | None = None,
+    encoding: str = "utf-8",
     var: dict[str, str] | None = None,
     vectors: bool = False,
     json: bool = False,
@@ -29,6 +30,8 @@ def export(
         Write this placement as the API would give it, with titles and fields.
     users
         With --placement: a file of user ids, in place of everyone who has acted.
+    encoding
+        Of that file, such as cp1252 or utf-16.
     var
         With --placement: the values of `$NAME`. Write --var.NAME VALUE.
     vectors
@@ -47,8 +50,10 @@ def export(
     else:
         if placement:
             from recsys.export.placement_lists import export_placement
+            from recsys.tables.user_ids import read_users
 
-            done = export_placement(load(), destination, placement, users, n=n, var=var)
+            ids = read_users(users, encoding) if users else None
+            done = export_placement(load(), destination, placement, ids, n=n, var=var)
         else:
             done = exporting.export_lists(load(), destination, 10 if n is None else n)
         what = f"{done.rows:,} recommendations for {done.users:,} users"

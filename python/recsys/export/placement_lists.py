@@ -1,7 +1,7 @@
 """A placement's list for each of many users, as the API would give it now."""
 
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -14,14 +14,7 @@ from recsys.serve import placements
 from recsys.serve.recommender import Recommender
 from recsys.serve.replies import Page, Recommendation
 from recsys.settings import Settings
-from recsys.tables.cells import as_text, trimmed
-from recsys.tables.layout import Header
-from recsys.tables.names import USER, plain
-from recsys.tables.reading import open_table
-from recsys.tables.sources import Source
-from recsys.tables.table import ImportStats
 from recsys.tables.urls import is_redis, redact, with_sqlite_as_url
-from recsys.tables.whole import read_all
 from recsys.training.train import interactions
 
 #: Users whose profiles are read in one trip to Redis.
@@ -32,17 +25,17 @@ def export_placement(
     settings: Settings,
     destination: str,
     name: str,
-    users_file: str | None = None,
+    users: Sequence[str] | None = None,
     **options: Any,
 ) -> Exported:
-    """Write a placement for the users of a file, or else for all who have acted."""
+    """Write a placement for these users, or else for all who have acted."""
     placement, destination = placements.named(settings, name), with_sqlite_as_url(destination)
     if placement.list in ("together", "similar"):
         raise InputError(f"the placement {name} is a list for given items, not for a user")
     if is_redis(destination):
         raise InputError("a placement goes to a file or a database, which can hold its fields")
     write = table_writer(destination)
-    users = read_users(users_file) if users_file else sorted(interactions(settings).users)
+    users = sorted(interactions(settings).users) if users is None else users
     with Recommender(settings) as recommender:
         lists = _lists(recommender, name, placement.fields or (), users, **options)
         model = recommender.model or "none"
@@ -97,24 +90,3 @@ def _facts(items: list[Recommendation]) -> pa.Table:
     names = dict.fromkeys(name for item in items for name in item.properties or ())
     first = Recommendation("", 0, "", properties=names)
     return Page([first, *items[1:]], None, "", None, None).to_arrow()
-
-
-def read_users(file: str) -> list[str]:
-    """The distinct ids of a file with one on each line, or of a table with a column of users."""
-    return list(dict.fromkeys(id for ids in read_all([file], _user_ids) for id in ids if id))
-
-
-def _user_ids(source: Source, stats: ImportStats) -> Iterator[list[str | None]]:
-    table = open_table(source, "utf-8", Header(lambda _: 0, optional=True))
-    batches = [batch.columns for batch in table.scan(range(len(table.present)), stats)]
-    if not batches:
-        return
-    delimited = table.form == "delimited"
-    header = [f"{column[0]}" for column in batches[0]] if delimited else table.present
-    names = list(map(plain, header))
-    place = next((names.index(name) for name in (*USER, "id") if name in names), None)
-    if place is None and len(names) > 1:
-        raise InputError("it has several columns, and none is called user or user_id")
-    skipped = int(delimited and place is not None)
-    for number, columns in enumerate(batches):
-        yield trimmed(as_text(columns[place or 0][0 if number else skipped :])).to_pylist()

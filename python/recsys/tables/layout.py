@@ -29,6 +29,8 @@ class Header(Struct, frozen=True):
     known: Callable[[Sequence[str]], int]
     #: Columns are asked for by number, so a row with no known name is data.
     optional: bool = False
+    #: Separators that values may hold, as in `auth0|7`. They count only under a known header.
+    in_values: tuple[str, ...] = ()
 
 
 class Layout(Struct, frozen=True):
@@ -43,7 +45,8 @@ def find_layout(text: str, header: Header) -> Layout:
     # On a tie the rarer separator wins, since commas also stand inside numbers and titles.
     sample = "".join(lines[:_SAMPLE_ROWS]).replace("::", UNIT) + ","
     candidates = {each: _try(lines, each, header) for each in _SEPARATORS if each in sample}
-    _, layout = max(candidates.values(), key=lambda candidate: candidate[0])
+    fitting = (c for each, c in candidates.items() if c[0][0] or each not in header.in_values)
+    _, layout = max(fitting, key=lambda candidate: candidate[0])
     if len(layout.names) > MAX_COLUMNS:
         raise InputError(f"it has more than {MAX_COLUMNS:,} columns")
     return layout if len(layout.names) > 1 else candidates[","][1]
@@ -63,6 +66,8 @@ def _try(lines: list[str], separator: str, header: Header) -> tuple[tuple[int, i
     # One known word may as well be a value, if it stands among data.
     if known == 1 and any(_has_number(rows[n]) for n in regular if n < at + header.optional):
         known = 0
+    if known == 1 and header.optional and len(rows[at]) == width == 1 and at > regular[0]:
+        known = 0  # In a single column, what stands above it may be values, and not titles.
     if not known:
         at = next((n for n in regular if scores[n][1] > 1), regular[0])
     names, first_line = rows[at], at + 1
