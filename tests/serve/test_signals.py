@@ -8,10 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from recsys.events.records import Event
 from recsys.serve.history import user_history
 from recsys.serve.state.ranking_state import RankingState
+from recsys.store import trends
 from recsys.store.profiles import Action
 from recsys.store.trends import Actions
+from tests.support.processes import wait_until
 
 SECONDS = np.array([300, 1800, 10800, 86400, 7 * 86400, 60 * 86400, 3650 * 86400])
 LOGS = st.lists(
@@ -92,3 +95,33 @@ def test_seen_is_the_last_5000_items_by_time():
     actions = [Action(str(number), number) for number in reversed(range(5010))]
     seen = user_history("u", [*actions, Action("3", 9999)]).seen
     assert list(seen) == ["3", *map(str, range(5009, 10, -1))]
+
+
+def trending(recommender):
+    return {each.id: each.score for each in recommender.trending("default", fill=False).items}
+
+
+def test_a_rating_trends_if_it_is_over_half_of_the_scale_that_the_ratings_show(shop, recommender):
+    def rate(value):
+        for user in "uvw":
+            shop.click(user, f"rated {value}", action="rate", value=value)
+
+    rate(1)
+    assert trending(recommender).keys() == {"rated 1"}
+    rate(3)
+    wait_until(lambda: trending(recommender).keys() == {"rated 3"}, timeout=10)
+    rate(8)
+    wait_until(lambda: trending(recommender).keys() == {"rated 8"}, timeout=10)
+    rate(4)
+    assert trending(recommender) == pytest.approx(trending(shop.recommender()))
+    shop.send([Event("x", "clicked", 1, action="rate", value=2), Event("x", "clicked", 2)])
+    assert trending(recommender).keys() == {"rated 8", "clicked"}
+
+
+def test_after_an_erasure_a_running_server_has_the_trends_of_a_new_one(shop, recommender):
+    shop.crowd(a=3, b=2)
+    assert list(trending(recommender)) == ["a", "b"]
+    trends.forget(shop.store, {"a-0", "a-1"})
+    after = trending(shop.recommender())
+    assert list(after) == ["b", "a"]
+    wait_until(lambda: trending(recommender) == after, timeout=10)

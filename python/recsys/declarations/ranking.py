@@ -62,7 +62,7 @@ def profiles_job(settings: Settings) -> Job:
 def trends_job(settings: Settings) -> Job:
     vocabulary = actions.vocabulary(settings)
     likes = {name: weight > 0 for name, weight in vocabulary.weights.items()}
-    digest = fingerprint(likes, actions.PURCHASES)
+    digest = fingerprint(likes, actions.PURCHASES, vocabulary.ratings)
     return TrendsJob("trends", ("recsys:trends:*",), digest, built_in=True)
 
 

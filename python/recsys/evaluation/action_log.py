@@ -103,11 +103,12 @@ class ActionLog:
         return int(self.events.time.searchsorted(time))
 
     def actions(self, start: int, stop: int) -> Actions:
-        """The likes among rows `start` to `stop`, as the trends job would store them."""
+        """The likes among rows `start` to `stop`, as a server would take them in."""
         events = self.events
         names = [self._names[code] for code in self._action[start:stop].tolist()]
         values = [None if each != each else each for each in self._value[start:stop].tolist()]
-        places = start + np.flatnonzero(self._vocabulary.are_likes(names, values))
+        scales = {n: top for n, top in events.scales.items() if n in self._vocabulary.ratings}
+        places = start + np.flatnonzero(self._vocabulary.are_likes(names, values, scales))
         users = [events.users[code] for code in events.user.take(places).tolist()]
         items = [events.items[code] for code in events.item.take(places).tolist()]
         # The place of a basket's first line serves as its order id.

@@ -84,10 +84,12 @@ class Vocabulary(Struct, frozen=True, dict=True):
         share = min(value / top, 1.0)
         return (share - 0.5) / 0.3 if share > 0.5 else -1.0
 
-    def are_likes(self, actions: Iterable[str], values: Iterable[float | None]) -> list[bool]:
+    def are_likes(
+        self, actions: Iterable[str], values: Iterable[float | None], scales: Scales | None = None
+    ) -> list[bool]:
         """For each event, whether its weight is positive."""
         events = list(zip(actions, values, strict=True))
-        liked = {event: self.weight(*event) > 0 for event in set(events)}
+        liked = {event: self.weight(*event, scales) > 0 for event in set(events)}
         return list(map(liked.__getitem__, events))
 
     def count_unknown(self, counts: dict[str, int], actions: Iterable[str]) -> None:

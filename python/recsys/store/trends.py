@@ -8,6 +8,7 @@ Each batch appends JSON lines of columns to the open segment. A full segment is 
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -29,8 +30,10 @@ _SEGMENT = 2000
 SEGMENTS = WINDOW // _SEGMENT
 _KEYS = (keys.TRENDS_HEAD, keys.TRENDS_OPEN, keys.TRENDS_SEALED, keys.TRENDS_AGES)
 
-
+T = TypeVar("T")
 Basket = tuple[str, str | float]
+#: An action whose values are ratings, and one of them.
+Rating = tuple[str, float]
 
 
 def basket(user: str, order_id: str | None, time: float) -> Basket:
@@ -48,6 +51,8 @@ class Actions(Struct, frozen=True, array_like=True, omit_defaults=True):
     #: A purchase's `order_id`, or "" if it has none; None for any other action. It may stop
     #: short of the other columns, so that a site without purchases stores nothing here.
     orders: list[str | None] = []
+    #: Likewise for ratings. Whether one is a like depends on its scale, which readers work out.
+    ratings: list[Rating | None] = []
 
     def baskets(self) -> list[Basket | None]:
         """Each action's basket, or None. It is as long as `orders`."""
@@ -55,8 +60,9 @@ class Actions(Struct, frozen=True, array_like=True, omit_defaults=True):
         return [None if order is None else basket(user, order, time) for user, order, time in lines]
 
     def extend(self, more: "Actions") -> None:
-        if more.orders:
-            self.orders.extend([None] * (len(self.users) - len(self.orders)))
+        for short, added in (self.orders, more.orders), (self.ratings, more.ratings):
+            if added:
+                short.extend([None] * (len(self.users) - len(short)))
         for mine, theirs in zip(astuple(self), astuple(more), strict=True):
             mine.extend(theirs)
 
@@ -67,8 +73,14 @@ class Actions(Struct, frozen=True, array_like=True, omit_defaults=True):
 
     def at(self, places: list[int]) -> "Actions":
         users, items, channels, times = ([each[p] for p in places] for each in astuple(self)[:4])
-        orders = self.orders and [self.orders[p] if p < len(self.orders) else None for p in places]
-        return Actions(users, items, channels, times, orders if set(orders) - {None} else [])
+        orders, ratings = _picked(self.orders, places), _picked(self.ratings, places)
+        return Actions(users, items, channels, times, orders, ratings)
+
+
+def _picked(short: list[T | None], places: list[int]) -> list[T | None]:
+    """Of a column that may stop short."""
+    picked = short and [short[place] if place < len(short) else None for place in places]
+    return picked if set(picked) - {None} else []
 
 
 def orders_of(
@@ -82,7 +94,7 @@ def orders_of(
 
 
 class Additions(Struct):
-    """One batch's likes, and how often each unknown action came in it."""
+    """One batch's likes and ratings, and how often each unknown action came in it."""
 
     likes: Actions = msgspec.field(default_factory=Actions)
     unknown: dict[str, int] = {}
@@ -103,32 +115,43 @@ _decode_head = msgspec.json.Decoder(Position).decode
 _lines = msgspec.json.Decoder(Actions)
 
 
+def likes_and_ratings(vocabulary: Vocabulary, events: Events) -> Events:
+    """What the window takes of events that are not passive."""
+    if not any(name in PURCHASES or vocabulary.weight(name) < 0 for name in set(events.action)):
+        return events
+    rated, pairs = vocabulary.ratings, zip(events.action, events.value, strict=True)
+    values = [None if action in rated else value for action, value in pairs]
+    return events.where(vocabulary.are_likes(events.action, values))
+
+
 def add(vocabulary: Vocabulary, additions: Additions, events: Events) -> None:
-    """Gather the likes: no exposures, dislikes or low ratings."""
     events = events.without(vocabulary.passive)
     names = set(events.action)
     if not all(map(vocabulary.knows, names)):
         vocabulary.count_unknown(additions.unknown, events.action)
-    by_value = (*vocabulary.ratings, *PURCHASES)
-    if any(name in by_value or vocabulary.weight(name) < 0 for name in names):
-        events = events.where(vocabulary.are_likes(events.action, events.value))
+    events, rated = likes_and_ratings(vocabulary, events), names.intersection(vocabulary.ratings)
+    pairs = zip(events.action, events.value, strict=True) if rated else ()
+    ratings = [(a, value) if a in rated and value is not None else None for a, value in pairs]
     times, orders = (
         clamp_future(events.time).tolist(),
         orders_of(events.action, lambda: events.order_id),
     )
-    additions.likes.extend(Actions(events.user, events.item, events.channel, times, orders))
+    additions.likes.extend(
+        Actions(events.user, events.item, events.channel, times, orders, ratings)
+    )
 
 
 def writes(additions: Additions) -> list[Write]:
     """Append the first of each user's actions on an item, and each basket's lines.
 
-    Readers drop the other repeats.
+    Readers drop the other repeats. A rating may prove no like, so it stands for no other action.
     """
     actions = additions.likes
-    users, items, channels, times, _ = astuple(actions)
+    users, items, channels, times, _, ratings = astuple(actions)
     order = np.argsort(times, kind="stable").tolist()
-    first = {(users[at], items[at], channels[at]): at for at in reversed(order)}
-    kept = {at for (user, _, _), at in first.items() if not user.startswith(ERASED)}
+    ratings = ratings + [None] * (len(users) - len(ratings))
+    first = {(users[at], items[at], channels[at], ratings[at]): at for at in reversed(order)}
+    kept = {at for at in first.values() if not users[at].startswith(ERASED)}
     lines = {(each, items[at]): at for at, each in enumerate(actions.baskets()) if each}
     kept.update(at for at in lines.values() if not users[at].startswith(ERASED))
     # In order of time, each line spans little of it, so even a shuffled log loses its oldest.
@@ -189,6 +212,12 @@ def forget(store: Store, users: Set[str]) -> None:
     return None
 
 
+@translate_errors()
+def erasures(store: Store) -> int:
+    """Changes when `forget` has taken out actions, which a reader may have counted."""
+    return int(store.client.get(store.name(keys.TRENDS_ERASURES)) or 0)
+
+
 def _decoded(
     segments: Iterable[tuple[int, bytes, Position]], pause: Callable[[], None] = lambda: None
 ) -> tuple[Actions, Position]:
@@ -229,7 +258,6 @@ def _segments(store: Store, start: Position | None) -> Iterator[tuple[int, bytes
 
 def _call(store: Store, script: str, *args: object) -> list[bytes]:
     with translate_errors():
-        reply: list[bytes] = store.client.eval(
-            full.EVEN_IF_FULL + lua(script), 3, *map(store.name, _KEYS[:3]), *args
-        )
+        names = map(store.name, (*_KEYS[:3], keys.TRENDS_ERASURES))
+        reply: list[bytes] = store.client.eval(full.EVEN_IF_FULL + lua(script), 4, *names, *args)
         return reply

@@ -75,8 +75,7 @@ def recount_trends(checkpoint: Checkpoint) -> str:
     words = vocabulary(checkpoint.settings)
 
     def likes(events: Events) -> Events:
-        events = events.without(words.passive)
-        return events.where(words.are_likes(events.action, events.value))
+        return trends.likes_and_ratings(words, events.without(words.passive))
 
     checkpoint.load_events(["user", "item", "channel", "time"], likes)
     return f"""SELECT user, item, channel, max(time) AS most, min(time) - {FUTURE_SECONDS} AS since,

@@ -31,7 +31,8 @@ def recall(context: RequestContext, weights: Numbers) -> Candidates | None:
     if context.request.seen_rule == "hide":
         return None
     names, values = [a.action for a in user.actions], [a.value for a in user.actions]
-    likes = compress(user.actions, user.vocabulary.are_likes(names, values))
+    scales = model.info.scales if (model := context.state.model) else None
+    likes = compress(user.actions, user.vocabulary.are_likes(names, values, scales))
     # Two lines of one order with the same item count once.
     if not (events := dict.fromkeys((a.item, a.time, a.action in PURCHASES) for a in likes)):
         return None

@@ -20,6 +20,7 @@ from recsys.serve.state.item_rows import ItemRows, Marks, Mask, Rows
 from recsys.serve.state.most_popular import MostPopular
 from recsys.serve.state.next_items import NextItemRules, hashed
 from recsys.serve.state.popularity import Popularity
+from recsys.serve.state.ratings import Ratings
 from recsys.serve.state.scope import Scopes
 from recsys.store.trends import Actions
 
@@ -51,6 +52,7 @@ class RankingState:
                 self.content.terms = terms.result()
         self.popularity = Popularity(self.items)
         self.most_popular = MostPopular(self.popularity)
+        self.ratings = Ratings()
         self.rules = NextItemRules()
         self.baskets = Baskets(self.items)
         #: How many actions have been taken in, which bounds the memory that they take.

@@ -57,7 +57,7 @@ class StateSync:
         #: After each further undo of an import, memory is dropped.
         self._undos: int | None = None
         self._heads: Heads | None = None
-        self._edited = 0
+        self._edited = self._erasures = 0
         #: The epoch in which Redis is known to have every takedown.
         self._epoch: bytes | None = None
         #: The epoch in which the whole catalogue was last read.
@@ -139,9 +139,12 @@ class StateSync:
                 found = trends.since(self.store, self._position)
                 self._stale = found is None
                 if found:
-                    self.state.observe(found[0].plausible(self.state.popularity.now))
+                    self.state.observe(self._likes(self.state, found[0]))
                     self._position = found[1]
         self._heads = heads
+
+    def _likes(self, state: RankingState, actions: trends.Actions) -> trends.Actions:
+        return state.ratings.likes(actions, self.vocabulary).plausible(state.popularity.now)
 
     def _edit(self, state: RankingState, after: int) -> int:
         for items, after in catalogue.changes(self.store, after):  # noqa: B020, B007
@@ -178,8 +181,6 @@ class StateSync:
         try:
             if self._epoch is None:
                 self._restore_takedowns()
-            held = self.state.held
-            worn = held > self._loaded + trends.WINDOW or self.state.late * 100 > held
             undos, synced = undos_done(self._settings, self._control) or 0, is_synced(self._control)
             self._undos = undos if self._undos is None else self._undos
             if undos > self._undos:
@@ -191,7 +192,7 @@ class StateSync:
                 self._reload(synced, from_memory=False)
             elif synced != self.state.catalogue.synced:
                 self._reload(synced)
-            elif (self._stale or worn) and time.monotonic() >= self._rested:
+            elif time.monotonic() >= self._rested and (self._stale or self._has_drifted()):
                 self._reload(synced, pause=self._give_way)
             self._sync()
             if (model := self._live.refresh()) is not self.state.model:
@@ -205,21 +206,28 @@ class StateSync:
                 _log.warning("Redis is back")
             self.problem = None
 
+    def _has_drifted(self) -> bool:
+        """Whether memory differs from what a new reading of the window would give."""
+        state = self.state
+        worn = state.held > self._loaded + trends.WINDOW or state.late * 100 > state.held
+        return worn or state.ratings.misjudged or trends.erasures(self.store) != self._erasures
+
     def _reload(
         self, synced: bool, from_memory: bool = True, pause: Callable[[], None] = lambda: None
     ) -> None:
         """Build a state from the whole window, in order of time, while the old one serves."""
         started = time.monotonic()
         state, edited = (self._copy_catalogue if from_memory else self._load_catalogue)(synced)
+        erasures = trends.erasures(self.store)
         actions, position = trends.window(self.store, pause)
-        state.observe(actions.plausible(state.popularity.now), pause)
+        state.observe(self._likes(state, actions), pause)
         self._loaded = state.held
         model = self._live.model if self._position else self._live.refresh()
         state.use(model, checkpoint.model_rows(self._settings.home, state, model))
         for name in list(self.state.catalogue.columns.built):
             state.catalogue.columns.find(name)  # Here, and not while a request waits.
         if found := trends.since(self.store, position):  # What came meanwhile, for the same reason.
-            state.observe(found[0].plausible(state.popularity.now), pause)
+            state.observe(self._likes(state, found[0]), pause)
             position = found[1]
         edited = self._edit(state, edited)
         with self.lock:
@@ -229,7 +237,7 @@ class StateSync:
                     raise UnavailableError("the catalogue is being filled anew; try again")
                 self._loaded_epoch = self._epoch
             self.state, self._position, self._stale, self._heads = state, position, False, None
-            self._edited = edited
+            self._edited, self._erasures = edited, erasures
         self._rested = time.monotonic() + _REST * (time.monotonic() - started)
 
     def _give_way(self) -> None:

@@ -7,6 +7,8 @@ TRENDS_OPEN = key("recsys:trends:open", route="trends")
 TRENDS_SEALED = key("recsys:trends:sealed", route="trends")
 TRENDS_AGES = key("recsys:trends:ages", route="trends")
 TRENDS_UNKNOWN = key("recsys:trends:unknown", route="trends")
+#: Rises when an erasure has taken actions out, which tells servers to read the window again.
+TRENDS_ERASURES = key("recsys:trends:erasures", route="trends")
 
 CATALOGUE_HEAD = key("recsys:catalogue:head", route="catalogue")
 CATALOGUE_ITEMS = key("recsys:catalogue:items", route="catalogue")
