@@ -25,7 +25,13 @@ class _Channels(dict[Any, str]):
         return self.setdefault(written, optional_text(written) or DEFAULT_CHANNEL)
 
 
+def _is_empty(column: list[Any]) -> bool:
+    return column[:1] == [None] and column.count(None) == len(column)
+
+
 def _optional(column: list[Any]) -> list[str | None]:
+    if _is_empty(column):
+        return column
     kinds = set(map(type, column))
     as_read = kinds <= {str, type(None)} and (str not in kinds or "" not in column)
     return column if as_read else list(map(optional_text, column))
@@ -129,11 +135,10 @@ class Events:
     def _convert(self, name: str) -> Any:
         import pyarrow as pa
 
-        if name == "id" and not self.has_ids:
-            return pa.nulls(len(self), pa.string())
-        return pa.array(
-            getattr(self, name), pa.float64() if name in NUMERIC_FIELDS else pa.string()
-        )
+        values, kind = getattr(self, name), pa.float64() if name in NUMERIC_FIELDS else pa.string()
+        if name in OPTIONAL_FIELDS and _is_empty(values):
+            return pa.nulls(len(values), kind)
+        return pa.array(values, kind)
 
     def last_lines(self, count: int) -> "Events":
         """The last log lines, good only for their `time`: one for each, whatever its rows."""

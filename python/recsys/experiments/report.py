@@ -100,11 +100,10 @@ def _arm(
 
 def _margin(arm: Sums, baseline: Sums) -> float | None:
     """Half the width of the interval of the logarithm of the ratio of the two rates."""
-    from scipy.special import stdtrit
-
     clicking = min(np.count_nonzero(arm.clicked), np.count_nonzero(baseline.clicked))
     if clicking < _FEWEST_CLICKING:
         return None
+    from scipy.special import stdtrit
 
     def influence(sums: Sums) -> NDArray[np.float64]:
         surplus = sums.clicked / sums.clicked.sum() - sums.shown / sums.shown.sum()
@@ -116,8 +115,6 @@ def _margin(arm: Sums, baseline: Sums) -> float | None:
 
 
 def _split_warning(users: Mapping[str, int], planned: Mapping[str, Arm]) -> str | None:
-    from scipy.special import chdtrc
-
     if planned and (strays := [name for name in users if name not in planned]):
         return f"the split has changed: the settings lack arms of the logs ({', '.join(strays)})"
     counts = np.array(list(users.values()))
@@ -126,6 +123,8 @@ def _split_warning(users: Mapping[str, int], planned: Mapping[str, Arm]) -> str 
     expected = shares * counts.sum()
     if len(counts) < 2 or expected.min() < 5:  # Too few for the chi-squared test.
         return None
+    from scipy.special import chdtrc
+
     if chdtrc(len(counts) - 1, ((counts - expected) ** 2 / expected).sum()) >= _SPLIT_ALARM:
         return None
 

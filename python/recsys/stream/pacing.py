@@ -7,7 +7,9 @@ from recsys.settings.core import Streaming
 from recsys.stream.batches import Span
 
 #: Redis answers no request while it applies a span, so spans shrink until it takes about this long.
-WRITE_SECONDS = 0.012
+WRITE_SECONDS = 0.02
+#: A server needs about this share of a write's time to answer the requests that it held up.
+_PAUSE_SHARE = 0.75
 #: A smaller span would spend most of its time on what every span costs. The time is for a run
 #: that ends, where no request is waiting.
 _FEWEST_RECORDS, _SHORTEST_SECONDS = 2000, 0.02
@@ -17,6 +19,11 @@ _FINITE_BYTES = 2 << 20
 #: Such a run's spans may outlast `batch_ms`, until they are this many times as long as a write.
 _FINITE_RATIO = 100
 _MOST_GROWTH = 2
+
+
+def pause_after(write_seconds: float) -> float:
+    """How long Redis is left to requests after a large write. An outage does not lengthen that."""
+    return _PAUSE_SHARE * min(write_seconds, 2 * WRITE_SECONDS)
 
 
 class Pacer:
@@ -30,14 +37,14 @@ class Pacer:
         self._longest = self._batch_seconds = limits.batch_ms / 1000
         self._shortest = 0 if follow else _SHORTEST_SECONDS
         self._wanted: float = _FEWEST_RECORDS
-        #: Spans that were full. In a run that ends, the last may still be unwritten.
+        #: Spans that were full. The last may still be unwritten.
         self._full: deque[Span] = deque()
         self._opened = 0.0
         #: No span may begin before this time.
         self.allowed = 0.0
 
     def begin(self, now: float) -> None:
-        if len(self._full) > (0 if self._follow else 1):
+        if len(self._full) > 1:
             span = self._full.popleft()
             if self._follow:
                 time = span.write_seconds / WRITE_SECONDS

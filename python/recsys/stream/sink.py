@@ -16,15 +16,17 @@ from recsys.settings import Settings
 from recsys.store import Store, Write, connect, fence, jobs
 from recsys.stream.batches import Span
 from recsys.stream.control import ControlGate
+from recsys.stream.pacing import pause_after
 from recsys.stream.process import exit_on_error, retry_until_available
 from recsys.stream.targets import JobSink, Target
 
 if TYPE_CHECKING:
     from recsys.stream.relay import Relay
 
-#: A run that ends decodes its next span while Redis applies the last. One that follows its logs
-#: does not, since Redis answers the API's requests in those pauses.
+#: Writes large spans, one job's at a time, while the next span is decoded.
 _WRITER = ThreadPoolExecutor(1, "writer")
+#: A span of fewer records is written at once, since changing threads would delay a click.
+_LARGE_SPAN = 500
 
 
 @dataclass(eq=False)
@@ -96,7 +98,7 @@ class _RedisTarget(Target[Any]):
         commit = fence.Commit(
             span.partition, span.start, span.end, span.records, span.time, writes, ends, live, times
         )
-        if self._settings.follow:
+        if span.records < _LARGE_SPAN:
             self._write(span, commit, self._gate.mark)
         else:
             self._writing = _WRITER.submit(self._write, span, commit, self._gate.mark)
@@ -109,10 +111,13 @@ class _RedisTarget(Target[Any]):
             self._announced = time.monotonic()
         began = time.monotonic()
         cursors = self._retry(lambda: self._fence.apply(commit, mark))
-        span.write_seconds = max(span.write_seconds, (time.monotonic() - began) / len(cursors))
+        seconds = (time.monotonic() - began) / len(cursors)
+        span.write_seconds = max(span.write_seconds, seconds)
         size = self._fence.sent - sum(write.fixed for write in commit.writes)
         span.write_bytes = max(span.write_bytes, size // len(cursors))
         span.applied(cursors)
+        if self._settings.follow and span.records >= _LARGE_SPAN:
+            time.sleep(pause_after(seconds))
 
     def _all_ends(self) -> dict[str, int]:
         return {name: end for each in self._ends.values() for name, end in each.items()}

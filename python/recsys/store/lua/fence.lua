@@ -24,10 +24,12 @@ for _, write in ipairs(batch.writes) do
     local wrong = misfit(write.keys[i], wanted)
     if wrong then return wrong end
   end
+  local checked
   for i = 1, op.row_key and #write.args or 0, op.width or 1 do
-    write.args[i] = batch.tag .. write.args[i]
-    local wrong = misfit(write.args[i], op.row_key)
+    local key = batch.tag .. write.args[i]
+    local wrong = key ~= checked and misfit(key, op.row_key)
     if wrong then return wrong end
+    write.args[i], checked = key, key
   end
 end
 

@@ -4,19 +4,28 @@
 
 -- An op whose rows start with (user's key, bucket). It calls `change(arms, baskets, add, row's
 -- index)`, and stores the user if that returns true. `add(arm's name, kind, amount)` adds to a sum.
+-- MGET and SET take a key of any type, so the users' keys need no check.
 local function conversions_op(width, change)
-  local function apply(keys, args)
+  local function apply(keys, args, batch)
     local sums, bucket, seconds = {}, nil, integer(CONVERSION_DAYS * 86400)
     local function add(name, kind, amount)
       if not sums[name] then sums[name] = {} end
       sums[name][kind .. bucket] = (sums[name][kind .. bucket] or 0) + amount
     end
-    for i = 1, #args, width do
-      local stored, arms, baskets = redis.call('GET', args[i]), {}, {}
-      if stored then arms, baskets = unpack(cmsgpack.unpack(stored)) end
-      bucket = args[i + 1]
-      if change(arms, baskets, add, args, i + 2) then
-        redis.call('SET', args[i], cmsgpack.pack({ arms, baskets }), 'EX', seconds)
+    for from = 1, #args, WARM * width do
+      local users, written = {}, {}
+      for i = from, math.min(from + WARM * width - 1, #args), width do
+        users[#users + 1] = batch.tag .. args[i]
+      end
+      for row, stored in ipairs(redis.call('MGET', unpack(users))) do
+        local key, at = users[row], from + (row - 1) * width
+        stored = written[key] or stored
+        local user = stored and cmsgpack.unpack(stored) or { {}, {} }
+        bucket = args[at + 1]
+        if change(user[1], user[2], add, args, at + 2) then
+          written[key] = cmsgpack.pack(user)
+          redis.call('SET', key, written[key], 'EX', seconds)
+        end
       end
     end
     for name, amounts in pairs(sums) do
@@ -30,7 +39,7 @@ local function conversions_op(width, change)
       redis.call('SADD', keys[1], name)
     end
   end
-  return { types = { 'set' }, row_key = 'string', width = width, apply = apply }
+  return { types = { 'set' }, apply = apply }
 end
 
 local function in_period(arm, basket) return arm[1] <= basket[1] and basket[1] < arm[2] end
