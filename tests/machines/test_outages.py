@@ -25,6 +25,7 @@ def test_lists_go_on_and_nothing_that_was_accepted_is_lost(machine, own_kafka, o
     wait_until(lambda: listed(first) == listed(other) == ["c", "a", "b"], "the pin")
     own_redis.kill()
     assert other.patch("/v1/items/a", json={"hidden": True}).status_code == 202
+    wait_until(lambda: "a" not in listed(first), "the takedown, without Redis", timeout=20)
     accepted = other.delete("/v1/users/ann")
     assert accepted.status_code == 202 and "Redis" in accepted.json()["problem"]
     own_redis.start()

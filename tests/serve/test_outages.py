@@ -7,6 +7,7 @@ import pytest
 from recsys.errors import UnavailableError
 from recsys.events.items import Item
 from recsys.events.records import Event
+from recsys.logs.producers import edits_producer
 from recsys.serve.state import sync
 from recsys.settings import load
 from recsys.store import trends
@@ -42,6 +43,16 @@ def test_with_redis_down_lists_come_from_memory_and_takedowns_hold(shop, recomme
     wait_until(lambda: not recommender.degraded)
     page = recommender.recommend("u")
     assert (ids(page), page.degraded) == (["D"], False)
+
+
+def test_with_redis_down_a_takedown_that_is_only_in_the_log_holds(shop, recommender, own_redis):
+    shop.crowd(A=2, B=1)
+    assert ids(recommender.recommend("u")) == ["A", "B"]
+    own_redis.kill()
+    edits_producer(shop.settings).append([Item("A", time.time(), hidden=True)])
+    wait_until(lambda: ids(recommender.recommend("u")) == ["B"], timeout=10)
+    edits_producer(shop.settings).append([Item("B", time.time(), hidden=True)])
+    wait_until(lambda: ids(recommender.recommend("u")) == [], timeout=10)
 
 
 def test_an_emptied_redis_is_followed_afresh_but_revives_nothing(shop, recommender, own_redis):

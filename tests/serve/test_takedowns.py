@@ -14,6 +14,7 @@ from recsys.logs.inputs import ARTICLES
 from recsys.logs.producers import OwnLogProducer
 from recsys.settings import load
 from recsys.store import catalogue, clearing
+from recsys.store.fence import Commit, Fence
 from tests.support.api import Api
 from tests.support.processes import wait_until
 
@@ -55,6 +56,33 @@ def test_a_replay_of_first_edits_shows_no_item_that_was_taken_down(site, shop, l
 
     catalogue.apply(shop.store, [Item("hidden", 1e9 + 5, hidden=False)])
     wait_until(lambda: sorted(served(running)) == ["hidden", "kept"])
+
+
+def test_a_replay_shows_no_earlier_price_and_holds_back_no_new_one(site, shop):
+    edits = [
+        Item("hat", 1e9, title="Hta", properties={"price": 1, "stock": 5, "sale": True}),
+        Item("hat", 1e9 + 1, title="Hat", properties={"price": 20, "stock": 0}),
+    ]
+    log = OwnLogProducer(site.home, "articles")
+    log.append(edits)
+    catalogue.apply(shop.store, edits)
+    running = shop.recommender()
+
+    def hat():
+        return (item := running.item("hat")).title, item.properties
+
+    clearing.clear(shop.store, [CATALOGUE])
+    catalogue.apply(shop.store, edits[:1])
+    assert hat() == ("Hat", {"price": 20, "stock": 0, "sale": True})
+    assert running.edit([Item("hat", time.time(), properties={"stock": 9, "sale": None})])
+    assert hat() == ("Hat", {"price": 20, "stock": 9})
+
+    # An edit with an old date is told from the replay only once the job has caught up.
+    ends = log.ends(log.append(late := [Item("hat", 1e9 + 2, title="Red hat")]))
+    writes = catalogue.writes(edits + late)
+    ((partition, end),) = ends.items()
+    Fence(shop.store, CATALOGUE.name, 0).apply(Commit(partition, 0, end, writes=writes))
+    wait_until(lambda: hat() == ("Red hat", {"price": 20, "stock": 9}), timeout=10)
 
 
 def test_a_server_that_starts_on_an_emptied_redis_knows_the_takedowns(site, shop):

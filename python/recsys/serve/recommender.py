@@ -188,7 +188,8 @@ class Recommender:
             item = self._sync.state.item(as_id(id))
         if item and live and content:
             with suppress(UnavailableError):
-                item = catalogue.read(self._sync.store, item.id) or item
+                stored = catalogue.read(self._sync.store, item.id) or item
+                item = structs.replace(item, text=stored.text, vector=stored.vector)
         if item is None:
             return None
         blank = Item(item.id, item.time, channels=(), tags=(), hidden=False)

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from recsys.content.terms import EncodedItem, encode
-from recsys.events.items import Item
+from recsys.events.items import FIELDS, Item
 from recsys.store import full
 from recsys.store.connection import Store, translate_errors
 from recsys.store.keys import ranking as keys
@@ -88,6 +88,22 @@ def last_edits(store: Store, ids: Sequence[str]) -> dict[str, Item]:
             latest = max(values["added"], *(at for each in times for at in each.values()))
             found[id] = Item(id, latest, expires=values.get("expires"), hidden=values.get("hidden"))
     return found
+
+
+@translate_errors()
+def edits_after(store: Store, ids: Sequence[str], time: float) -> list[Item]:
+    """Of each known item, as one edit: the fields and properties that were last set after then."""
+    edits = []
+    for packed in filter(None, store.client.hmget(store.name(keys.CATALOGUE_ITEMS), ids)):
+        values, times, *by_property = msgspec.msgpack.decode(packed)
+        later = {name for name, at in times.items() if at > time}
+        edit = {name: values[name] for name in FIELDS.keys() & values.keys() & later}
+        edit["replace_properties"] = "properties" in later
+        if "properties" not in later:
+            names = [name for each in by_property for name, at in each.items() if at > time]
+            edit["properties"] = {name: values.get("properties", {}).get(name) for name in names}
+        edits.append(msgspec.convert(edit | {"id": values["id"], "time": time}, Item))
+    return edits
 
 
 @translate_errors()

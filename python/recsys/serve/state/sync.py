@@ -22,6 +22,7 @@ from recsys.logs.import_records import is_synced, undos_done
 from recsys.serve.state import checkpoint, takedowns
 from recsys.serve.state.encoding import Encoding
 from recsys.serve.state.ranking_state import RankingState
+from recsys.serve.state.refill import Refill
 from recsys.settings import Settings
 from recsys.store import catalogue, connect, trends
 from recsys.store.live_model import LiveModel
@@ -63,8 +64,10 @@ class StateSync:
         #: The epoch in which the whole catalogue was last read.
         self._loaded_epoch: bytes | None = None
         self._checkpoint_after = 0.0
-        #: The items whose last change waits for that.
+        #: The items to read again once Redis has every takedown.
         self._held_back: set[str] = set()
+        self._refill = Refill(self.store)
+        self._log_follower = takedowns.LogFollower(settings, self.store)
         self._position: trends.Position | None = None
         self._stale, self._loaded, self._rested = True, 0, 0.0
         #: When a request last came, and the thread's processor time at its last pause.
@@ -103,13 +106,17 @@ class StateSync:
             except RecsysError as error:
                 self._fail(error)
         with self.lock:
-            known = filter(None, [self.state.item(edit.id) for edit in edits])
-            self.state.edit(list(merge_edits([*known, *edits]).values()))
+            self.state.edit(self._merged(edits))
         return False
+
+    def _merged(self, edits: Sequence[Item]) -> list[Item]:
+        known = filter(None, [self.state.item(edit.id) for edit in edits])
+        return list(merge_edits([*known, *edits]).values())
 
     def close(self) -> None:
         self._closed.set()
         self._thread.join()
+        self._log_follower.close()
         if self._encoding:
             self._encoding.close()
         self.store.close()
@@ -148,7 +155,10 @@ class StateSync:
 
     def _edit(self, state: RankingState, after: int) -> int:
         for items, after in catalogue.changes(self.store, after):  # noqa: B020, B007
-            if items and self._epoch != catalogue.epoch(self.store):
+            if not items:
+                continue
+            items = self._refill.screened(items, epoch := catalogue.epoch(self.store), state)
+            if self._epoch != epoch:
                 self._epoch = None
                 held = {
                     item.id for item in items if takedowns.shows_more(item, state.item(item.id))
@@ -165,15 +175,25 @@ class StateSync:
         takedowns.restore(self._settings, self.store)
         with self.lock:
             found = (catalogue.read(self.store, id) for id in self._held_back)
-            items = list(filter(None, found))
+            items = self._refill.screened(list(filter(None, found)), epoch, self.state)
             if epoch == catalogue.epoch(self.store):
                 self.state.edit(items)
                 self._epoch, self._held_back = epoch, set()
+
+    def _follow_log(self) -> None:
+        """With Redis down, only the logs tell of others' takedowns."""
+        if edits := self._log_follower.read():
+            with self.lock:
+                state, items = self.state, self._merged(edits)
+                state.edit([i for i in items if not takedowns.shows_more(i, state.item(i.id))])
+                self._held_back.update(item.id for item in items)
 
     def _keep(self) -> None:
         while not self._closed.wait(_TICK):
             try:
                 self._refresh()
+                if self.problem and self._position:
+                    self._follow_log()
             except Exception:
                 _log.exception("cannot follow Redis")
 
@@ -195,6 +215,10 @@ class StateSync:
             elif time.monotonic() >= self._rested and (self._stale or self._has_drifted()):
                 self._reload(synced, pause=self._give_way)
             self._sync()
+            self._log_follower.rest()
+            if self._refill.is_complete():
+                with self.lock:
+                    self._refill.finish(self.state)
             if (model := self._live.refresh()) is not self.state.model:
                 found = checkpoint.model_rows(self._settings.home, self.state, model)
                 with self.lock:
@@ -235,7 +259,7 @@ class StateSync:
             if not from_memory:
                 if self._epoch is None:
                     raise UnavailableError("the catalogue is being filled anew; try again")
-                self._loaded_epoch = self._epoch
+                self._loaded_epoch, self._refill = self._epoch, Refill(self.store, self._epoch)
             self.state, self._position, self._stale, self._heads = state, position, False, None
             self._edited, self._erasures = edited, erasures
         self._rested = time.monotonic() + _REST * (time.monotonic() - started)

@@ -39,7 +39,7 @@ class ItemsAccepted(msgspec.Struct, frozen=True):
 
 def routes(service: Service) -> list[HTTPRouteHandler]:
     recommender, zone = service.recommender, service.settings.zone
-    logged = "Logged, and holds on this server; on others when Redis is back."
+    logged = "Logged, and holds on this server. Until Redis is back, others follow only takedowns."
     editing: dict[str, Any] = {
         "responses": {202: reply_spec(ItemReply, logged), **documented(413, 503)},
         "response_description": "Logged, and holds on every route of every server.",
