@@ -50,6 +50,14 @@ def test_later_events_cannot_change_an_earlier_list(events):
     assert changed[61:] != lists[61:]
 
 
+def test_a_replay_that_starts_from_a_checkpoint_gives_the_same_lists(events, monkeypatch):
+    _, trials, lists = replayed(events)
+    published = sum(item.published < trials[0].time for item in NEWS.items)
+    monkeypatch.setattr("recsys.evaluation.replay.MANY_ITEMS", published - 5)
+    assert published > 20
+    assert replayed(events, trials)[2] == lists
+
+
 def test_a_replay_and_the_live_path_give_the_same_lists(site, events):
     model, trials, lists = replayed(events)
     assert len({tuple(each) for each in lists}) > 50

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +20,7 @@ from recsys.events.records import DEFAULT_CHANNEL
 from recsys.serve.history import UserHistory, user_history
 from recsys.serve.request import Seen
 from recsys.serve.state.content import DenseVectors
+from recsys.serve.state.ranking_state import RankingState
 from recsys.store.constants import PROFILE_ITEMS
 from recsys.store.profiles import Action
 from recsys.store.trends import Actions, basket
@@ -51,6 +53,7 @@ class ActionLog:
         self.catalogue, self._vocabulary = catalogue, vocabulary
         #: Content vectors, which every replay of this log shares.
         self.dense = DenseVectors()
+        self._checkpoint: tuple[int, Any] = 0, None
         self.events = from_columns(
             **{name: table[name] for name in COLUMNS[:-1]}, vocabulary=vocabulary
         )
@@ -86,6 +89,14 @@ class ActionLog:
             for item in self.catalogue
         ]
         return sorted(articles, key=attrgetter("time"))
+
+    def checkpoint(self, count: int) -> Any:
+        """The first `count` articles, for a `RankingState`. Tuning's replays all start from one."""
+        if count != self._checkpoint[0]:
+            state = RankingState(self.dense)
+            state.edit(self.articles[:count])
+            self._checkpoint = count, state.dump_catalogue() if count else None
+        return self._checkpoint[1]
 
     def repeat_share(self, stop: int) -> float:
         """The share of the purchases, or else of all actions, that repeat an earlier day's."""

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from operator import attrgetter
 
 from recsys.evaluation.action_log import ActionLog, Trial
+from recsys.mapped import MANY_ITEMS
 from recsys.model.model import Model
 from recsys.serve import pipeline
 from recsys.serve.context import RequestContext
@@ -26,17 +27,22 @@ class Replay:
     def advance(self, time: float) -> None:
         """Take in everything strictly before `time`."""
         place = self._log.place(time)
-        if self.state.held + place - self._actions > 2 * WINDOW and self._actions:
-            model, self.state = self.state.model, RankingState(self._log.dense)
-            self.state.use(model)
-            self._actions = self._published = 0
+        articles = self._log.articles
+        published = bisect_left(articles, time, key=attrgetter("time"))
+        worn = self._actions and self.state.held + place - self._actions > 2 * WINDOW
+        if worn or (not self._published and published >= MANY_ITEMS):
+            self._restart(published - published % MANY_ITEMS)
         self._actions = self._actions or max(place - WINDOW, 0)
         if place > self._actions:
             self.state.observe(self._log.actions(self._actions, place))
-        articles = self._log.articles
-        published = bisect_left(articles, time, key=attrgetter("time"))
         self.state.edit(articles[self._published : published])
         self._actions, self._published = place, published
+
+    def _restart(self, published: int) -> None:
+        """With the first so many articles, and no actions."""
+        model, self._actions, self._published = self.state.model, 0, published
+        self.state = RankingState(self._log.dense, checkpoint=self._log.checkpoint(published))
+        self.state.use(model)
 
     def context(self, trial: Trial, ranking: Ranking) -> RequestContext:
         return RequestContext(
