@@ -1,7 +1,12 @@
+import dataclasses
+
 import msgspec
 
+from recsys.events.items import decode_items
 from recsys.events.records import NEVER
 from recsys.importing.items import follow_hidden, import_items
+from recsys.logs.feed import replay
+from recsys.logs.inputs import ARTICLES
 from recsys.logs.own import OwnLog
 from recsys.settings import Settings
 from recsys.tables.sources import expand
@@ -70,3 +75,15 @@ def test_the_empty_file_of_a_failed_export_shows_nothing_again(tmp_path):
     for text, edits in (("id\n1", 1), ("", 0), ("id", 1)):
         path.write_text(text)
         assert follow_hidden(Settings(home=tmp_path), str(path)) == edits
+
+
+def test_imported_edits_are_logged_in_the_form_that_checking_them_again_gives(folder):
+    folder.import_items(
+        "id,tags,published,expires,price,vector,properties\n"
+        '1,a| a |b,1700000000000,9999-12-31,12.0,"[1,2]","{""n"": 3.0, ""l"": [""x""]}"\n'
+        "2,,2024-01-31,,0.5,,\n"
+    )
+    [(_, chunk, trusted)] = replay(ARTICLES, folder.settings)
+    checked = decode_items(dataclasses.replace(chunk, canonical=False), folder.settings)
+    assert trusted.rows[0].properties == {"price": 12, "n": 3, "l": ("x",)}
+    assert repr(trusted.rows) == repr(checked.rows)

@@ -97,7 +97,8 @@ def found(folder):
 def test_any_imports_and_undos_equal_the_surviving_imports_alone(tmp_path, monkeypatch):
     monkeypatch.setattr("os.fsync", lambda _: None)
     monkeypatch.setattr("recsys.importing.events.BATCH_ROWS", 3)
-    monkeypatch.setattr("recsys.importing.item_state._CHUNK", 2)
+    monkeypatch.setattr("recsys.importing.item_state._BATCH", 2)
+    monkeypatch.setattr("recsys.importing.item_state._APPENDED", 1)
     killer, folders, undos = Killer(monkeypatch), count(), Counter()
 
     @settings(max_examples=40, derandomize=True, deadline=None, suppress_health_check=HealthCheck)

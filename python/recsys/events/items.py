@@ -1,6 +1,7 @@
 """The item record: its fields, how edits merge, when it may be shown, and how it is decoded."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import datetime, tzinfo
 from math import inf
 from typing import Annotated, Any, NamedTuple
@@ -9,7 +10,14 @@ import msgspec
 from msgspec import Meta, Struct, structs
 
 from recsys.errors import InputError, plain_message
-from recsys.events.chunks import Chunk, Decoded, decode_each, json_values
+from recsys.events.chunks import (
+    MAX_LINE_BYTES,
+    UNREADABLE,
+    Chunk,
+    Decoded,
+    decode_each,
+    json_values,
+)
 from recsys.events.forms import Id, Number, check_numbers
 from recsys.events.properties import Properties, Value, parse_properties
 from recsys.events.records import DEFAULT_CHANNEL, NEVER
@@ -62,6 +70,8 @@ class Item(Struct, frozen=True, omit_defaults=True, gc=False):
     @property
     def only_visibility(self) -> bool:
         """Whether this edit only hides, shows or expires the item, which does not make it new."""
+        if self.title is not None:  # Most edits, at a tenth of the cost.
+            return False
         stated = self.stated.keys()
         return bool(stated) and stated <= {"hidden", "expires"}
 
@@ -188,7 +198,15 @@ def _unwrapped(record: Any) -> object:
     return record
 
 
+_decode_ours = msgspec.json.Decoder(Item).decode
+
+
 def decode_items(chunk: Chunk, settings: Settings) -> Decoded[list[Item]]:
+    # What we have logged ourselves was checked and put in its stored form then.
+    if chunk.canonical and 0 < max(map(len, chunk.lines), default=0) <= MAX_LINE_BYTES:
+        with suppress(*UNREADABLE):
+            edits = list(map(_decode_ours, chunk.lines))
+            return Decoded(edits, chunk.offsets, max(edit.time for edit in edits))
     zone = settings.zone
 
     def parse(line: bytes, now: float, received: Callable[[], float]) -> list[Item]:

@@ -1,7 +1,7 @@
 """Other names of imported items: orders often name a SKU, a variant or a title, and not the id."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import msgspec
 import numpy as np
@@ -23,19 +23,23 @@ class Aliases:
     """True once a catalogue has been imported."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
-        self._run = database.execute
+        self._database, self._run = database, database.execute
 
     def __bool__(self) -> bool:
         return self._run("SELECT 1 FROM items LIMIT 1").fetchone() is not None
 
-    def add(self, item: str, names: Iterable[tuple[str, str]]) -> None:
-        """Take (kind, name) pairs. A title that two items share stands for neither."""
-        for kind, name in names:
-            self._run(
-                """INSERT INTO aliases VALUES (?, ?, ?) ON CONFLICT DO UPDATE
-                SET item = iif(kind = 'title' AND item IS NOT ?3, NULL, ?3)""",
-                [kind, name, item],
-            )
+    def add(self, aliases: Iterable[tuple[str, str, str]]) -> None:
+        """Take (kind, name, item). A title that two items share stands for neither."""
+        self._database.executemany(
+            """INSERT INTO aliases VALUES (?, ?, ?) ON CONFLICT DO UPDATE
+            SET item = iif(kind = 'title' AND item IS NOT ?3, NULL, ?3)""",
+            aliases,
+        )
+
+    def can_rename(self, fields: Collection[str]) -> bool:
+        """Whether `resolve` may give a row with these fields another id than that in `item`."""
+        query = "SELECT 1 FROM aliases WHERE kind IN ('variant', 'sku') LIMIT 1"
+        return bool(self._run(query).fetchone() if [*fields] == ["item"] else self)
 
     def resolve(self, columns: Mapping[str, pa.Array]) -> pa.Array:
         """For each row, the id of the item that one of these fields names, or else null."""

@@ -173,7 +173,7 @@ def _understood(
         unnamed = pc.if_else(sold, PURCHASES[0], CLICK)
     rows = as_rows(with_usual_action(columns, unnamed), cells.lines)
 
-    if aliases:
+    if aliases and aliases.can_rename(named):
         rows = replaced(rows, item=pc.coalesce(aliases.resolve(named), rows["item"]))
     if "rating" in cells and cells.infer_format("rating", _zero_is_no_rating, columns["rating"]):
         zero = pc.equal(columns["rating"], 0).fill_null(False)

@@ -115,7 +115,7 @@ def _rows(cells: Cells, table: Table, times: dict[str, TimeColumn]) -> list[Row]
         "title": lambda: [title and _composed(title) for title in listed(titles)],
         "text": lambda: [text and _prose(text) for text in listed(cells.text("text"))],
         "channels": lambda: _labels(cells, "channels"),
-        "vector": lambda: listed(cells.each("vector", _vector, pa.list_(pa.float64()))),
+        "vector": lambda: cells.values("vector", _vector),
         "parent": lambda: listed(cells.ids("parent")),
         "sku": lambda: listed(cells.text("sku")),
     }
@@ -161,7 +161,7 @@ def _hides(text: str) -> bool:
 
 def _vector(text: str) -> Any:
     try:
-        return msgspec.json.decode(text, type=FIELDS["vector"].accepted)
+        return list(msgspec.json.decode(text, type=FIELDS["vector"].accepted))
     except msgspec.DecodeError:
         raise InputError("is not a list of numbers, or is too long") from None
 
@@ -199,7 +199,7 @@ def _prose(text: str) -> str | None:
 
 def _labels(cells: Cells, field: str) -> list[Any]:
     split = partial(split_labels, separator=cells.infer_format(field, _separator) or "")
-    return listed(cells.each(field, split, pa.list_(pa.string())))
+    return cells.values(field, split)
 
 
 def _separator(values: pa.Array) -> str:
@@ -210,13 +210,16 @@ def _separator(values: pa.Array) -> str:
 
 
 def split_labels(text: str, separator: str = "") -> list[str]:
-    parts = _parts(text, separator)
-    labels = list(dict.fromkeys(_composed(" ".join(part.split())) for part in parts))
-    if len(labels) > MAX_LABELS or any(len(label) > MAX_ID_LENGTH for label in labels):
+    labels = dict.fromkeys(map(_label, _parts(text, separator)))
+    if len(labels) > MAX_LABELS or max(map(len, labels), default=0) > MAX_ID_LENGTH:
         raise InputError(
             f"holds over {MAX_LABELS:,} names, or one of over {MAX_ID_LENGTH} characters"
         )
     return [label for label in labels if label not in _NO_LABELS]
+
+
+def _label(text: str) -> str:
+    return _composed(" ".join(text.split()))
 
 
 def _parts(text: str, separator: str) -> list[str]:

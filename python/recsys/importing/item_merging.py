@@ -1,7 +1,6 @@
 """Merging the rows of all an import's sources into one row for each item, on disk."""
 
 import sqlite3
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import itemgetter
@@ -43,24 +42,31 @@ class StagedItems:
         for column in ("id", "sku"):
             self._database.execute(f"CREATE INDEX by_{column} ON rows ({column})")
         for id, group in groupby(self._database.execute(_GROUPED), itemgetter(0)):
-            item: Row = {"id": id}
-            aliases: dict[tuple[str, str], None] = {}
-            titles: Counter[str] = Counter()
-            for _, source, stored in group:
-                row, rules = msgspec.json.decode(stored), self._rules[source]
-                variant = row.pop("id")
-                if variant != id:  # Its flags and its title are its own.
-                    row = {n: v for n, v in row.items() if n == "sku" or n.startswith(PREFIX)}
-                names = {"variant": variant, "sku": row.pop("sku", None)}
-                aliases |= {
-                    (kind, name): None for kind, name in names.items() if name not in (id, None)
-                }
+            rows = [(source, msgspec.json.decode(stored)) for _, source, stored in group]
+            yield rows[-1][0], self._item(id, rows)
+
+    def _item(self, id: str, rows: list[tuple[int, Row]]) -> Row:
+        item: Row = {}
+        aliases: dict[tuple[str, str], None] = {}
+        titles: dict[str, int] = {}
+        for source, row in rows:
+            rules, variant, sku = self._rules[source], row.pop("id"), row.pop("sku", None)
+            if variant != id:  # Its flags and its title are its own.
+                row = {name: value for name, value in row.items() if name.startswith(PREFIX)}
+                aliases["variant", variant] = None
+            if sku not in (id, None):
+                aliases["sku", sku] = None
+            if item or rules.collected or rules.format.variants:
                 _merge(item, row, rules)
-                titles.update([row["title"]] if rules.of_events and row.get("title") else [])
-            if titles:
-                item["title"] = max(titles, key=titles.__getitem__)
-            titled = [("title", item["title"])] if item.get("title") else []
-            yield source, item | {ALIASES: [list(each) for each in (*aliases, *titled)]}
+            else:
+                item = row
+            if rules.of_events and (title := row.get("title")):
+                titles[title] = titles.get(title, 0) + 1
+        if titles:
+            item["title"] = max(titles, key=titles.__getitem__)
+        if item.get("title"):
+            aliases["title", item["title"]] = None
+        return {"id": id, **item, ALIASES: list(map(list, aliases))}
 
     def close(self) -> None:
         self._database.close()
@@ -86,7 +92,7 @@ def _merge(item: Row, row: Row, rules: Rules) -> None:
         elif numbers and column in plains(form.lowest):
             new = min(old, new)
         elif numbers and column in plains(form.summed):
-            new = old + new
+            new = int(total) if (total := old + new) % 1 == 0 else total
         elif form.variants and old is not None:
             new = old
         item[name] = new

@@ -20,8 +20,9 @@ from recsys.events.items import Item, merge_edits
 from recsys.importing import item_state, ranges
 from recsys.importing.aliases import Aliases
 from recsys.importing.changes import append_changes, known_keys
-from recsys.importing.item_columns import as_edit, item_batches, item_rows
+from recsys.importing.item_columns import Row, as_edit, item_batches, item_rows
 from recsys.importing.item_merging import StagedItems
+from recsys.importing.item_state import Change, Dated
 from recsys.importing.ledger import ImportLedger, open_ledger
 from recsys.importing.report import (
     SAMPLE_ROWS,
@@ -134,22 +135,35 @@ class _Run:
         return merge_edits(sorted(bare, key=lambda edit: edit.time))
 
     def record(self, staged: StagedItems) -> None:
-        for source, row in staged.merged():
-            id = row["id"]
-            old = item_state.known(self._ledger, id)
-            if self.sync:
-                self._held.add(id)
-                if old.get("expires", [None])[0] == _REMOVED:
-                    row.setdefault("expires", None)
-            since = self._now if old or id in self._catalogue else item_state.LONG_AGO
-            new = item_state.dated(row, old, since)
-            number, changed = item_state.record(self._ledger, id, new, old)
-            self._rows.append(number)
-            self.added[source] += changed
-            self.items += 1
-            if len(self.sample) < SAMPLE_ROWS:
+        for batch in item_state.batches(staged.merged()):
+            rows = [row for _, row in batch]
+            olds = item_state.known(self._ledger, [row["id"] for row in rows])
+            edited = self._record(list(map(self._change, rows, olds)))
+            self.added.update(source for source, row in batch if row["id"] in edited)
+            self.items += len(rows)
+            for row in rows[: SAMPLE_ROWS - len(self.sample)]:
                 edit = as_edit({name: v for name, v in row.items() if v is not None}, 0)
-                self.sample.append({"id": id} | to_builtins(edit.stated))
+                self.sample.append({"id": edit.id} | to_builtins(edit.stated))
+
+    def _change(self, row: Row, old: Dated) -> Change:
+        id = row["id"]
+        if self.sync:
+            self._held.add(id)
+            if old.get("expires", [None])[0] == _REMOVED:
+                row.setdefault("expires", None)
+        since = self._now if old or id in self._catalogue else item_state.LONG_AGO
+        return Change(id, item_state.dated(row, old, since), old)
+
+    def _removal(self, id: str, old: Dated) -> Change:
+        new = item_state.dated({"id": id, "expires": _REMOVED}, old, self._now)
+        if self._catalogue[id].expires != _REMOVED:  # An edit has brought it back since a sync.
+            new["expires"] = (_REMOVED, self._now)
+        return Change(id, new, old)
+
+    def _record(self, changes: Sequence[Change]) -> set[str]:
+        rows, edited = item_state.record(self._ledger, changes)
+        self._rows.extend(rows)
+        return edited
 
     def remove_others(self, force: bool) -> int:
         """Returns how many items this takes off the lists."""
@@ -162,13 +176,11 @@ class _Run:
                 f"--sync would take {self._removed:,} of the catalogue's {len(listed):,} items off "
                 "the lists, so nothing was imported; if that is right, add --force"
             )
-        for id, item in self._catalogue.items():
-            if id not in self._held and not item.deleted:
-                old = item_state.known(self._ledger, id)
-                new = item_state.dated({"id": id, "expires": _REMOVED}, old, self._now)
-                if item.expires != _REMOVED:  # An edit has brought it back since the last sync.
-                    new["expires"] = (_REMOVED, self._now)
-                self._rows.append(item_state.record(self._ledger, id, new, old)[0])
+        others = (
+            id for id, item in self._catalogue.items() if id not in self._held and not item.deleted
+        )
+        for ids in item_state.batches(others):
+            self._record(list(map(self._removal, ids, item_state.known(self._ledger, ids))))
         return self._removed
 
     def finish(self, read: int) -> int | None:

@@ -38,10 +38,12 @@ _FORMAT_2 = (
     # What an undo has yet to drop.
     "CREATE TABLE dropped (partition TEXT, offsets BLOB)",
     # `item_state` describes these four.
-    "CREATE TABLE item_rows (id INTEGER PRIMARY KEY, digest BLOB UNIQUE, item TEXT, fields BLOB)",
+    # Items come in the order of their ids, so an index that starts with them is written in order.
+    """CREATE TABLE item_rows (id INTEGER PRIMARY KEY, item TEXT, digest BLOB, fields BLOB,
+        UNIQUE (item, digest))""",
     "CREATE TABLE items (id TEXT PRIMARY KEY, fields BLOB, base BLOB)",
     "CREATE TABLE aliases (kind, name, item, PRIMARY KEY (kind, name)) WITHOUT ROWID",
-    "CREATE TABLE outbox (id INTEGER PRIMARY KEY, time REAL, line BLOB)",
+    "CREATE TABLE outbox (id INTEGER PRIMARY KEY, times BLOB, lines BLOB)",
 )
 
 

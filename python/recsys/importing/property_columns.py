@@ -63,10 +63,9 @@ def property_values(cells: Cells) -> list[dict[str, Any]]:
     objects = listed(cells.each("properties", _checked, pa.string()))
     rows = []
     for text, *values in zip(objects, *columns.values(), strict=True):
-        stated = msgspec.json.decode(text) if text else {}
-        rows.append(
-            dict(zip(columns, values, strict=True)) | {PREFIX + n: stated[n] for n in stated}
-        )
+        rows.append(row := dict(zip(columns, values, strict=True)))
+        if text:
+            row |= {PREFIX + n: v for n, v in parse_properties(msgspec.json.decode(text)).items()}
     return rows
 
 

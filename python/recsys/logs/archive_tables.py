@@ -5,6 +5,7 @@ import types
 import typing
 from decimal import Decimal
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -55,11 +56,13 @@ def to_table(record: type[msgspec.Struct], decoded: Decoded[Any]) -> Any:
     elif isinstance(rows, pa.Table):
         columns = [rows[name].cast(schema(record).field(name).type) for name in names]
     else:
-        columns = [_cells([getattr(row, name) for row in rows]) for name in names]
+        columns = [_cells(list(map(attrgetter(name), rows))) for name in names]
     return pa.table([*columns, np.asarray(decoded.offsets(), np.int64)], schema=schema(record))
 
 
 def _cells(values: list[Any]) -> list[Any]:
+    if {dict, Decimal}.isdisjoint(map(type, values)):
+        return values
     cells = msgspec.to_builtins(values)
     return [msgspec.json.encode(cell) if type(cell) is dict else cell for cell in cells]
 

@@ -24,6 +24,7 @@ _FLAGS |= dict.fromkeys(("0", "0.0", "false", "f", "no", "n"), False)
 _TOTAL = re.compile(r"(?i)(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt):?")
 _ROUNDED = r"^\d([.,]\d+)?[Ee]\+\d\d$"
 _WAS_ROUNDED = "was rounded by a spreadsheet; export it again, with that column as text"
+_PLAIN = re.compile(r"[0-9]+(\.[0-9]+)?")
 _CURRENCY = re.compile(r" ?[$€£¥₹] ?")
 #: Accounts write a negative number as `(5)` or `5-`.
 _ACCOUNTING = re.compile(r"^\((\d.*)\)$|^(\d.*)-$")
@@ -141,6 +142,17 @@ class Cells:
 
     def each(self, field: str, parse: Callable[[str], object], kind: pa.DataType) -> pa.Array:
         """Parse each distinct value once. An InputError's text completes "FIELD ..."."""
+        parsed, places = self._parse_distinct(field, parse)
+        return pa.array(parsed, kind).take(places)
+
+    def values(self, field: str, parse: Callable[[str], object]) -> list[Any]:
+        """Like `each`, as a list. Equal cells share one object."""
+        parsed, places = self._parse_distinct(field, parse)
+        return list(map([*parsed, None].__getitem__, listed(places.fill_null(-1))))
+
+    def _parse_distinct(
+        self, field: str, parse: Callable[[str], object]
+    ) -> tuple[list[object], pa.Array]:
         encoded = self.text(field).dictionary_encode()
         parsed: list[object] = []
         faults = defaultdict(list)
@@ -152,7 +164,7 @@ class Cells:
                 faults[str(error)].append(index)
         for reason, indices in faults.items():
             self.reject(pc.is_in(encoded.indices, pa.array(indices, pa.int32())), field, reason)
-        return pa.array(parsed, kind).take(encoded.indices)
+        return parsed, encoded.indices
 
 
 def scan(table: Table, found: dict[str, int], stats: ImportStats) -> Iterator[Cells]:
@@ -224,6 +236,8 @@ def decimal_mark(values: pa.Array) -> str:
 
 def parse_number(text: str, mark: str = ".") -> float:
     """`mark` is the decimal separator, or empty if that is unknown. A currency sign is dropped."""
+    if mark == "." and _PLAIN.fullmatch(text):
+        return float(text)
     text = _CURRENCY.sub("", unicodedata.normalize("NFKC", text).replace("\u2212", "-"))
     text = _ACCOUNTING.sub(r"-\1\2", text)
     if grouped := _GROUPED.fullmatch(text):

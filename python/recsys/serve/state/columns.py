@@ -216,7 +216,7 @@ class Columns:
             column.set(np.arange(1, len(ids)), ids[1:])
         else:
             restored = name in self._stored and column.restore(self._stored[name])
-            items = self._by_row.edited if restored else self._by_row
+            items = self._by_row.edited if restored else self._by_row.all()
             column.set(np.fromiter(items, np.intp), _values(name, type, items.values()))
         return column
 

@@ -88,6 +88,10 @@ class PackedItems(Mapping[int, PackedItem]):
     def __len__(self) -> int:
         return self._count
 
+    def all(self) -> Mapping[int, PackedItem]:
+        """The same items, in a form that is quicker to go through if there is no checkpoint."""
+        return self if len(self._ends) > 1 else self.edited
+
     def put(self, rows: list[int], items: list[PackedItem]) -> None:
         stored = len(self._ends)
         self._count += sum(row >= stored and row not in self.edited for row in rows)

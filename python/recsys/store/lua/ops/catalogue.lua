@@ -35,10 +35,12 @@ ops.catalogue = {
     local time = redis.call('TIME')
     -- Numbers come from the clock, so they go on rising after Redis has lost its last writes.
     local number = math.max(time[1] * 1e6 + time[2], tonumber(redis.call('GET', head)) or 0)
-    local numbered = {}
+    local ids, latest, entries, numbered = {}, {}, {}, {}
+    for i = 2, #args, 2 do ids[i / 2] = args[i - 1] end
+    local before = bulk('HMGET', items, ids)
     for i = 1, #args, 2 do
       local id, edit = args[i], args[i + 1]
-      local stored = redis.call('HGET', items, id)
+      local stored = latest[id] or before[(i + 1) / 2]
       if stored then
         local old, new = cmsgpack.unpack(stored), cmsgpack.unpack(edit)
         merge_properties(old, new)
@@ -47,10 +49,11 @@ ops.catalogue = {
         end
         edit = cmsgpack.pack(old)
       end
-      redis.call('HSET', items, id, edit)
+      latest[id], entries[i], entries[i + 1] = edit, id, edit
       number = number + 1
       numbered[i], numbered[i + 1] = integer(number), id
     end
+    bulk('HSET', items, entries)
     bulk('ZADD', changes, numbered)
     redis.call('SET', head, integer(number))
   end,
