@@ -25,7 +25,8 @@ from recsys.store.writes import Write, binary
 
 _PARTS = ("pending", "due", "closed", "outbox", "head")
 _MOST_BYTES = 24 << 20
-_PAGE_BYTES = 2 << 20
+#: Each page waits for a job's script, so it must hold more than a script adds.
+_PAGE_BYTES, _PAGE_ENTRIES = 4 << 20, 1024
 
 
 class OutboxEntry(Struct, frozen=True):
@@ -97,7 +98,8 @@ def entries(store: Store, name: str, shard: int, start: int) -> tuple[list[Outbo
                     return found, True
                 found.append(entry)
                 size += len(entry.before) + len(entry.added)
-            start, count = found[-1].id + 1, min(max(_PAGE_BYTES * len(found) // size, 4), 128)
+            start = found[-1].id + 1
+            count = min(max(_PAGE_BYTES * len(found) // size, 4), _PAGE_ENTRIES)
     return found, size >= _MOST_BYTES
 
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 #: Writes large spans, one job's at a time, while the next span is decoded.
 _WRITER = ThreadPoolExecutor(1, "writer")
-#: A span of fewer records is written at once, since changing threads would delay a click.
+#: A live span of fewer records is written at once, since changing threads would delay a click.
 _LARGE_SPAN = 500
 
 
@@ -98,7 +98,7 @@ class _RedisTarget(Target[Any]):
         commit = fence.Commit(
             span.partition, span.start, span.end, span.records, span.time, writes, ends, live, times
         )
-        if span.records < _LARGE_SPAN:
+        if self._settings.follow and span.records < _LARGE_SPAN:
             self._write(span, commit, self._gate.mark)
         else:
             self._writing = _WRITER.submit(self._write, span, commit, self._gate.mark)
