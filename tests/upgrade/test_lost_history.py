@@ -35,11 +35,11 @@ def test_pending_exposures_still_get_their_clicks_when_the_events_are_gone(insta
             clicks.append({"user": user, "item": item, "time": time, "request_id": request})
     assert len({click["user"] for click in clicks}) < len(clicks)
     shutil.rmtree(site.home / "archive" / "v1" / "events")
-    for log in (site.folder / "logs").glob("events*"):
-        log.write_text("")
+    [log] = (site.folder / "logs").glob("clicks*")
+    log.write_text("")
 
     def attributed():
-        site.run_flow("attribution")
+        assert "job attribution has changed" not in site.run_flow("attribution").output
         tables = [each.rows for _, _, each in replay(ATTRIBUTIONS, load())]
         rows = [row for table in tables for row in table.to_pylist()]
         return sum(row["weight"] for row in rows), sum(r["weight"] * r["clicked"] for r in rows)
