@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from recsys.settings import load
+from recsys.store import connect
 from tests.support.kafka import KafkaBroker, shared_broker
 from tests.support.processes import HOST
 from tests.support.redis_servers import RedisCluster, RedisServer, SentinelGroup
@@ -117,3 +119,10 @@ def site(tmp_path, shared_redis, monkeypatch):
         site.redis = db
         site.set(redis_url=f"redis://{HOST}:{shared_redis.port}/{SITE_DB}")
         yield site
+
+
+@pytest.fixture
+def store(site):
+    """The product's own connection to the site's Redis."""
+    with connect(load()) as store:
+        yield store

@@ -94,7 +94,7 @@ def test_change_logs_from_kafka_join_and_come_back_from_the_archive(site, kafka)
     logs = {"orders": versions, "payments": [change({"order_id": 1, "amount": "0.00000001"})]}
     for name, changes in logs.items():
         topic = kafka.create_topic(partitions=1)
-        kafka.send(topic, [*(json.dumps(each).encode() for each in changes), None])
+        kafka.send(topic, [*changes, None])
         site.set(**{name: kafka.url(topic)})
     flows.run(site, "archive")
     site.set(orders=None, payments=None)

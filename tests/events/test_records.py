@@ -12,9 +12,9 @@ from recsys.events.decoding import decode_events
 from recsys.events.forms import parse_event
 from recsys.logs import archiving
 from recsys.logs.archiving import archive_now
-from recsys.logs.feed import replay
 from recsys.logs.inputs import EVENTS
 from recsys.settings import Settings, load
+from tests.support.history import replayed
 from tests.support.lists import clicks
 from tests.tables.reading import events
 
@@ -72,5 +72,4 @@ def test_an_archive_from_before_a_column_opens_and_merges(site, monkeypatch, tmp
     assert variants() == [("B",), ("C",), (None,), (None,)]
     assert len(archive.parts()[partition]) == 1
     site.set(events=None)
-    replayed = [event for _, _, decoded in replay(EVENTS, load()) for event in decoded.rows]
-    assert [event.variant for event in replayed] == [None, None, "B", "C"]
+    assert [event.variant for event in replayed()] == [None, None, "B", "C"]

@@ -6,11 +6,11 @@ from recsys.importing.items import import_items
 from recsys.importing.ledger import open_ledger
 from recsys.importing.summary import describe
 from recsys.importing.undo import mark_undone, retract
-from recsys.logs.feed import replay
 from recsys.logs.inputs import ARTICLES, EVENTS
 from recsys.settings import Settings
 from recsys.tables.sources import expand
 from recsys.tables.table import ReadOptions
+from tests.support.history import replayed
 from tests.tables.reading import saved
 
 
@@ -36,11 +36,11 @@ class Folder:
             mark_undone(ledger, id)
 
     def events(self, *fields):
-        rows = [row for _, _, decoded in replay(EVENTS, self.settings) for row in decoded.rows]
+        rows = replayed(EVENTS, self.settings)
         return [tuple(getattr(row, name) for name in fields) for row in rows]
 
     def items(self):
-        edits = [row for _, _, decoded in replay(ARTICLES, self.settings) for row in decoded.rows]
+        edits = replayed(ARTICLES, self.settings)
         return merge_edits(sorted(edits, key=lambda edit: edit.time))
 
     def said(self, report, kind="events"):

@@ -15,11 +15,8 @@ from recsys.logs.archiving import ArchiveWriter, archive_now
 from recsys.logs.feed import replay
 from recsys.logs.inputs import ARTICLES, EVENTS
 from recsys.settings import load
+from tests.support.history import replayed
 from tests.support.lists import TRACE, clicks, scores
-
-
-def replayed(source, **options):
-    return [row for *_, decoded in replay(source, load(), **options) for row in decoded.rows]
 
 
 @pytest.mark.parametrize("remote", [False, True])

@@ -13,6 +13,7 @@ from recsys.logs.inputs import ARTICLES, EVENTS
 from recsys.logs.merges import Merges
 from recsys.logs.own import OwnLog
 from recsys.settings import Settings
+from tests.support.history import replayed
 
 
 def logged(home, name, records):
@@ -32,7 +33,7 @@ def test_every_reader_leaves_out_what_is_undone_and_history_follows_merges(tmp_p
     )
     [(_, _, decoded)] = replay(EVENTS, given)
     assert (decoded.rows.user, decoded.offsets()) == (["u0", "u3", "u4", "u5"], [0, 3, 4, 5])
-    assert [item.id for *_, each in replay(ARTICLES, given) for item in each.rows] == ["b", "c"]
+    assert [item.id for item in replayed(ARTICLES, given)] == ["b", "c"]
     users = history.events(given).select('"user"').fetchall()
     assert sorted(users) == [("u4",), ("u4",), ("u4",), ("u5",)]
     assert [item.id for item in history.items(given)] == ["b", "c"]

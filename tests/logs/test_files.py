@@ -17,6 +17,7 @@ from recsys.logs.files import FileLog
 from recsys.logs.inputs import ARTICLES, EVENTS, PAYMENTS
 from recsys.logs.log import NO_STOP
 from recsys.settings import Settings
+from tests.support.history import replayed
 
 
 class Tail:
@@ -176,7 +177,7 @@ def test_a_takedown_holds_whichever_clock_is_fast(tmp_path, monkeypatch):
         monkeypatch.setattr("time.time", lambda: now)
         with path.open("a") as file:
             file.write(json.dumps({"id": "a", **edit}) + "\n")
-        edits = [edit for *_, decoded in replay(ARTICLES, site) for edit in decoded.rows]
+        edits = replayed(ARTICLES, site)
         return sorted(edits, key=lambda edit: edit.time)[-1].hidden
 
     assert not hidden_after(monday, hidden=False)

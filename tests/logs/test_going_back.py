@@ -9,12 +9,10 @@ import pytest
 from msgspec.structs import replace
 
 from recsys import import_events
-from recsys.analytics import history
 from recsys.errors import LogError, SettingsError, StoreError
 from recsys.events.records import Event
 from recsys.logs import own
 from recsys.logs.archiving import archive_now
-from recsys.logs.feed import replay
 from recsys.logs.inputs import EVENTS
 from recsys.logs.own import OwnLog
 from recsys.logs.producers import events_producer
@@ -22,6 +20,7 @@ from recsys.maintenance.rebuild import rebuild
 from recsys.settings import load
 from recsys.store import connect, jobs, ownership
 from recsys.web.service import Service
+from tests.support.history import archived, replayed
 from tests.support.lists import clicks, scores
 
 
@@ -30,12 +29,8 @@ def post(item, count):
         return producer.ends(producer.append([Event(**each) for each in clicks(item, count)]))
 
 
-def archived():
-    return Counter(item for (item,) in history.events(load()).select("item").fetchall())
-
-
-def replayed():
-    return Counter(row.item for *_, decoded in replay(EVENTS, load()) for row in decoded.rows)
+def replayed_items():
+    return Counter(row.item for row in replayed())
 
 
 def put_back(copy, folder):
@@ -70,7 +65,7 @@ def test_posts_count_when_the_log_is_older_than_the_archive(site, tmp_path, in_p
     else:
         put_back(tmp_path / "copy", site.home / "log")
     running.append([Event(**each) for each in clicks("c", 600)])
-    assert archived() == replayed() == {"a": 100, "b": 500, "c": 600}
+    assert archived() == replayed_items() == {"a": 100, "b": 500, "c": 600}
 
 
 @pytest.mark.parametrize("next_writer", ["api", "import"])
@@ -113,14 +108,14 @@ def test_the_archive_serves_for_a_deleted_segment(site, monkeypatch, missing):
     archive_now(EVENTS, load())
     log.segment(log.segments()[missing]).unlink()
     rebuild(load())
-    assert scores(site.redis) == replayed() == {"a": 5, "b": 5, "c": 5}
+    assert scores(site.redis) == replayed_items() == {"a": 5, "b": 5, "c": 5}
 
     shutil.rmtree(site.home / "archive")
     with pytest.raises(LogError, match="in no log and no archive"):
         rebuild(load())
     assert scores(site.redis) == {"a": 5, "b": 5, "c": 5}
     site.set(stream_skip_expired=True)
-    assert replayed() == {"ab"[1 - missing]: 5, "c": 5}
+    assert replayed_items() == {"ab"[1 - missing]: 5, "c": 5}
 
 
 def test_a_data_folder_that_was_made_beforehand_becomes_private(site):

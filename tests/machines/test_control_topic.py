@@ -17,7 +17,6 @@ from recsys.logs.archiving import archive_now
 from recsys.logs.control import ControlLog
 from recsys.logs.control_messages import TopicStorage
 from recsys.logs.control_topic import RECORDS, ControlTopic
-from recsys.logs.feed import replay
 from recsys.logs.inputs import ARTICLES, EVENTS
 from recsys.logs.own import OwnLog
 from recsys.logs.pending_erasures import pending_erasures
@@ -30,6 +29,7 @@ from recsys.store.ownership import claim
 from recsys.tables.sources import expand
 from recsys.tables.table import ReadOptions
 from tests.stream.test_kafka_permissions import grant
+from tests.support.history import replayed
 from tests.support.kafka import LIMITED_USER
 from tests.support.processes import wait_until
 from tests.support.residue import files_holding
@@ -48,7 +48,7 @@ def test_compaction_removes_erased_ids_and_a_late_site_still_erases_them(
 ):
     ours, late = machine().load(), machine(2).load()
     clicks = [{"user": user, "item": "a", "time": 1e9} for user in ("ann-1", "guest-1", "bob-1")]
-    kafka.send(topics["events"], map(json.dumps, clicks))
+    kafka.send(topics["events"], clicks)
     archive_now(EVENTS, late)
     assert files_holding(tmp_path / "store-2", "ann-1")
     with connect(ours) as store:
@@ -81,7 +81,7 @@ def test_compaction_removes_erased_ids_and_a_late_site_still_erases_them(
 
 def test_an_erasure_is_finished_by_another_machine(machine, kafka, topics, tmp_path):
     lost, other = machine().load(), machine().load()
-    kafka.send(topics["events"], [json.dumps({"user": "ann-1", "item": "a"})])
+    kafka.send(topics["events"], [{"user": "ann-1", "item": "a"}])
     archive_now(EVENTS, lost)
     with connect(lost) as store:
         id = accept(lost, store, ["ann-1"])
@@ -116,7 +116,7 @@ def test_a_takedown_wins_over_an_earlier_edit_from_a_fast_clock_on_any_machine(m
     takedowns.date_unread_edits(ours)
     with closing(edits_producer(ours)) as edits:
         edits.append([Item("a", time.time(), hidden=True)])
-    found = [edit for *_, decoded in replay(ARTICLES, reader) for edit in decoded.rows]
+    found = replayed(ARTICLES, reader)
     assert [edit.hidden for edit in sorted(found, key=lambda edit: edit.time)] == [False, True]
 
 
@@ -128,7 +128,7 @@ def test_an_edit_keeps_its_time_through_a_check_and_a_change_of_settings(machine
     elsewhere = machine(timezone="Europe/Paris").load()
     assert archive_check.problems(ours) == archive_check.problems(elsewhere) == (1, [])
     archive_check.mend(ARTICLES, elsewhere)
-    assert [row for *_, decoded in replay(ARTICLES, elsewhere) for row in decoded.rows] == [edit]
+    assert replayed(ARTICLES, elsewhere) == [edit]
 
 
 def test_a_topic_that_could_lose_records_or_has_is_refused(machine, kafka, topics):
@@ -189,5 +189,5 @@ def test_the_acls_of_the_manual_suffice(machine, kafka, topics):
     assert import_events(limited.load(), expand(str(limited.folder / "events.csv")), ReadOptions())
     with connect(limited.load()) as store:
         erase(limited.load(), store, "ann")
-    found = [row.user for *_, decoded in replay(EVENTS, limited.load()) for row in decoded.rows]
+    found = [row.user for row in replayed(EVENTS, limited.load())]
     assert len(found) == 1 and found != ["ann"]

@@ -1,6 +1,5 @@
 """Imports and their ledger, on machines that share only the topics."""
 
-import json
 import random
 from collections import Counter
 from contextlib import suppress
@@ -42,7 +41,7 @@ def test_an_import_that_is_killed_at_any_send_is_finished_by_another_machine(
         for message in messages:
             if chance.random() < 0.6:
                 send(sender, [message], *place)
-            kafka.send(topics["events"], [json.dumps({"user": "live", "item": "x", "time": 1e9})])
+            kafka.send(topics["events"], [{"user": "live", "item": "x", "time": 1e9}])
             posted["live", "x", 1e9] += 1
         raise KeyboardInterrupt
 

@@ -4,12 +4,11 @@ import shutil
 import time
 from pathlib import Path
 
-import pyarrow.parquet as pq
 import pytest
 
 from tests.support.api import Api
 from tests.support.processes import wait_until
-from tests.upgrade.installation import dump_redis
+from tests.support.residue import files_holding, keys_holding
 
 pytestmark = pytest.mark.slow
 PLACEMENT = '[placements.home]\nlist = "hot"\n'
@@ -21,10 +20,9 @@ def api(machine, **options):
 
 
 def holds(machine, user):
-    """Whether the site's Redis or archive has the id."""
-    files = Path(machine.settings["archive"].removeprefix("file://")).rglob("[0-9]*.parquet")
-    texts = [str(pq.read_table(path).to_pydict()) for path in files]
-    return user in str([texts, dump_redis(machine.redis)])
+    """What has the id in the site's Redis and archive."""
+    archive = Path(machine.settings["archive"].removeprefix("file://"))
+    return files_holding(archive, user) + keys_holding(machine.redis, user)
 
 
 def history(client, user):

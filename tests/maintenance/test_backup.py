@@ -1,10 +1,8 @@
 """Backing up a running installation, and restoring it."""
 
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event as Flag
 
-import msgspec
 import pytest
 from msgspec.structs import replace
 
@@ -16,7 +14,6 @@ from recsys.logs import archiving, own
 from recsys.logs.archive_check import problems
 from recsys.logs.archiving import archive_now
 from recsys.logs.inputs import EVENTS
-from recsys.logs.own import OwnLog
 from recsys.maintenance.backup import backup
 from recsys.maintenance.erase import erase
 from recsys.maintenance.restore import restore
@@ -25,12 +22,9 @@ from recsys.runtime.catch_up import catch_up
 from recsys.settings import load
 from recsys.store import connect
 from tests.model.test_tiers import USERS, publish
+from tests.support.history import archived, post
 from tests.support.lists import clicks, scores
-from tests.upgrade.test_release_0_1_0 import places_that_name
-
-
-def post(site, records, name="events"):
-    return OwnLog(site.home, name).append(map(msgspec.json.encode, records))
+from tests.support.residue import traces
 
 
 def test_a_backup_beside_posting_merging_and_trimming_holds_all_up_to_one_moment(
@@ -84,10 +78,9 @@ def test_a_restore_drops_later_posts_but_keeps_erasures_and_takedowns(site, tmp_
     with Recommender() as recommender:
         listed = [(item.id, item.title) for item in recommender.hot("default").items]
     assert listed == [("d", "d"), ("c", "c")]
-    assert places_that_name("leaver", site) == []
+    assert traces(site, "leaver") == []
     post(site, clicks("after", 60))
-    counts = Counter(item for (item,) in history.events(load()).select("item").fetchall())
-    assert counts == {"a": 3, "b": 2, "c": 1, "after": 60}
+    assert archived() == {"a": 3, "b": 2, "c": 1, "after": 60}
     assert problems(load())[1] == []
 
 
@@ -132,4 +125,4 @@ def test_a_damaged_old_model_neither_stops_a_restore_nor_keeps_an_erased_user(si
     with connect(load()) as store:
         erase(load(), store, USERS[0])
     restore(load(), tmp_path / "backup")
-    assert places_that_name(USERS[0], site) == []
+    assert traces(site, USERS[0]) == []

@@ -3,8 +3,6 @@
 import fnmatch
 import time
 
-import pytest
-
 from recsys import stream
 from recsys.analytics import summaries
 from recsys.analytics.figures import view_rows
@@ -12,7 +10,7 @@ from recsys.declarations.registry import all_jobs
 from recsys.maintenance.erase import erase
 from recsys.maintenance.rebuild import rebuild
 from recsys.settings import load
-from recsys.store import connect, fence, jobs
+from recsys.store import fence, jobs
 from tests.support.lists import clicks, scores
 from tests.support.manual import blocks
 from tests.support.residue import keys_holding
@@ -31,12 +29,6 @@ stream.summarise("sum", stream.table("rows", events, ["user"]), [summary], job="
 fans = stream.count("fans", events, "item", "user", lambda item: stream.key("fans:{}", item))
 stream.write("write", fans, stream.Job("fans", keys=("fans:*",)))
 """
-
-
-@pytest.fixture
-def store(site):
-    with connect(load()) as store:
-        yield store
 
 
 def test_every_key_has_a_job_and_no_job_keeps_an_erased_user(site, store):

@@ -3,7 +3,6 @@ import sys
 import time
 from pathlib import Path
 
-import pyarrow.parquet
 import pytest
 
 from recsys.analytics import figures, history, spill
@@ -23,7 +22,6 @@ USER = "erase-me-1234"
 def store(site):
     site.set(redis_url=None)
     with connect(load()) as store:
-        store.client.config_set("rdbcompression", "no")
         yield store
     local.stop(site.home)
 
@@ -33,16 +31,7 @@ def post(site, **event):
 
 
 def traces(site, store):
-    """The files under HOME and the Redis keys that hold the user's id."""
-    files = [path for path in site.home.rglob("*") if path.is_file()]
-    found = [path for path in files if USER.encode() in path.read_bytes()]
-    found += [p for p in files if p.suffix == ".parquet" and USER in str(_rows(p))]
-    keys = store.client.keys()
-    return found + [k for k in keys if USER.encode() in k + (store.client.dump(k) or b"")]
-
-
-def _rows(path):
-    return pyarrow.parquet.read_table(path).to_pylist()
+    return files_holding(site.home, USER) + keys_holding(store.client, USER)
 
 
 def test_an_erased_user_stays_gone_through_a_rebuild_and_the_counts_stay(site, store):

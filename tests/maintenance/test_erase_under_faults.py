@@ -34,15 +34,9 @@ from recsys.store.keys import operations
 from recsys.training import versions
 from tests.support.api import Api
 from tests.support.processes import wait_until
-from tests.support.residue import files_holding, keys_holding
+from tests.support.residue import files_holding, keys_holding, traces
 
 USER = "erase-me-1234"
-
-
-@pytest.fixture
-def store(site):
-    with connect(load()) as store:
-        yield store
 
 
 def post(*events):
@@ -54,10 +48,6 @@ def shown_and_clicked(user, item):
     return [
         {"user": user, "item": item, "action": a, "variant": "b"} for a in ("exposure", "click")
     ]
-
-
-def traces(site, text=USER):
-    return files_holding(site.home, text) + keys_holding(site.redis, text)
 
 
 @contextmanager
@@ -76,7 +66,7 @@ def test_a_span_that_was_decoded_before_the_tombstone_is_refused(site, store):
     erase(load(), store, USER)
     stale = fence.Commit("p", 0, 1, 1, writes=[Write("profile", (), [f"recsys:u:{USER}", "[],"])])
     assert fence.Fence(store, job.name, 0).apply(stale, writer.mark) == [-1]
-    assert traces(site) == []
+    assert traces(site, USER) == []
     writer.catch_up()
     assert fence.Fence(store, job.name, 0).apply(fence.Commit("p", 0, 1), writer.mark) == [1]
 
@@ -95,10 +85,10 @@ def test_events_on_both_sides_of_an_erasure_count_as_in_a_rebuild(site, request)
     post(clicked | {"item": "b"}, shown)  # The jobs read these two only after the erasure.
     with connect(load()) as store:
         erase(load(), store, USER, "7")
-        assert traces(site) + traces(site, USER.upper()) == []
+        assert traces(site, USER) + traces(site, USER.upper()) == []
         post({"user": "7", "item": "7"})
         catch_up(load())
-        assert traces(site) + traces(site, USER.upper()) == []
+        assert traces(site, USER) + traces(site, USER.upper()) == []
         people = figures.view_rows(load(), store, "people").rows
         assert sorted(people, key=str) == [{"item": "7", "n": 3}, {"item": "b", "n": 1}]
         [[sums]] = (each.values() for each in arms.sums(store).values())
@@ -115,10 +105,10 @@ def test_on_a_full_redis_erase_verify_and_rebuild_work(site, own_redis):
             assert api.post("/v1/events", json={"user": USER, "item": "b"}).status_code == 202
             time.sleep(0.1)  # The jobs now hold that event decoded, and wait for memory.
             assert api.delete(f"/v1/users/{USER}").status_code == 204
-            assert traces(site) == []
+            assert traces(site, USER) == []
             assert verify(load(), store).differences == []
         api.apply({"user": "stays", "item": "c"})
-        assert traces(site) == []
+        assert traces(site, USER) == []
         assert api.ids("/v1/channels/default/hot") == ["a", "c", "b"]
 
         site.redis.set("ch:junk:hot", bytes(8 << 20))  # A rebuild deletes it, which makes room.
@@ -180,7 +170,7 @@ def test_older_rows_that_come_after_an_erasure_are_logged_without_the_id(site, s
     )
     vectors = site.append("users.csv", [f"{USER}:1 2", "stays:3 4"])
     site.recsys("import", "vectors", vectors, "--side", "users")
-    assert traces(site) == []
+    assert traces(site, USER) == []
     assert files_holding(site.home, "stays")
 
 
@@ -193,7 +183,7 @@ def test_a_redis_that_has_lost_an_erasure_is_filled_anew(site, store):
     for key, value in backup.items():
         site.redis.restore(key, 0, value)
     catch_up(load())
-    assert traces(site) == []
+    assert traces(site, USER) == []
     assert site.redis.exists("recsys:u:stays")
 
 
@@ -209,7 +199,7 @@ def test_an_erasure_reaches_old_models_and_a_redis_that_was_exported_to(site, st
         erase(load(), store, USER)
     own_redis.start()
     finish(load(), store)
-    assert traces(site) + keys_holding(own_redis.client, USER) == []
+    assert traces(site, USER) + keys_holding(own_redis.client, USER) == []
     assert own_redis.client.exists("uEmb:stays")
 
 
@@ -241,7 +231,7 @@ def test_files_that_are_put_back_are_scrubbed_by_digest(site, store):
     for path, content in earlier.items():
         path.write_bytes(content)
     erase_again(load())
-    assert (len(earlier), traces(site)) == (2, [])
+    assert (len(earlier), traces(site, USER)) == (2, [])
 
 
 def test_an_erasure_opens_only_the_files_that_are_new_or_hold_the_user(site, store, monkeypatch):
@@ -288,7 +278,7 @@ def test_a_full_disk_gives_a_clear_error_and_the_erasure_is_not_lost(site, store
                 step()
     assert len(pending_erasures(load()).ids()) == 1
     assert "No erasure is pending" in site.recsys("erase").stdout
-    assert traces(site) == []
+    assert traces(site, USER) == []
 
 
 def test_a_job_that_is_slow_to_forget_holds_up_no_other_and_loses_nothing(site, store):
@@ -302,7 +292,7 @@ def test_a_job_that_is_slow_to_forget_holds_up_no_other_and_loses_nothing(site, 
         assert site.redis.zscore("ch:default:hot", "a") in (None, 1)
     flow.wait_until(lambda: site.redis.zscore("ch:default:hot", "a") == 2)
     finish(load(), store)
-    assert traces(site) == []
+    assert traces(site, USER) == []
 
 
 _SHOUTING = """

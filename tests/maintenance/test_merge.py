@@ -17,7 +17,7 @@ from recsys.store import connect, profiles
 from recsys.store.keys import ranking
 from recsys.training.train import interactions
 from tests.support.api import Api
-from tests.support.residue import files_holding, keys_holding
+from tests.support.residue import files_holding, keys_holding, traces
 
 
 def test_a_guests_history_is_the_users_until_either_is_erased(site):
@@ -45,7 +45,7 @@ def test_a_guests_history_is_the_users_until_either_is_erased(site):
         assert sorted(interactions(load()).users) == ["bob", "person-ann"]
 
         assert api.delete("/v1/users/person-c").status_code == 204
-        assert files_holding(site.home, "person-") + keys_holding(site.redis, "person-") == []
+        assert traces(site, "person-") == []
         api.apply({"user": "person-c", "item": "e"})
         assert (items("person-ann"), items("person-c")) == ([], ["e"])
         remaining = history.events(load()).select('"user", item').fetchall()

@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from unittest.mock import ANY
 
-import msgspec
 import pytest
 
 from recsys.analytics import history
@@ -16,7 +15,6 @@ from recsys.logs import own
 from recsys.logs.archive import Archive
 from recsys.logs.archiving import archive_now
 from recsys.logs.expiry import expired
-from recsys.logs.feed import replay
 from recsys.logs.inputs import EVENTS
 from recsys.logs.log import NO_STOP
 from recsys.logs.own import OwnLog
@@ -25,21 +23,14 @@ from recsys.maintenance.retention import RetentionPass
 from recsys.settings import load
 from recsys.tables.sources import expand
 from recsys.tables.table import ReadOptions
+from tests.support.history import post, replayed
 from tests.support.lists import clicks, scores
 
 HOUR, DAY = 3600, 86400
 
 
-def post(site, records, name="events"):
-    OwnLog(site.home, name).append(map(msgspec.json.encode, records))
-
-
 def log_bytes(site):
     return sum(path.stat().st_size for path in site.home.glob("log/*/*.jsonl"))
-
-
-def replayed():
-    return [row for *_, decoded in replay(EVENTS, load()) for row in decoded.rows]
 
 
 def test_a_record_leaves_the_log_an_hour_after_the_archive_has_it(site, monkeypatch):

@@ -80,9 +80,8 @@ def stored():
     with connect(load()) as store:
         rows = figures.view_rows(load(), store, "placements_by_day").rows
     for row in rows:
-        assert row["click_rate"] == (row["impressions"] and row["clicks"] / row["impressions"]) or (
-            row["click_rate"] is None
-        )
+        shown = row["impressions"]
+        assert row["click_rate"] == (row["clicks"] / shown if shown else None)
     return {
         (row["period"].date(), row["placement"], name): row[name]
         for row in rows

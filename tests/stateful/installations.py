@@ -1,6 +1,5 @@
 """The two set-ups that the operations act on, with the same methods."""
 
-import json
 from contextlib import suppress
 from itertools import cycle
 
@@ -68,7 +67,7 @@ class SeveralMachines(Machines):
             self.lose(next(self._victims[part]))
 
     def log(self, name, record):
-        self._kafka.send(self._topics[name], [json.dumps(record)])
+        self._kafka.send(self._topics[name], [record])
 
     def files_holding(self, *texts):
         homes = (self.site.home, *map(self.home, self.processes))

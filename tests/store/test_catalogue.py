@@ -11,11 +11,11 @@ from recsys.analytics import history
 from recsys.events.items import Item, merge_edits
 from recsys.events.properties import MAX_NUMBER, parse_properties
 from recsys.logs.archiving import archive_now
-from recsys.logs.feed import replay
 from recsys.logs.inputs import ARTICLES
 from recsys.logs.producers import OwnLogProducer
 from recsys.settings import Settings, load
 from recsys.store import catalogue, connect
+from tests.support.history import replayed
 
 VALUES = (
     st.none()
@@ -60,6 +60,6 @@ def test_the_archive_gives_back_the_edits_that_it_took(tmp_path):
     OwnLogProducer(tmp_path, "articles").append(edits)
     archive_now(ARTICLES, site)
     shutil.rmtree(tmp_path / "log" / "articles")
-    assert [edit for *_, decoded in replay(ARTICLES, site) for edit in decoded.rows] == edits
+    assert replayed(ARTICLES, site) == edits
     merged = msgspec.structs.replace(edits[0], properties={"sizes": ("M",), "sale": True})
     assert history.items(site) == [merged, Item("b", 2)]

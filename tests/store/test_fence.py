@@ -16,12 +16,6 @@ DAY = 86400.0
 
 
 @pytest.fixture
-def store(site):
-    with connect(load()) as store:
-        yield store
-
-
-@pytest.fixture
 def fence(store):
     return Fence(store, "job", DAY)
 

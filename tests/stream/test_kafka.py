@@ -10,6 +10,7 @@ from recsys.logs.inputs import EVENTS
 from recsys.maintenance.erase import erase
 from recsys.settings import load
 from recsys.store import connect
+from tests.support.history import replayed
 from tests.support.lists import TRACE, clicks, scores
 from tests.support.processes import HOST, free_port, wait_until
 
@@ -21,10 +22,6 @@ def topic(site, kafka):
     return name
 
 
-def send(kafka, topic, messages, **options):
-    kafka.send(topic, [m if isinstance(m, str) else json.dumps(m) for m in messages], **options)
-
-
 def expire(kafka, topic, offset):
     admin = kafka.admin()
     for done in admin.delete_records([TopicPartition(topic, 0, offset)]).values():
@@ -33,7 +30,7 @@ def expire(kafka, topic, offset):
 
 def test_positions_reach_the_consumer_group(site, kafka, topic):
     pretty = json.dumps(json.loads(TRACE), indent=2)
-    send(kafka, topic, [TRACE, pretty, "not json", "", {"user": 1, "item": "a"}])
+    kafka.send(topic, [TRACE, pretty, "not json", "", {"user": 1, "item": "a"}])
     site.run_flow("hot")
     assert scores(site.redis, "ch:18:hot") == {"14299": 2}
     assert site.json("status")["dead_letters"][0]["offset"] == 2
@@ -46,7 +43,7 @@ def test_a_missing_time_is_the_messages_timestamp(site, kafka, topic):
     producer = kafka.producer()
     producer.produce(topic, b'{"user": 1, "item": 2}', timestamp=1_790_000_000_000)
     producer.flush()
-    assert [e.time for *_, decoded in replay(EVENTS, load()) for e in decoded.rows] == [1.79e9]
+    assert [e.time for e in replayed()] == [1.79e9]
 
 
 def test_a_record_that_came_too_early_is_rejected_by_every_replay(site, kafka, topic, monkeypatch):
@@ -54,7 +51,7 @@ def test_a_record_that_came_too_early_is_rejected_by_every_replay(site, kafka, t
     dated = clock() + 4 * day
 
     def send_and_replay():
-        send(kafka, topic, [{"user": 1, "item": 2, "time": dated}])
+        kafka.send(topic, [{"user": 1, "item": 2, "time": dated}])
         return [each.offset for *_, decoded in replay(EVENTS, load()) for each in decoded.rejects]
 
     assert send_and_replay() == [0]
@@ -77,24 +74,24 @@ def test_only_committed_transactions_count(site, kafka, topic):
 
 
 def test_new_partitions_and_a_recreated_topic_are_read_whole(site, kafka, topic):
-    send(kafka, topic, clicks("a", 3))
+    kafka.send(topic, clicks("a", 3))
     flow = site.start_flow("hot")
     flow.wait_until(lambda: scores(site.redis) == {"a": 3})
     kafka.grow_topic(topic, 2)
-    send(kafka, topic, clicks("b", 2), partition=1)
+    kafka.send(topic, clicks("b", 2), partition=1)
     flow.wait_until(lambda: scores(site.redis) == {"a": 3, "b": 2})
     kafka.delete_topic(topic)
     flow.wait_until(lambda: "the topic does not exist" in flow.output)
     kafka.create_topic(topic)
-    send(kafka, topic, clicks("c", 5))
+    kafka.send(topic, clicks("c", 5))
     flow.wait_until(lambda: scores(site.redis) == {"a": 3, "b": 2, "c": 5})
     assert "deleted and made again" in flow.output
 
 
 def test_an_expired_offset_stops_the_job_until_the_loss_is_accepted(site, kafka, topic):
-    send(kafka, topic, clicks("a", 2))
+    kafka.send(topic, clicks("a", 2))
     site.run_flow("hot")
-    send(kafka, topic, clicks("lost", 3) + clicks("b", 1))
+    kafka.send(topic, clicks("lost", 3) + clicks("b", 1))
     expire(kafka, topic, 5)
     assert "Kafka deleted offsets 2 to 4" in site.run_flow("hot", check=False).output
     site.run_flow("hot", stream_skip_expired=True)
@@ -104,9 +101,9 @@ def test_an_expired_offset_stops_the_job_until_the_loss_is_accepted(site, kafka,
 
 
 def test_the_archive_stands_in_for_expired_offsets(site, kafka, topic):
-    send(kafka, topic, clicks("a", 4))
+    kafka.send(topic, clicks("a", 4))
     site.run_flow("archive")
-    send(kafka, topic, clicks("b", 2))
+    kafka.send(topic, clicks("b", 2))
     expire(kafka, topic, 3)
     site.run_flow("hot")
     assert scores(site.redis) == {"a": 4, "b": 2}
@@ -125,7 +122,7 @@ def test_a_dead_broker_is_named(site, monkeypatch):
 
 
 def test_sasl_over_tls(site, kafka, topic):
-    send(kafka, topic, clicks("a", 2))
+    kafka.send(topic, clicks("a", 2))
     secure = {f"kafka_{k.replace('.', '_')}": v for k, v in kafka.secure_settings.items()}
     site.set(events=f"kafka://{kafka.secure_address}/{topic}", **secure)
     refused = site.start_flow("hot", kafka_sasl_password="wrong-secret")
@@ -137,13 +134,13 @@ def test_sasl_over_tls(site, kafka, topic):
 
 
 def test_records_behind_an_open_transaction_are_lag_and_can_be_erased(site, kafka, topic):
-    send(kafka, topic, [{"user": "bob", "item": "a"}])
+    kafka.send(topic, [{"user": "bob", "item": "a"}])
     producer = kafka.producer({"transactional.id": topic})
     producer.init_transactions(60)
     producer.begin_transaction()
     producer.produce(topic, json.dumps({"user": "ann", "item": "b"}))
     producer.flush()
-    send(kafka, topic, [{"user": "bob", "item": "a"}] * 999)
+    kafka.send(topic, [{"user": "bob", "item": "a"}] * 999)
     site.run_flow("hot")
     assert scores(site.redis) == {"a": 1}
     assert site.json("status")["jobs"][0]["lag_records"] == 1000
@@ -152,7 +149,7 @@ def test_records_behind_an_open_transaction_are_lag_and_can_be_erased(site, kafk
     producer.commit_transaction(60)
 
     def users():
-        return [event.user for *_, decoded in replay(EVENTS, load()) for event in decoded.rows]
+        return [event.user for event in replayed()]
 
     wait_until(lambda: len(users()) == 1001)
     assert "ann" not in users()

@@ -3,7 +3,6 @@
 import json
 import os
 import time
-from collections import Counter
 from contextlib import closing
 
 import pytest
@@ -13,20 +12,13 @@ from recsys.analytics import history
 from recsys.errors import LogError, UnavailableError
 from recsys.logs.archive import Archive
 from recsys.logs.archiving import archive_now
-from recsys.logs.feed import Feed, replay
+from recsys.logs.feed import Feed
 from recsys.logs.inputs import ARTICLES
 from recsys.settings import load
+from tests.support.history import archived, replayed
 from tests.support.lists import clicks, scores
 from tests.support.processes import wait_until
 from tests.support.site import Site
-
-
-def send(kafka, topic, records, **options):
-    kafka.send(topic, list(map(json.dumps, records)), **options)
-
-
-def archived():
-    return Counter(item for (item,) in history.events(load()).select("item").fetchall())
 
 
 def test_new_records_count_after_a_partition_loses_its_tail(site, own_kafka, own_redis, tmp_path):
@@ -37,9 +29,9 @@ def test_new_records_count_after_a_partition_loses_its_tail(site, own_kafka, own
     with Site(tmp_path / "running", events=own_kafka.url(topic)) as running:
         running.use(own_redis)
         flow = running.start_flow("hot")
-        send(own_kafka, topic, clicks("a", 100))
+        own_kafka.send(topic, clicks("a", 100))
         size = segment.stat().st_size
-        send(own_kafka, topic, clicks("b", 100))
+        own_kafka.send(topic, clicks("b", 100))
         site.run_flow("hot")
         assert archived() == {"a": 100, "b": 100}
         flow.wait_until(lambda: scores(running.redis) == {"a": 100, "b": 100})
@@ -47,7 +39,7 @@ def test_new_records_count_after_a_partition_loses_its_tail(site, own_kafka, own
         own_kafka.kill()
         os.truncate(segment, size)
         own_kafka.start()
-        send(own_kafka, topic, clicks("c", 150))
+        own_kafka.send(topic, clicks("c", 150))
         everything = {"a": 100, "b": 100, "c": 150}
         site.run_flow("hot")
         assert scores(site.redis) == archived() == everything
@@ -55,7 +47,7 @@ def test_new_records_count_after_a_partition_loses_its_tail(site, own_kafka, own
         assert "lost its records from offset 100" in flow.output
 
     (site.home / "kafka.db").unlink()  # The archive's and the cursors' names tell of the epoch too.
-    send(own_kafka, topic, clicks("d", 1))
+    own_kafka.send(topic, clicks("d", 1))
     site.redis.flushdb()
     site.run_flow("hot")
     assert scores(site.redis) == archived() == everything | {"d": 1}
@@ -70,11 +62,11 @@ def test_a_new_partition_that_expires_unread_stops_the_job_but_old_history_does_
         for done in admin.delete_records([TopicPartition(topic, partition, 90)]).values():
             done.result()
 
-    send(kafka, topic, clicks("a", 100))
+    kafka.send(topic, clicks("a", 100))
     expire(0)
     assert archived() == {"a": 10}
     kafka.grow_topic(topic, 2)
-    send(kafka, topic, clicks("b", 100), partition=1)
+    kafka.send(topic, clicks("b", 100), partition=1)
     expire(1)
     with pytest.raises(LogError, match="Kafka deleted offsets 0 to 89"):
         archived()
@@ -88,7 +80,7 @@ def test_a_tombstone_from_a_fast_clock_deletes_its_item(site, kafka):
     producer = kafka.producer()
     producer.produce(topic, None, "1", timestamp=int((time.time() + 3 * 86400) * 1000))
     producer.flush()
-    assert [edit.deleted for *_, found in replay(ARTICLES, load()) for edit in found.rows] == [True]
+    assert [edit.deleted for edit in replayed(ARTICLES)] == [True]
 
 
 def test_the_archive_wins_over_a_compacted_topic_and_a_tombstone_deletes(site, kafka, monkeypatch):
@@ -114,7 +106,7 @@ def test_the_archive_wins_over_a_compacted_topic_and_a_tombstone_deletes(site, k
     kafka.configure_topic(topic, config)
     wait_until(lambda: produce("4", {"id": 4}) or not takedown_is_in_kafka(), "compaction")
 
-    edits = [edit for *_, decoded in replay(ARTICLES, load()) for edit in decoded.rows]
+    edits = replayed(ARTICLES)
     assert [edit.id for edit in edits[:6]] == [*"112233"]
     items = {item.id: (item.hidden, item.deleted) for item in history.items(load())}
     assert items == {"1": (True, False), "2": (True, True), "3": (True, True), "4": (None, False)}

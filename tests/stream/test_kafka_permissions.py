@@ -41,7 +41,7 @@ def topic(site, kafka):
 
 
 def test_the_api_recovers_when_write_is_granted(site, kafka, topic):
-    kafka.send(topic, [json.dumps({"user": "bob", "item": "a"})])
+    kafka.send(topic, [{"user": "bob", "item": "a"}])
     api = Api(site, ready=False)
     api.flow.wait_until(lambda: api.recommended("ann") == ["a"], "the event")
     reply = api.post("/v1/events", json={"user": "ann", "item": "b"})

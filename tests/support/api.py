@@ -1,11 +1,14 @@
 """`recsys serve` in a site, and a client of it."""
 
 import json
+from contextlib import closing, contextmanager
 from urllib.parse import quote
 
 import httpx
 
 from tests.support.processes import HOST, free_port
+from tests.support.redis_servers import RedisServer
+from tests.support.site import Site
 
 
 def part(id):
@@ -70,6 +73,19 @@ class Api(httpx.Client):
         """The records of our own log."""
         paths = sorted((self.site.home / "log" / name).glob("*.jsonl"))
         return [json.loads(line) for path in paths for line in path.read_bytes().split(b"\n")[:-1]]
+
+
+@contextmanager
+def shared_api(folder, toml="", **settings):
+    """A server and its dataflows on a Redis of their own, for a fixture that tests share."""
+    with (
+        RedisServer(folder / "redis", aof=False) as redis,
+        Site(folder / "site", redis.client, redis_url=redis.url, **settings) as site,
+    ):
+        site.append("recsys.toml", [toml])
+        with closing(Api(site)) as api:
+            yield api
+            assert "Traceback" not in api.server.output
 
 
 _NO_ACTION = {"user": "nobody", "item": "nothing", "action": "exposure"}

@@ -125,15 +125,16 @@ class Kafka:
         return sum(partition.leader >= 0 for partition in described.partitions.values())
 
     def send(self, topic, messages, *, partition=None):
-        """Append to one partition, or to each in turn; return once all are acknowledged."""
+        """Append to one partition, or to each in turn, and wait. A dict is sent as JSON."""
         failures = []
         producer = self.producer(
             {"delivery.report.only.error": True, "on_delivery": lambda e, _: failures.append(e)}
         )
         count = len(producer.list_topics(topic, timeout=30).topics[topic].partitions)
         for number, message in enumerate(messages):
+            value = json.dumps(message) if isinstance(message, dict) else message
             producer.produce(
-                topic, message, partition=number % count if partition is None else partition
+                topic, value, partition=number % count if partition is None else partition
             )
             if number % 50_000 == 49_999:
                 producer.flush()

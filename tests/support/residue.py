@@ -31,6 +31,11 @@ def files_holding(folder, *texts):
     return [path for path, found in held.items() if any(text.encode() in found for text in texts)]
 
 
+def traces(site, text):
+    """The files in the site's data folder and the keys in its Redis that have the text."""
+    return files_holding(site.home, text) + keys_holding(site.redis, text)
+
+
 def readable(name, content):
     """A file's bytes, or the values in them if it is Parquet."""
     if name.endswith(".parquet"):

@@ -3,10 +3,10 @@
 import math
 from statistics import mean
 
-import pyarrow.parquet as pq
 import pytest
 
 from recsys import Recommender
+from tests.support.residue import traces
 from tests.upgrade.installation import (
     CHANNELS,
     DELETED_ITEM,
@@ -14,7 +14,6 @@ from tests.upgrade.installation import (
     EXPIRED_ITEM,
     HIDDEN_ITEM,
     USERS,
-    dump_redis,
 )
 
 
@@ -52,22 +51,9 @@ def assert_removed_items_are_on_no_list(installation):
     assert installation.api.get(f"/v1/items/{DELETED_ITEM}").status_code == 404
 
 
-def places_that_name(user, site):
-    """The files under HOME and the Redis keys that hold this id."""
-
-    def content(path):
-        if path.suffix == ".parquet":
-            return str(pq.read_table(path).to_pydict()).encode()
-        return path.read_bytes()
-
-    files = [path for path in site.home.rglob("*") if path.is_file()]
-    found = [str(path) for path in files if user.encode() in content(path)]
-    return found + [command[1] for command in dump_redis(site.redis) if user in str(command)]
-
-
 def assert_erased_user_is_nowhere(site):
-    assert places_that_name(USERS[0], site), "the search must find a user who was not erased"
-    assert places_that_name(ERASED_USER, site) == []
+    assert traces(site, USERS[0]), "the search must find a user who was not erased"
+    assert traces(site, ERASED_USER) == []
 
 
 def test_it_answers_as_before_with_no_dataflow_run(installation, release):

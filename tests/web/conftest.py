@@ -1,13 +1,10 @@
 import itertools
-from contextlib import closing
 
 import pytest
 
-from tests.support.api import Api
+from tests.support.api import Api, shared_api
 from tests.support.browser import chromium
 from tests.support.console import watched_page
-from tests.support.redis_servers import RedisServer
-from tests.support.site import Site
 
 _numbers = itertools.count()
 
@@ -15,14 +12,8 @@ _numbers = itertools.count()
 @pytest.fixture(scope="session")
 def api(tmp_path_factory):
     """A server and its dataflows that tests share, each with ids of its own from `name`."""
-    folder = tmp_path_factory.mktemp("api")
-    with (
-        RedisServer(folder / "redis", aof=False) as redis,
-        Site(folder / "site", redis.client, redis_url=redis.url) as site,
-        closing(Api(site)) as api,
-    ):
+    with shared_api(tmp_path_factory.mktemp("api")) as api:
         yield api
-        assert "Traceback" not in api.server.output
 
 
 @pytest.fixture

@@ -14,9 +14,7 @@ from recsys.web.app import private_app
 from recsys.web.browsers.tokens import Tokens
 from recsys.web.routes.lists import shortcut
 from recsys.web.service import Service
-from tests.support.api import Api
-from tests.support.redis_servers import RedisServer
-from tests.support.site import Site
+from tests.support.api import shared_api
 
 SHOP = "https://shop.example"
 SETTINGS = f"""
@@ -46,18 +44,11 @@ OPEN |= {"/openapi.json", "/schema/openapi.json"}
 
 @pytest.fixture(scope="module")
 def api(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("browsers")
-    with (
-        RedisServer(folder / "redis", aof=False) as redis,
-        Site(folder / "site", redis.client, redis_url=redis.url, api_key="admin") as site,
-    ):
-        site.append("recsys.toml", [SETTINGS])
-        with closing(Api(site)) as api:
-            for id, country in (("a", "DE"), ("b", "DE"), ("c", "FR")):
-                properties = {"price": 5, "cost": 1, "countries": [country], "owner": f"owner-{id}"}
-                api.add(id, title=id.upper(), channels=["hats"], properties=properties)
-            yield api
-            assert "Traceback" not in api.server.output
+    with shared_api(tmp_path_factory.mktemp("browsers"), SETTINGS, api_key="admin") as api:
+        for id, country in (("a", "DE"), ("b", "DE"), ("c", "FR")):
+            properties = {"price": 5, "cost": 1, "countries": [country], "owner": f"owner-{id}"}
+            api.add(id, title=id.upper(), channels=["hats"], properties=properties)
+        yield api
 
 
 class Browser(httpx.Client):

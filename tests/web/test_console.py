@@ -5,7 +5,7 @@ import json
 import re
 import threading
 import time
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 import httpx
 import pytest
@@ -15,11 +15,9 @@ from recsys.analytics.experiments import record_plans
 from recsys.logs.own import OwnLog
 from recsys.settings import Settings
 from recsys.settings.operations import Arm
-from tests.support.api import Api
+from tests.support.api import shared_api
 from tests.support.console import cut_text, refreshes, visit
 from tests.support.processes import wait_until
-from tests.support.redis_servers import RedisServer
-from tests.support.site import Site
 
 MARKUP = '<script>window.ran = 1</script><img src=x onerror="window.ran = 1">'
 HEADLINE = "The council votes at last on the long-delayed plan for a bridge over the river " * 2
@@ -38,19 +36,12 @@ filter = "country = $country"
 
 @pytest.fixture(scope="module")
 def api(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("console")
-    with (
-        RedisServer(folder / "redis", aof=False) as redis,
-        Site(folder / "site", redis.client, redis_url=redis.url, api_key="admin") as site,
-    ):
-        site.append("recsys.toml", [SETTINGS])
-        with closing(Api(site)) as api:
-            image = {"image": f"{api.url}/static/icon.svg", "price": 12.5, "country": "DE"}
-            add(api, {f"film{n}": f"Film {n}" for n in range(300)}, "films")
-            add(api, {"kettle": "Café kettle", "cup": "Tea cup"}, "a-shop", properties=image)
-            api.apply(*({"user": f"fan{n}", "item": f"film{n % 20}"} for n in range(100)))
-            yield api
-            assert "Traceback" not in api.server.output
+    with shared_api(tmp_path_factory.mktemp("console"), SETTINGS, api_key="admin") as api:
+        image = {"image": f"{api.url}/static/icon.svg", "price": 12.5, "country": "DE"}
+        add(api, {f"film{n}": f"Film {n}" for n in range(300)}, "films")
+        add(api, {"kettle": "Café kettle", "cup": "Tea cup"}, "a-shop", properties=image)
+        api.apply(*({"user": f"fan{n}", "item": f"film{n % 20}"} for n in range(100)))
+        yield api
 
 
 def add(api, titles, channel, **fields):

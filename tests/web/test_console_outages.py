@@ -72,7 +72,7 @@ def test_from_the_empty_state_through_stopped_jobs_and_a_hung_redis(site, own_re
 @pytest.mark.slow
 def test_the_figures_follow_kafka_lag_and_a_failover(site, kafka, sentinel, start, page):
     def send(count, first):
-        kafka.send(topic, [json.dumps(each).encode() for each in clicks(count, first)])
+        kafka.send(topic, clicks(count, first))
 
     def shows(count):
         expect(page.locator("#rate .note")).to_have_text(f"{count:,} in all")
