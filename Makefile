@@ -14,6 +14,9 @@ install: .venv/installed
 demo: .venv/installed
 	@$(BIN)/recsys demo
 
+# The tests start many short processes, in each of which NumPy's idle threads would spin.
+test test-slow: export OPENBLAS_NUM_THREADS = 1
+
 test: .venv/installed-dev
 	PYO3_PYTHON=$(CURDIR)/$(BIN)/python cargo test --quiet $(CARGO)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --quiet -m 'not slow'

@@ -4,8 +4,10 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
+
+import psutil
 
 from tests.support.processes import HOST, Child, free_port
 
@@ -98,7 +100,11 @@ class Site(AbstractContextManager):
 
     def __exit__(self, *_):
         for child in self._children:
-            child.terminate()  # A supervisor needs the chance to stop its own children.
+            with suppress(psutil.NoSuchProcess):
+                # Only a supervisor needs the time to stop its own children.
+                if child.poll() is None and not psutil.Process(child.pid).children():
+                    child.kill()
+            child.terminate()
         for child in self._children:
             try:
                 child.wait(10)
