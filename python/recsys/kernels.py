@@ -1,7 +1,8 @@
-"""The arithmetic of a blended list, from `scorer-rs/src/blend`. `_scorer.pyi` describes each."""
+"""The native parts of ranking: the blend and the index of words. `_scorer.pyi` describes each."""
 
 from recsys._scorer import (
     RuleTable,
+    TermIndex,
     best_allowed,
     best_places,
     first_allowed,
@@ -17,6 +18,7 @@ from recsys._scorer import (
 
 __all__ = [
     "RuleTable",
+    "TermIndex",
     "best_allowed",
     "best_places",
     "first_allowed",

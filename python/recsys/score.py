@@ -16,11 +16,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from recsys import _scorer
-from recsys._scorer import Filter, TermIndex
+from recsys._scorer import Filter
 from recsys.errors import InputError
 from recsys.files import replacing
 
-__all__ = ["Filter", "Index", "TermIndex"]
+__all__ = ["Filter", "Index"]
 
 Metric: TypeAlias = Literal["cosine", "dot"]
 Ids: TypeAlias = Iterable[int] | Iterable[str]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from recsys.content.terms import EncodedItem, encode, terms, words
 from recsys.events.items import Item
-from recsys.score import TermIndex
+from recsys.kernels import TermIndex
 
 ROWS = 12
 vectors = st.dictionaries(st.integers(0, 9), st.integers(1, 15), max_size=5)

@@ -22,8 +22,8 @@ log = logging.getLogger("recsys")
 _MOST_BETWEEN = 5_000_000
 
 
-class Chunk(NamedTuple):
-    """Records that are appended together."""
+class ChunkId(NamedTuple):
+    """Names some records that are appended together."""
 
     #: With the position, it tells this chunk from any other.
     id: int
@@ -45,11 +45,11 @@ class Destination(ABC):
         """Gives the position for a chunk, which is to be appended before this ends."""
 
     @abstractmethod
-    def append(self, lines: bytes, chunk: Chunk | None = None) -> Landed:
+    def append(self, lines: bytes, chunk: ChunkId | None = None) -> Landed:
         """Append lines that each end in a newline. Only a `chunk` can be found again."""
 
     @abstractmethod
-    def find(self, chunk: Chunk, times: list[float]) -> Landed:
+    def find(self, chunk: ChunkId, times: list[float]) -> Landed:
         """What an append that was killed has left of a chunk, whose records have these times."""
 
     def close(self) -> None:
@@ -77,11 +77,11 @@ class _InOwnLog(Destination):
     def reserved(self) -> AbstractContextManager[int]:
         return self._log.locked()
 
-    def append(self, lines: bytes, chunk: Chunk | None = None) -> Landed:
+    def append(self, lines: bytes, chunk: ChunkId | None = None) -> Landed:
         with self._log.locked() as position:
             return self._prefix(position, self._log.append(lines) - position)
 
-    def find(self, chunk: Chunk, times: list[float]) -> Landed:
+    def find(self, chunk: ChunkId, times: list[float]) -> Landed:
         """Times are compared because erasure rewrites users."""
         reader, count = self._log.open("", chunk.position), 0
         while count < len(times) and (found := reader.read(chunk.position + len(times))):
@@ -109,14 +109,14 @@ class _InTopic(Destination):
     def reserved(self) -> Iterator[int]:
         yield self._topic.present(self._number)[1].end
 
-    def append(self, lines: bytes, chunk: Chunk | None = None) -> Landed:
+    def append(self, lines: bytes, chunk: ChunkId | None = None) -> Landed:
         from recsys.logs.control_topic import with_unique_keys
 
         messages = with_unique_keys(lines.split(b"\n")[:-1], chunk and _key(chunk))
         offsets = np.array([each.offset() for each in self._sender.send(messages, self._number)])
         return Landed(self._topic.present(self._number)[0], np.arange(len(offsets)), offsets)
 
-    def find(self, chunk: Chunk, times: list[float]) -> Landed:
+    def find(self, chunk: ChunkId, times: list[float]) -> Landed:
         from recsys.logs.kafka_consumer import PartitionConsumer
 
         (partition, extent), key = self._topic.present(self._number), f"{_key(chunk)} ".encode()
@@ -136,5 +136,5 @@ class _InTopic(Destination):
         self._topic.close()
 
 
-def _key(chunk: Chunk) -> str:
+def _key(chunk: ChunkId) -> str:
     return f"import-{chunk.position}-{chunk.id}"

@@ -26,7 +26,7 @@ from numpy.typing import NDArray
 from recsys import files
 from recsys.errors import LogError
 from recsys.importing import ledger_format, ranges
-from recsys.importing.destinations import Chunk, Destination, Landed, destination
+from recsys.importing.destinations import ChunkId, Destination, Landed, destination
 from recsys.importing.fingerprint import Hashes
 from recsys.settings import Settings
 from recsys.store import locks
@@ -109,7 +109,7 @@ class ImportLedger:
                 id = run("INSERT INTO chunks VALUES (NULL, ?, ?, NULL, NULL)", row).lastrowid or 0
                 intent = [id, position, times.astype("<f8").tobytes()]
                 run("INSERT INTO unsettled VALUES (?, ?, ?)", intent)
-            self._place(id, log.append(lines, Chunk(id, position)))
+            self._place(id, log.append(lines, ChunkId(id, position)))
 
     def settle(self) -> None:
         """Cut a chunk that a kill interrupted down to the records that reached the log."""
@@ -120,7 +120,7 @@ class ImportLedger:
         with self.database:
             for id, source, hashes, position, times in run(query).fetchall():
                 log = self.destination(_input(source))
-                landed = log.find(Chunk(id, position), np.frombuffer(times, "<f8").tolist())
+                landed = log.find(ChunkId(id, position), np.frombuffer(times, "<f8").tolist())
                 kept = hashes and np.frombuffer(hashes, "<i8")[landed.rows].tobytes()
                 run("UPDATE chunks SET hashes = ? WHERE id = ?", [kept, id])
                 self._place(id, landed)

@@ -33,7 +33,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     warnings: list[str] = []
 
 
-class Action(Struct, frozen=True, omit_defaults=True):
+class ActionTotal(Struct, frozen=True, omit_defaults=True):
     action: str
     rows: int
     meaning: str
@@ -58,7 +58,7 @@ class ImportReport(Struct, frozen=True, omit_defaults=True):
     items: int | None = None
     #: The times of the first and the last event.
     period: tuple[float, float] | None = None
-    actions: list[Action] = []
+    actions: list[ActionTotal] = []
     #: How many items a sync took off the lists.
     removed: int | None = None
     #: In a dry run, the first rows as they are understood.

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from recsys.events.actions import MAX_UNKNOWN, PURCHASES, REFUNDS, Vocabulary
 from recsys.importing.event_columns import SCHEMA
 from recsys.importing.fingerprint import Hashes, text_hashes
-from recsys.importing.report import SAMPLE_ROWS, Action
+from recsys.importing.report import SAMPLE_ROWS, ActionTotal
 
 #: Past this many, distinct ids are estimated, to within about 0.1%.
 MAX_EXACT = 1_000_000
@@ -74,9 +74,9 @@ class Tally:
     def unknown(self, vocabulary: Vocabulary) -> dict[str, int]:
         return {name: count for name, count in self._rows.items() if not vocabulary.knows(name)}
 
-    def actions(self, vocabulary: Vocabulary) -> list[Action]:
+    def actions(self, vocabulary: Vocabulary) -> list[ActionTotal]:
         return [
-            Action(name, count, _meaning(name, vocabulary), self._values.get(name))
+            ActionTotal(name, count, _meaning(name, vocabulary), self._values.get(name))
             for name, count in self._rows.most_common()
         ]
 

@@ -20,9 +20,9 @@ from recsys.serve import explain, history, history_pages, lists, pipeline, place
 from recsys.serve.context import RequestContext
 from recsys.serve.history import UserHistory, user_history
 from recsys.serve.pins import Pin, Pins
+from recsys.serve.placement_rules import PlacementRules
 from recsys.serve.replies import History, HistoryItem, Page
 from recsys.serve.request import MAX_N, Request, as_id
-from recsys.serve.rules import Rules
 from recsys.serve.search import CatalogueSearch
 from recsys.serve.similar import similar
 from recsys.serve.snapshot import RedisSnapshot
@@ -154,7 +154,7 @@ class Recommender:
         if not items and chosen.list in ("together", "similar"):
             raise InputError(f'the placement {name} needs items, since its list is "{chosen.list}"')
         given = as_cart(items) if items else ()
-        rules = Rules(chosen, self._pins.of(name))
+        rules = PlacementRules(chosen, self._pins.of(name))
         if user is not None and chosen.max_shows and not self.degraded:
             with suppress(UnavailableError):
                 rules.shows = shows.read(self._sync.store, user, name)
@@ -263,7 +263,7 @@ class Recommender:
         variant: str | None = None,
         by_activity: bool = False,
         given: tuple[str, ...] = (),
-        rules: Rules | None = None,
+        rules: PlacementRules | None = None,
     ) -> Page:
         changes = request.ranking
         if ranker is similar:

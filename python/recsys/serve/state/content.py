@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recsys.events.items import Item
-from recsys.kernels import union
-from recsys.score import Index, TermIndex
+from recsys.kernels import TermIndex, union
+from recsys.score import Index
 from recsys.serve.state.catalogue import Catalogue
 from recsys.serve.state.item_rows import ItemRows, Mask, Numbers, Rows
 

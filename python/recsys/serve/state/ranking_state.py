@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from recsys.events.items import Item
+from recsys.kernels import TermIndex
 from recsys.model.model import Model
-from recsys.score import TermIndex
 from recsys.serve.blend import Blend
 from recsys.serve.state.baskets import Baskets
 from recsys.serve.state.catalogue import Catalogue

@@ -30,7 +30,7 @@ _COUNTS, _RANKS = ("popular", "hot", "trending"), ("similar", "new", "embedding"
 
 
 @dataclass
-class Rules:
+class PlacementRules:
     """For one request."""
 
     placement: Placement
