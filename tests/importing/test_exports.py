@@ -387,3 +387,30 @@ def test_accounting_negatives_and_a_stray_word_among_prices(folder):
     prices = [(item.properties or {}).get("price") for item in folder.items().values()]
     assert prices == [5, 6.5, None, "ask"]
     assert "property price do not fit" in folder.said(report, "items")
+
+
+def test_other_columns_tell_the_decimal_mark_where_a_column_does_not(folder):
+    folder.import_events("user;item;qty;price;date\nu;i;1.200;3,39;14.03.2024")
+    folder.import_events('user,item,qty,price\nu,j,"1,200",3.39', "english.csv")
+    assert folder.events("value") == [(4068,), (4068,)]
+    folder.import_items("id;stock;kg;price\n1;1.200;1,250;1\u00a0299,00\u00a0€\n2;3;2;#DIV/0!")
+    assert folder.items()["1"].properties == {"stock": 1200, "kg": 1.25, "price": 1299}
+    assert folder.items()["2"].properties == {"stock": 3, "kg": 2}
+    report = folder.import_items("id;kg\n3;1,250", "unclear.csv")
+    assert folder.items()["3"].properties == {"kg": "1,250"}
+    assert "may mark thousands or decimals" in folder.said(report, "items")
+
+
+def test_dates_that_a_spreadsheet_rewrote_become_iso_text(folder):
+    text = "id,a,b,c,d\n1,02.01.2024,1/2/2024 9:04 PM,2 Jan 2024,1/2/2024\n2,,1/31/2024 1:00 AM,,"
+    report = folder.import_items(text)
+    dates = ["2024-01-02", "2024-01-02 21:04:00", "2024-01-02", "1/2/2024"]
+    assert list(folder.items()["1"].properties.values()) == dates
+    assert "its day is in doubt" in folder.said(report, "items")
+
+
+def test_woocommerce_files_that_other_programs_have_saved(folder):
+    folder.import_items(WOO_PRODUCTS.replace(",-1,", ",-1.0,"))
+    assert folder.items()["41"].hidden
+    folder.import_events(WOO_ORDERS["lines in one cell"].replace(",", ", "))
+    assert folder.events("item", "value") == [("30", 24), ("40", 20)]

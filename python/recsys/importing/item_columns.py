@@ -142,7 +142,7 @@ def _either(tags: list[str] | None, more: list[str] | None) -> list[str] | None:
 
 def _is_off(text: str) -> bool:
     """A draft is -1 in WooCommerce, which may guard it with an apostrophe, and 2 in Magento."""
-    return text.removeprefix("'") in ("-1", "2") or not parse_flag(text)
+    return text.removeprefix("'").removesuffix(".0") in ("-1", "2") or not parse_flag(text)
 
 
 def _is_hiding_word(text: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
@@ -18,16 +19,23 @@ from recsys.events.properties import (
     parse_properties,
     parse_property,
 )
-from recsys.tables.cells import Cells, all_match, decimal_mark, listed, parse_flag, parse_number
+from recsys.events.times import parse_time
+from recsys.tables.cells import Cells, all_match, listed, parse_flag, parse_number
+from recsys.tables.dates import date_order
 from recsys.tables.table import ImportStats, Table
 
 PREFIX = "properties."
 #: Digits under such a name are a code, and 1 or 0 under such a name is a flag.
 _CODE = re.compile(r"(.*_)?(id|sku|code|barcode|isbn|ean|upc|gtin|zip|option\d_value)")
 _FLAG = re.compile(r"(is|has)_.*|in_stock|available")
-_NO_NUMBER = r"(?i:#?n/?a|nan|-)"
-_DIGITS = r"[-+]?(0|[1-9][\d ,.']{0,17}|0?[.,]\d+)([eE][-+]?\d+)?"
-_NUMBER = rf"^({_NO_NUMBER}|[$€£¥₹]? ?{_DIGITS} ?[$€£¥₹]?)$"
+_NO_NUMBER = r"(?i:#?n/?a|nan|-|#(?:div/0|value|ref|num)!|#name\?)"
+_DIGITS = r"[-+]?(0|[1-9][\d\pZ,.']{0,17}|0?[.,]\d+)([eE][-+]?\d+)?"
+_NUMBER = rf"^({_NO_NUMBER}|[$€£¥₹]?\pZ?{_DIGITS}\pZ?[$€£¥₹]?)$"
+#: As a spreadsheet rewrites an ISO date, such as 31.01.2024, 1/31/2024 9:04 PM or 31 Jan 2024.
+_LOCAL_DATE = (
+    r"(?i)^(\d\d?[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d{4}|[a-z]{3,9} \d\d?,? \d{4}|\d{4}/\d\d?/\d\d?"
+    r"|\d\d?/\d\d?/\d\d)( \d\d?:\d\d(:\d\d)?( ?[ap]m)?)?$"
+)
 
 _Parse = Callable[[str], object]
 
@@ -82,14 +90,17 @@ def _typed(cells: Cells, field: str) -> list[Any]:
     name = field.removeprefix(PREFIX)
     infer = _as_code if _CODE.fullmatch(name) else _as_flag if _FLAG.fullmatch(name) else _as_any
     parse, texts = cells.infer_format(field, infer), listed(cells.text(field))
+    if parse is _number:
+        parse = partial(_number, mark=cells.decimal_mark(field))
     values: dict[str | None, Any] = dict.fromkeys(texts)
     for text in filter(None, values):
         try:
             value = parse(text)
-        except (InputError, *UNREADABLE):
+        except (InputError, *UNREADABLE) as error:
             value = text
+            why = f": one {error}" if isinstance(error, InputError) else ""
             cells.stats.warn(
-                f"some values of the property {name} do not fit its type, and are text"
+                f"some values of the property {name} do not fit its type, and are text{why}"
             )
         try:
             values[text] = parse_property(name, value)
@@ -113,7 +124,9 @@ def _as_any(values: pa.Array) -> _Parse:
     # A stray `#N/A` or `on request` must not turn a column of prices into text.
     numbers = pc.match_substring_regex(values, _NUMBER).true_count
     if numbers > 0.7 * len(values) and not pc.match_substring_regex(values, r"^0\d").true_count:
-        return partial(_number, mark=decimal_mark(values) or ".")
+        return _number
+    if all_match(values, _LOCAL_DATE):
+        return partial(_iso_date, order=date_order(values))
     return _list if all_match(values, r"(?s)^\[.*\]$") else str
 
 
@@ -121,8 +134,17 @@ def _flag(text: str) -> bool:
     return text == "backorder" or parse_flag(text)
 
 
-def _number(text: str, mark: str) -> float | None:
+def _number(text: str, mark: str = "") -> float | None:
     return None if re.fullmatch(_NO_NUMBER, text) else parse_number(text, mark)
+
+
+def _iso_date(text: str, order: str | None) -> str:
+    """A filter compares text, and only ISO dates then come in order."""
+    try:
+        seconds = parse_time(text, UTC, (lambda _: order == "day-first") if order else None)
+    except InputError:
+        raise InputError("is no date, or its day is in doubt; write it as 2024-01-31") from None
+    return f"{datetime.fromtimestamp(seconds, UTC):%F %T}"[: None if ":" in text else 10]
 
 
 def _list(text: str) -> list[str]:

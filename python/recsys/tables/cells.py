@@ -17,6 +17,8 @@ from recsys.errors import InputError
 from recsys.events.forms import MAX_ID_LENGTH, MAX_NUMBER
 from recsys.tables.table import ImportStats, Table, column
 
+#: Rows in which other columns may show the decimal mark.
+_SAMPLE = 200
 _NOTHING = pa.scalar(None, pa.string())
 _NULLS = ("", "NULL", r"\N")  # As database dumps write it.
 _FLAGS = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), True)
@@ -28,6 +30,7 @@ _PLAIN = re.compile(r"[0-9]+(\.[0-9]+)?")
 _CURRENCY = re.compile(r" ?[$€£¥₹] ?")
 #: Accounts write a negative number as `(5)` or `5-`.
 _ACCOUNTING = re.compile(r"^\((\d.*)\)$|^(\d.*)-$")
+_FRACTION = r"^[-+$€£¥₹\pZ]*\d+([\pZ,.']\d{3})*[.,]\d+[$€£¥₹\pZ]*$"
 _GROUPED = re.compile(r"([-+]?[1-9]\d{0,2}([ ,.'])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
 
 
@@ -120,13 +123,24 @@ class Cells:
             return pa.nulls(len(self.lines), pa.float64())
         if where is not None and where.false_count:
             self.columns[field] = pc.if_else(where, self.text(field), _NOTHING)
-        typed = pa.types.is_floating(self.columns[field].type)
-        mark = "." if typed else self.infer_format(field, decimal_mark)
+        mark = self.decimal_mark(field)
         numbers = None if mark == "," else self.plain_numbers(field)
         if numbers is None:
             numbers = self.each(field, partial(parse_number, mark=mark), pa.float64())
         self.reject(pc.invert(pc.less_equal(pc.abs(numbers), MAX_NUMBER)), field, "is not a number")
         return numbers
+
+    def decimal_mark(self, field: str) -> str:
+        """The column's own, or else that of the source's other numbers. Empty if none tells."""
+        if pa.types.is_floating(self.columns[field].type):
+            return "."
+        if own := self.infer_format(field, decimal_mark):
+            return str(own)
+        if decimal_mark not in self._formats:
+            first = pa.concat_arrays([trimmed(each[:_SAMPLE]) for each in self.columns.values()])
+            fractions = first.filter(pc.match_substring_regex(first, _FRACTION))
+            self._formats[decimal_mark] = decimal_mark(fractions)
+        return str(self._formats[decimal_mark])
 
     def plain_numbers(self, field: str) -> pa.Array | None:
         """The column as floats, if that needs no interpretation."""

@@ -96,12 +96,19 @@ class TimeColumn:
         if self._dates or self._index is None:
             return self._dates
         for cells in scan(self._table, {self._field: self._index}, ImportStats()):
-            parts = pc.extract_regex(cells.text(self._field), rf"(?:^| ){EITHER_ORDER}").drop_null()
-            a, b = (parts.field(name).cast(pa.int8()).to_numpy() for name in "ab")
-            day_first, month_first = np.sum((a > 12) & (b <= 12)), np.sum((b > 12) & (a <= 12))
-            if day_first != month_first:
-                return "day-first" if day_first > month_first else "month-first"
+            if order := date_order(cells.text(self._field)):
+                return order
         return None
+
+
+def date_order(values: pa.Array) -> str | None:
+    """`day-first` or `month-first`, if some of these dates fit only one of the two."""
+    parts = pc.extract_regex(values, rf"(?:^| ){EITHER_ORDER}").drop_null()
+    a, b = (parts.field(name).cast(pa.int8()).to_numpy() for name in "ab")
+    day_first, month_first = np.sum((a > 12) & (b <= 12)), np.sum((b > 12) & (a <= 12))
+    if day_first == month_first:
+        return None
+    return "day-first" if day_first > month_first else "month-first"
 
 
 def check_time(text: str) -> None:

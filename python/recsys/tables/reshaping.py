@@ -51,7 +51,7 @@ def _objects(text: str) -> list[dict[str, Any]]:
     with suppress(*UNREADABLE):
         value = msgspec.json.decode(text)
         return [each for each in (value if type(value) is list else [value]) if type(each) is dict]
-    first = re.escape(text.partition(":")[0][:50])
+    first = re.escape(text.partition(":")[0][:50].strip())
     pairs = (
         [p.partition(":") for p in each.split("|")] for each in re.split(f";(?={first}:)", text)
     )
