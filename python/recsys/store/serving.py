@@ -1,7 +1,9 @@
 """What a request reads from Redis."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 import redis
@@ -17,6 +19,8 @@ ListPart = int | tuple[str, ...]
 #: Score, item and channel, best first.
 Listed = list[tuple[float, str, str]]
 ReadList = Callable[[ListName, str | None, ListPart], Listed]
+#: Entries of each list that a merge reads beyond its share, which spares most a second trip.
+_LEAST_SHARE = 12
 
 
 class Heads(NamedTuple):
@@ -47,16 +51,13 @@ class Reader:
             return []
         with translate_errors():
             channels = lists.channels(store) if channel is None else [channel]
+            names = {each: store.name(key(each)) for each in channels}
+            if isinstance(part, int):
+                return self._merged_top(names, part)
             batch = store.client.pipeline(transaction=False)
-            for each in channels:
-                if isinstance(part, int):
-                    batch.zrevrange(store.name(key(each)), 0, part - 1, withscores=True)
-                else:
-                    batch.zmscore(store.name(key(each)), list(part))
-            replies = zip(channels, batch.execute(), strict=True)
-        if isinstance(part, int):
-            found = [(score, id.decode(), each) for each, top in replies for id, score in top]
-            return sorted(found, reverse=True)[:part]
+            for each in names.values():
+                batch.zmscore(each, list(part))
+            replies = zip(names, batch.execute(), strict=True)
         found = [
             (score, id, each)
             for each, scores in replies
@@ -64,6 +65,25 @@ class Reader:
             if score is not None
         ]
         return sorted(found, reverse=True)
+
+    def _merged_top(self, names: dict[str, str], count: int) -> Listed:
+        """Read a share of each channel's list, and then more of those that may have more to give."""
+        share = min(count, 2 * count // max(len(names), 1) + _LEAST_SHARE)
+        tops = self._tops(names, share)
+        found = sorted(chain.from_iterable(tops.values()), reverse=True)
+        least = found[count - 1][0] if len(found) >= count else -math.inf
+        unfinished = [c for c, top in tops.items() if len(top) == share and top[-1][0] >= least]
+        if unfinished and share < count:
+            tops |= self._tops({each: names[each] for each in unfinished}, count)
+            found = sorted(chain.from_iterable(tops.values()), reverse=True)
+        return found[:count]
+
+    def _tops(self, names: dict[str, str], count: int) -> dict[str, Listed]:
+        batch = self._store.client.pipeline(transaction=False)
+        for name in names.values():
+            batch.zrevrange(name, 0, count - 1, withscores=True)
+        replies = zip(names, batch.execute(), strict=True)
+        return {each: [(score, id.decode(), each) for id, score in top] for each, top in replies}
 
     @cached_property
     def _heads(self) -> tuple[str, ...]:
