@@ -138,8 +138,7 @@ def run_import(
         report = items.import_items(settings, sources, hints, dry_run=dry_run, **syncing)
     if (report.read or report.removed) and not dry_run:
         catch_up(settings)
-        if kind == "items":
-            warm_caches(settings)
+        warm_caches(settings)
         time.sleep(SERVERS_SECONDS if report.removed is not None else 0)
     return report
 

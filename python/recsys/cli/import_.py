@@ -97,9 +97,11 @@ def import_(
     elif kind == "hashes":
         from recsys.importing.hashes import import_hashes
         from recsys.runtime.catch_up import catch_up
+        from recsys.serve.state.warming import warm_caches
 
         if (report := import_hashes(settings, sources)).read:
             catch_up(settings)
+            warm_caches(settings)
     else:
         options = {"dry_run": dry_run, "sync": sync, "force": force}
         report = run_import(kind, settings, sources, hints, **options)

@@ -15,11 +15,13 @@ def rebuild(*, json: bool = False, force: bool = False) -> None:
     from recsys.maintenance import rebuild as job
     from recsys.maintenance.status import status
     from recsys.runtime.catch_up import log_ends
+    from recsys.serve.state.warming import warm_caches
     from recsys.settings import load
     from recsys.store import connect
 
     settings = load()
     job.rebuild(settings, force)
+    warm_caches(settings)
     with connect(settings) as store:
         found = status(store, log_ends(settings))
     show(found, json, "Redis is rebuilt.", map(asdict, found.jobs))

@@ -18,9 +18,11 @@ def restore(folder: Path, /, *, json: bool = False) -> None:
 
     from recsys.cli.output import show
     from recsys.maintenance import restore as job
+    from recsys.serve.state.warming import warm_caches
     from recsys.settings import load
 
     settings = load()
     made = datetime.fromtimestamp(job.restore(settings, folder).time, settings.zone)
+    warm_caches(settings)
     result = {"folder": str(folder), "time": made}
     show(result, json, f"Restored the backup of {made:%Y-%m-%d %H:%M %Z}.")

@@ -13,6 +13,7 @@ from recsys.logs.control import ControlLog
 from recsys.logs.import_records import SERVERS_SECONDS, UNDO_LOCK, Undone, undos_done
 from recsys.maintenance.rebuild import rebuild
 from recsys.model.model import Info
+from recsys.serve.state.warming import warm_caches
 from recsys.settings import Settings, load
 from recsys.settings.training import Algorithm, Training
 from recsys.store import locks, site_state
@@ -68,6 +69,7 @@ def _undo(settings: Settings, id: int) -> UndoReport:
         site_state.write(settings, site_state.UNDONE, logged)
     with open_ledger(settings) as ledger:
         mark_undone(ledger, id)
+    warm_caches(settings)
     time.sleep(SERVERS_SECONDS)
     return UndoReport(id, undone.source, kept, model)
 

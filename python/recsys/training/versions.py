@@ -63,6 +63,7 @@ def rollback(settings: Settings, version: str | None = None) -> Info:
             earlier.insert(0, was.version)
         _set_live(settings, registry, version, tuple(earlier))
     _sync_saved(settings, version)
+    warm_caches(settings)
     return info
 
 
