@@ -38,7 +38,7 @@ def test_neighbours_are_weighted_shares_of_baskets_however_the_lines_arrive(line
             numbers, items = map(list, zip(*part, strict=True))
             times = [number * 45.0 * DAY for number in numbers]
             state.observe(Actions(["u"] * len(part), items, items, times, list(map(str, numbers))))
-            state.baskets.neighbours(state.items.rows.get("A", 0))  # Fills the cache.
+            state.baskets.neighbours(state.items.row("A"))  # Fills the cache.
     baskets = {number: {item for n, item in lines if n == number} for number, _ in lines}
     baskets = {n: items for n, items in baskets.items() if "A" in items and len(items) > 1}
     weights = {n: 0.5 ** ((max(baskets) - n) / 2) / len(items) for n, items in baskets.items()}
@@ -47,7 +47,7 @@ def test_neighbours_are_weighted_shares_of_baskets_however_the_lines_arrive(line
         expected.update(
             dict.fromkeys(items - {"A"}, weights[number] / (sum(weights.values()) + 0.2))
         )
-    rows, shares = state.baskets.neighbours(state.items.rows.get("A", 0))
+    rows, shares = state.baskets.neighbours(state.items.row("A"))
     found = {state.items.ids[row]: share for row, share in zip(rows, shares, strict=True)}
     assert found == pytest.approx(expected)
 

@@ -8,8 +8,9 @@ import pytest
 
 from recsys import Recommender, mapped
 from recsys.events.items import Item
-from recsys.serve.state import sync
+from recsys.serve.state import item_rows, sync
 from recsys.store import catalogue
+from recsys.training import versions
 from tests.support.processes import wait_until
 from tests.support.shop import LONG_AGO, ids
 
@@ -108,3 +109,26 @@ def test_a_running_server_moves_to_a_new_checkpoint(filled, monkeypatch):
     wait_until(lambda: recommender._sync.state.checkpoint is not first)
     recommender.edit([Item(ids(recommender.recommend("u0"))[0], time.time(), hidden=True)])
     assert lists(recommender) == without_caches(filled, monkeypatch)
+
+
+def test_ids_that_share_a_hash_keep_their_own_rows(monkeypatch):
+    monkeypatch.setattr(item_rows, "item_hash", len)
+    stored, restored = item_rows.ItemRows(), item_rows.ItemRows()
+    stored.add(["a", "bb", "c", "dd", "eee"])
+    restored.restore(stored.dump())
+    assert restored.add(["ff"]).tolist() == [6]
+    asked = ["dd", "x", "a", "ff", "c", "", "bb", "eee", "long", "dd"]
+    assert restored.find(asked).tolist() == [4, 0, 1, 6, 3, 0, 2, 5, 0, 4]
+
+
+def test_a_rollback_leaves_the_caches_of_its_model(filled, site, monkeypatch):
+    monkeypatch.setattr("recsys.serve.state.warming.MANY_ITEMS", 40)
+
+    def caches():
+        return sorted(site.home.glob("cache/*/*"))
+
+    filled.publish({str(number): [1.0, number] for number in range(120)})
+    versions.rollback(filled.settings)
+    before = caches()
+    started(filled)
+    assert caches() == before

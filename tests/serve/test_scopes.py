@@ -52,10 +52,10 @@ def test_each_filter_passes_the_items_that_it_should(steps):
                 site, NOBODY, request, Ranking(), now, None, filters.by_activity
             )
             rows = context.allowed_rows()
-            expected = [id for id in sorted(site.items.rows) if passes(id, filters, now)]
+            expected = [id for id in sorted(site.items.ids[1:]) if passes(id, filters, now)]
             assert sorted(site.items.ids[row] for row in rows) == expected
         for id, article in articles.items():
-            numbers = site.catalogue.tag_table[site.items.rows[id]]
+            numbers = site.catalogue.tag_table[site.items.row(id)]
             names = [site.catalogue.tags.names[number] for number in numbers if number]
             assert names == list(dict.fromkeys(article.tags))
 

@@ -124,10 +124,11 @@ def with_among(context: RequestContext, ranked: Iterable[ScoredItem]) -> Iterabl
 
 def _unknown(context: RequestContext) -> list[str]:
     """The eligible ids of `among` that have no row. Giving them one would put them on all lists."""
-    request, rows = context.request, context.state.items.rows
+    request = context.request
     if request.among is None or len(request.among) == context.allowed.size:
         return []
-    ids = [id for id in request.among if id not in rows]
+    among = list(request.among)
+    ids = list(compress(among, (context.state.items.find(among) == 0).tolist()))
     labelled = (request.channel, request.tag) != (None, None)
     if not ids or not request.fill or labelled or context.state.catalogue.synced:
         return []
@@ -150,8 +151,10 @@ def _labels(context: RequestContext, field: str, row: int) -> set[str]:
 
 
 def _with_fresh(context: RequestContext, ranked: list[ScoredItem]) -> Iterator[ScoredItem]:
+    above: list[int] = []
     for place, row in context.attempt("new", fresh.places, context) or ():
+        above += [entry[0] for entry in ranked[len(above) : place]]
         # It takes the score of the item that it displaces, so that scores still descend.
-        if place < len(ranked) and all(entry[0] != row for entry in ranked[:place]):
+        if place < len(ranked) and row not in above:
             ranked.insert(place, (row, ranked[place][1], "new", None))
     return iter(ranked)

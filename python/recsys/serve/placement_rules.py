@@ -77,7 +77,7 @@ class PlacementRules:
         distinct = context.distinct
         found = explain.removed(context, ranker) + page.capped
         for pin in self.pins:
-            if not (row := items.rows.get(pin.item)):
+            if not (row := items.row(pin.item)):
                 found.append(Removal(pin.item, "unknown"))
             elif not context.allowed[row]:
                 found.append(explain.removal(context, row))

@@ -218,9 +218,7 @@ class Recommender:
         with self._sync.lock:
             state = self._sync.state
             steps = [
-                HistoryItem(
-                    a.item, a.action, a.time, a.value, state.title(state.items.rows.get(a.item, 0))
-                )
+                HistoryItem(a.item, a.action, a.time, a.value, state.title(state.items.row(a.item)))
                 for a in actions
             ]
             context = RequestContext(state, who, Request(), self._ranking, time.time())
@@ -336,6 +334,7 @@ class Recommender:
                     counts.catch_up(counted)
             except RecsysError:
                 live = False
+            counts.find_in(self._sync.state)
             yield partial(popular.popular, counts, counts.window(counted, action), live)
 
     def _snapshot(self, *users: str) -> RedisSnapshot:

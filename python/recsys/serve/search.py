@@ -52,7 +52,7 @@ class CatalogueSearch:
         if hidden:
             rows = rows[state.catalogue.visible_until.take(rows) == -np.inf]
         merits = state.popularity.totals(rows)
-        merits[rows == state.items.rows.get(query.strip())] = np.inf
+        merits[rows == state.items.row(query.strip())] = np.inf
         best: Rows = rows.take(state.items.best(rows, merits, n))
         return [state.items.ids[row] for row in best.tolist()], len(rows)
 
@@ -61,7 +61,7 @@ class CatalogueSearch:
         self._sync.sync()
         with self._sync.lock:
             state = self._sync.state
-            return _text(state, state.items.rows.get(id, 0)) is not None
+            return _text(state, state.items.row(id)) is not None
 
     def _texts(self, state: RankingState) -> Any:
         import pyarrow as pa

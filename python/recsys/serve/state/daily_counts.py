@@ -17,6 +17,8 @@ from recsys.store.popular import NO_ENTRY, Counts, EntryId
 #: The most counted items of a window, which answer any request that is not narrowly filtered.
 _LEADERS = 3000
 _WINDOWS = 16
+#: Ids that are looked up in one call, which keeps other threads waiting.
+_STEP = 2000
 #: A day is read anew when its changes outnumber its counts by this many.
 _WORN = 1_000_000
 
@@ -59,6 +61,8 @@ class DailyCounts:
         self._cell_action, self._cell_item = array("i"), array("i")
         self._state_items: ItemRows | None = None
         self._state_rows = NO_ROWS
+        #: The ranking state has every item below this row.
+        self._added = 0
 
     def catch_up(self, days: range) -> None:
         """Bring these days up to date with Redis."""
@@ -102,13 +106,23 @@ class DailyCounts:
         self._windows[days, action] = window  # The last used goes last.
         return window
 
+    def find_in(self, state: RankingState) -> None:
+        """Most of `rows_in`, which needs no lock of the ranking state, so that no list waits."""
+        if state.items is not self._state_items:
+            self._state_items, self._state_rows, self._added = state.items, np.zeros(1, np.intp), 1
+        ids = self.items.ids
+        if starts := range(len(self._state_rows), len(ids), _STEP):
+            found = [state.items.find(ids[start : start + _STEP]) for start in starts]
+            self._state_rows = np.concatenate([self._state_rows, *found])
+
     def rows_in(self, state: RankingState) -> Rows:
         """Each item's row in the ranking state, which gains the items that it lacks."""
-        if state.items is not self._state_items:
-            self._state_items, self._state_rows = state.items, np.zeros(1, np.intp)
-        if new := self.items.ids[len(self._state_rows) :]:
-            self._state_rows = np.append(self._state_rows, state.add(new))
-        return self._state_rows
+        self.find_in(state)
+        if self._added < len(rows := self._state_rows):
+            lacking = self._added + np.flatnonzero(rows[self._added :] == 0)
+            rows[lacking] = state.add([self.items.ids[row] for row in lacking.tolist()])
+            self._added = len(rows)
+        return rows
 
     def _add(self, day: _Day, counts: Counts) -> None:
         cells = self._numbers(counts.cells)

@@ -3,7 +3,8 @@
 from array import array
 from collections.abc import Sequence
 from hashlib import blake2b
-from itertools import compress, count, repeat
+from itertools import compress, repeat
+from operator import not_
 from typing import Any, TypeVar
 
 import msgspec
@@ -20,8 +21,6 @@ _T = TypeVar("_T", bound=np.generic)
 NO_ROWS: Rows = np.zeros(0, np.intp)
 HASH_BYTES = 5
 _TIE_SCALE = 1e-7 / 256**HASH_BYTES
-#: Ids that are indexed in one call, which keeps other threads waiting.
-_STEP = 20_000
 
 
 class ItemRows:
@@ -29,7 +28,8 @@ class ItemRows:
 
     def __init__(self) -> None:
         self.ids = [""]
-        self.rows: dict[str, int] = {}
+        #: A checkpoint's ids come here when first asked for: all would be a third of a start.
+        self._rows: dict[str, int] = {}
         self.hashes = array("q", [0])
         # A checkpoint's hashes in ascending order with their rows, and the later rows by hash.
         self._sorted = np.zeros(1, np.int64), np.zeros(1, np.intp)
@@ -39,7 +39,25 @@ class ItemRows:
         self.tie_breaker: Numbers = np.zeros(1024)
 
     def find(self, ids: Sequence[str]) -> Rows:
-        return np.fromiter(map(self.rows.get, ids, repeat(0)), np.intp, len(ids))
+        rows = list(map(self._rows.get, ids, repeat(0)))
+        if len(self._rows) < len(self.ids) - 1 and 0 in rows:
+            self._look_up(list(dict.fromkeys(compress(ids, map(not_, rows)))))
+            rows = list(map(self._rows.get, ids, repeat(0)))
+        return np.fromiter(rows, np.intp, len(rows))
+
+    def row(self, id: str) -> int:
+        return self._rows.get(id) or int(self.find([id])[0])
+
+    def _look_up(self, ids: list[str]) -> None:
+        """Remember the rows of those that the checkpoint has."""
+        rows, stored = self._in_checkpoint(list(map(item_hash, ids))), self.ids
+        self._rows.update(
+            [
+                (stored[row], row)
+                for id, row in zip(ids, rows, strict=True)
+                if stored[row] == id and row
+            ]
+        )
 
     def add(self, ids: Sequence[str]) -> Rows:
         """Like `find`, but gives a row to each id that has none."""
@@ -50,7 +68,7 @@ class ItemRows:
             rows, hashes = range(len(self.ids), len(self.ids) + len(new)), list(map(item_hash, new))
             self.ids += new
             self.hashes.extend(hashes)
-            self.rows.update(zip(new, rows, strict=True))
+            self._rows.update(zip(new, rows, strict=True))
             self._by_hash.update(zip(hashes, rows, strict=True))
             if rows.stop > len(self.tie_breaker):
                 self.tie_breaker = grown(self.tie_breaker, rows.stop * 5 // 4, 0)
@@ -60,10 +78,14 @@ class ItemRows:
 
     def of_hashes(self, hashes: list[int]) -> Rows:
         """Like `find`, from the ids' `item_hash`."""
-        known, rows = self._sorted
-        places = known.searchsorted(hashes, "right") - 1
-        stored = (rows.take(places) * (known.take(places) == hashes)).tolist()
-        return np.fromiter(map(self._by_hash.get, hashes, stored), np.intp, len(hashes))
+        rows = map(self._by_hash.get, hashes, self._in_checkpoint(hashes))
+        return np.fromiter(rows, np.intp, len(hashes))
+
+    def _in_checkpoint(self, hashes: list[int]) -> list[int]:
+        (known, rows), wanted = self._sorted, np.array(hashes, np.int64)
+        places = known.searchsorted(wanted, "right") - 1
+        found: list[int] = (rows.take(places) * (known.take(places) == wanted)).tolist()
+        return found
 
     def dump(self) -> Any:
         hashes = np.array(self.hashes)
@@ -75,8 +97,9 @@ class ItemRows:
         self.ids, self._sorted = msgspec.msgpack.decode(ids), (ascending, order)
         self.hashes = array("q", hashes.tobytes())
         self.tie_breaker = grown(hashes * _TIE_SCALE, len(hashes) * 9 // 8 + 1024, 0)
-        for start in range(1, len(self.ids), _STEP):
-            self.rows.update(zip(self.ids[start : start + _STEP], count(start)))
+        # Of the ids that share a hash, a search finds only the last.
+        shadowed = order[:-1][ascending[:-1] == ascending[1:]].tolist()
+        self._rows = {self.ids[row]: row for row in shadowed if row}
 
     def best(self, rows: Rows, scores: Numbers, count: int) -> Rows:
         """The positions of the `count` highest scores, best first."""
@@ -111,5 +134,8 @@ def grown(array: NDArray[_T], size: int, fill: float) -> NDArray[_T]:
     """`array` with at least `size` rows."""
     if len(array) >= size:
         return array
-    more = np.full((size - len(array), *array.shape[1:]), fill, array.dtype)
-    return np.concatenate([array, more])
+    larger = np.zeros((size, *array.shape[1:]), array.dtype)  # It takes no memory until written.
+    larger[: len(array)] = array
+    if fill:
+        larger[len(array) :] = fill
+    return larger

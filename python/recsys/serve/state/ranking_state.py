@@ -83,7 +83,7 @@ class RankingState:
         }
 
     def item(self, id: str) -> Item | None:
-        item = self.catalogue.by_row.get(self.items.rows.get(id, 0))
+        item = self.catalogue.by_row.get(self.items.row(id))
         return item.unpacked() if item else None
 
     def title(self, row: int) -> str | None:
