@@ -67,7 +67,7 @@ class Reader:
         return sorted(found, reverse=True)
 
     def _merged_top(self, names: dict[str, str], count: int) -> Listed:
-        """Read a share of each channel's list, and then more of those that may have more to give."""
+        """Read a share of each list, and then more of those that may have more to give."""
         share = min(count, 2 * count // max(len(names), 1) + _LEAST_SHARE)
         tops = self._tops(names, share)
         found = sorted(chain.from_iterable(tops.values()), reverse=True)
