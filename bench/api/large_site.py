@@ -87,11 +87,12 @@ def running(folder, **options):
         shutil.rmtree(FOLDER, ignore_errors=True)
         build(write_logs, stream, train)
     shutil.copytree(FOLDER, folder, dirs_exist_ok=True)
-    with RedisServer(folder / "redis", aof=False) as redis:
+    with (
+        RedisServer(folder / "redis", aof=False) as redis,
+        Site(folder / "site", redis.client, redis_url=redis.url) as site,
+    ):
+        stream(site)  # A job that has changed since the site was built fills itself anew.
         redis.client.config_set("appendonly", "yes")
-        with (
-            Site(folder / "site", redis.client, redis_url=redis.url) as site,
-            closing(Api(site, **options)) as api,
-        ):
+        with closing(Api(site, **options)) as api:
             api.server.wait_until(lambda: not redis.client.info()["aof_rewrite_in_progress"])
             yield api

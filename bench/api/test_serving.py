@@ -5,11 +5,13 @@ import itertools
 import json
 import random
 import re
+import signal
 import subprocess
 import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from statistics import median
 
@@ -22,8 +24,10 @@ from bench.api.large_site import HEAVY_USERS, ITEMS, USERS, running
 from bench.operations.replay import replay
 from bench.support.targets import at_least, at_most
 from recsys.store.keys import ranking as keys
+from tests.support.api import Api
 from tests.support.maven import require
 from tests.support.processes import HOST, free_port
+from tests.support.site import RECSYS
 
 pytestmark = pytest.mark.timeout(3600)
 
@@ -42,13 +46,17 @@ def api(tmp_path_factory):
         yield api
 
 
-def wrk(api, path, users=USERS, seconds=2, url=None):
-    """Requests a second, over 16 connections."""
+def wrk(api, path, users=USERS, seconds=2, url=None, dataflows=True):
+    """Requests a second, over 16 connections. Without `dataflows`, they are frozen meanwhile."""
     require("wrk")
     settle(api)
     command = ["wrk", "-t1", "-c16", f"-d{seconds}s", "-s", HERE / "users.lua", url or api.url]
     command += ["--", path, str(random.randrange(users)), str(users)]
-    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    api.flow.send_signal(signal.SIGCONT if dataflows else signal.SIGSTOP)
+    try:
+        output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    finally:
+        api.flow.send_signal(signal.SIGCONT)
     assert not re.search("Non-2xx|Socket errors", output), output
     return float(re.search(r"Requests/sec:\s+(\S+)", output)[1])
 
@@ -94,13 +102,13 @@ def cpu_seconds(api):
     return {name: sum(psutil.Process(pid).cpu_times()[:2]) for name, pid in parts.items()}
 
 
-def beside_bare(api, benchmark, figures, name, reached):
+def beside_bare(api, benchmark, figures, name, reached, **options):
     rounds, spent = [], Counter()
 
     def one_round():
         bare = wrk(api, "/%d", url=api.bare_url)
         spent.subtract(cpu_seconds(api))
-        rounds.append((bare, wrk(api, LIST)))
+        rounds.append((bare, wrk(api, LIST, **options)))
         settle(api)
         spent.update(cpu_seconds(api))
 
@@ -116,6 +124,36 @@ def beside_bare(api, benchmark, figures, name, reached):
 
 def test_throughput_beside_a_bare_function(api, benchmark, figures):
     beside_bare(api, benchmark, figures, "recommendations", reached=0.2)
+
+
+def test_throughput_with_the_dataflows_elsewhere(api, benchmark, figures):
+    beside_bare(api, benchmark, figures, "recommendations, no dataflows", 0.2, dataflows=False)
+
+
+def test_two_workers(api, benchmark, figures):
+    command = [RECSYS, "serve", "--workers", "2", "--port"]
+    with closing(Api(api.site, flows=False, command=command)) as two:
+        two.server.wait_until(lambda: two.metrics()["recsys_workers"] == 2)
+        rounds = benchmark.pedantic(
+            lambda: [
+                [wrk(api, LIST, url=each.url, dataflows=False) for each in (api, two)]
+                for _ in range(3)
+            ]
+        )
+        one, both = map(median, zip(*rounds, strict=True))
+        # Two seconds a round. Neither worker alone would come near this.
+        assert two.metrics()["recsys_lists_total"] > 0.9 * sum(2 * rate for _, rate in rounds)
+        memory = [each.memory_full_info() for each in psutil.Process(two.server.pid).children()]
+        two.server.terminate()
+        two.server.wait()
+    figures["API throughput"]["two workers, no dataflows"] = {
+        "requests/s": both,
+        "over one": both / one,
+    }
+    figures["Memory"]["each of two workers"] = {
+        "MB": median(each.rss for each in memory) / 1e6,
+        "its own MB": median(each.uss for each in memory) / 1e6,
+    }
 
 
 def test_throughput_of_the_other_routes(api, benchmark, figures):
@@ -137,6 +175,18 @@ def test_latency(api, benchmark, figures):
     _, seconds = benchmark.pedantic(under_load, (api, lambda: time.sleep(10)))
     figures[f"API at {RATE} requests/s"]["a list"] = spread(seconds)
     at_most("the p99 of a list, s", np.quantile(seconds, 0.99), 0.01)
+
+
+def test_lists_go_on_while_the_first_popular_list_reads_its_days(api, benchmark, figures):
+    def popular():
+        began = time.perf_counter()
+        assert caller(api)("GET", "/v1/popular?days=7")
+        return [time.perf_counter() - began]
+
+    first, seconds = benchmark.pedantic(under_load, (api, popular))
+    figures[f"API at {RATE} requests/s"]["the first popular list"] = spread(first)
+    figures[f"API at {RATE} requests/s"]["a list meanwhile"] = spread(seconds)
+    at_most("the slowest list meanwhile, s", max(seconds), 0.25)
 
 
 def test_from_a_click_to_a_changed_list(api, benchmark, figures):

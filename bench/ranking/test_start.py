@@ -2,6 +2,7 @@
 
 import http.client
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import psutil
@@ -49,10 +50,18 @@ def test_the_command(benchmark, figures, site, options):
     at_most(f"{name} at a million items, s", seconds, 2, reached=2.3)
 
 
-def first_list(port):
+def get(port, path="/v1/users/7/recommendations"):
     with closing(http.client.HTTPConnection(HOST, port)) as connection:
-        connection.request("GET", "/v1/users/7/recommendations")
-        return connection.getresponse().read()
+        connection.request("GET", path)
+        reply = connection.getresponse()
+        assert reply.status == 200
+        return reply.read()
+
+
+def seconds_to_get(*arguments):
+    began = time.perf_counter()
+    get(*arguments)
+    return time.perf_counter() - began
 
 
 def test_a_server(benchmark, figures, site):
@@ -60,7 +69,7 @@ def test_a_server(benchmark, figures, site):
 
     def start():
         servers.append(site.start("serve", "--port", port := free_port()))
-        return servers[-1].wait_until(lambda: first_list(port), ignoring=ConnectionError)
+        return servers[-1].wait_until(lambda: get(port), ignoring=ConnectionError)
 
     assert f'"{site.hidden}"'.encode() not in benchmark.pedantic(start, rounds=3)
     seconds = benchmark.stats["median"]
@@ -71,3 +80,21 @@ def test_a_server(benchmark, figures, site):
         "shared": (memory.rss - memory.uss) / 1e6,
     }
     at_most("a server's start at a million items, s", seconds, 2, reached=3.4)
+
+
+def test_lists_go_on_during_the_first_search(benchmark, figures, site):
+    server, lists = site.start("serve", "--port", port := free_port()), []
+    server.wait_until(lambda: get(port), ignoring=ConnectionError)
+
+    def search():
+        with ThreadPoolExecutor(1) as pool:
+            first = pool.submit(seconds_to_get, port, "/dashboard/search?q=product")
+            while not first.done():
+                lists.append(seconds_to_get(port))
+                time.sleep(0.005)
+        return first.result()
+
+    rows = figures["A million items: the console's first search"]
+    rows["the search"] = {"seconds": benchmark.pedantic(search)}
+    rows["the slowest list meanwhile"] = {"seconds": max(lists)}
+    at_most("the slowest list during the first search, s", max(lists), 0.25)

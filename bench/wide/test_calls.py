@@ -180,7 +180,6 @@ def test_the_routes(measure, shop):
                 "GET /dashboard/overview": lambda n: call("GET", f"/dashboard/overview?page={n}"),
                 "POST /v1/events": lambda n: call("POST", "/v1/events", clicks(n, 1)),
                 "POST, wait=true": lambda n: call("POST", "/v1/events?wait=true", clicks(n, 1)),
-                "POST, 500 events": lambda n: call("POST", "/v1/events", clicks(n, 500)),
                 "PUT /v1/items/{item}": put,
                 "POST /v1/items, 100": put_many,
                 "PUT pins": lambda n: call(
@@ -194,6 +193,9 @@ def test_the_routes(measure, shop):
                 "PATCH": lambda n: call("PATCH", f"/v1/items/{item(600 + n)}", {"hidden": True}),
                 "DELETE /v1/items/{item}": lambda n: call("DELETE", f"/v1/items/{item(600 + n)}"),
                 "DELETE /v1/users/{user}": lambda n: call("DELETE", f"/v1/users/{users[500 + n]}"),
+                # These come last, since they leave the dataflows a backlog.
+                "POST, 500 events": lambda n: call("POST", "/v1/events", clicks(n, 500)),
+                "PUT /v1/items/{item}, during a backlog": put,
             },
         )
         for process in (api.server, *api.flow.processes):
