@@ -8,6 +8,7 @@ import pytest
 
 from recsys.web.reading import MAX_BODY_BYTES
 from recsys.web.routes.events import MAX_RECORDS
+from tests.importing.imported import Folder
 from tests.support.processes import HOST, wait_until
 
 
@@ -156,3 +157,41 @@ def test_an_erased_user_stays_out_of_redis_and_our_files_until_they_act(api, nam
     api.apply({"user": user, "item": items[1], "channel": name})
     assert api.recommended(user, channel=name) == items[:1]
     wait_until(lambda: [e for e in api.logged() if e["user"] == user and "request_id" in e])
+
+
+def test_a_posted_sale_has_the_revenue_that_an_import_gives_it(api, name, tmp_path):
+    lines = [
+        {"action": "purchase", "quantity": 3, "price": "1.10"},
+        {"action": "purchase", "price": 4},
+        {"action": "purchase", "quantity": 2, "price": 4, "revenue": 7},
+        {"action": "purchase", "quantity": 2, "price": 4, "value": 6},
+        {"action": "purchase", "quantity": -1, "price": 4},
+        {"action": "purchase", "quantity": 2},
+        {"action": "refund", "quantity": 2, "price": 4},
+        {"action": "view", "price": 4},
+    ]
+    records = [{"user": name, "item": f"{name}{n}"} | line for n, line in enumerate(lines)]
+    api.post("/v1/events", json=records)
+    posted = [(each["action"], each.get("value")) for each in api.logged() if each["user"] == name]
+    assert [value for _, value in posted] == [3.3, 4, 7, 6, -4, None, -8, None]
+
+    columns, folder = (
+        ["user", "item", "action", "quantity", "price", "revenue", "value"],
+        Folder(tmp_path),
+    )
+    rows = [columns, *([str(each.get(column, "")) for column in columns] for each in records)]
+    folder.import_events("\n".join(map(",".join, rows)))
+    assert folder.events("action", "value") == posted
+
+
+@pytest.mark.parametrize("amounts", [{"price": "£4"}, {"price": 1e15, "quantity": 2}])
+def test_a_sale_with_a_bad_price_is_refused(api, name, amounts):
+    reply = api.post("/v1/events", json={"user": name, "item": 1, "action": "purchase"} | amounts)
+    assert (reply.status_code, "price" in reply.json()["error"]) == (400, True)
+
+
+def test_the_reply_names_the_fields_that_were_ignored(api, name):
+    misnamed = {"user": name, "item": 1, "event": "purchase", "price": 3}
+    sale = {"user": name, "item": 1, "action": "purchase", "quantity": 2, "price": 3}
+    assert api.post("/v1/events", json=misnamed).json()["ignored"] == ["event", "price"]
+    assert "ignored" not in api.post("/v1/events", json=[sale, trace(name, "click", 1)]).json()

@@ -2,7 +2,7 @@
 
 import time
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from litestar import Response, post
 from litestar.handlers import HTTPRouteHandler
@@ -10,8 +10,9 @@ from litestar.params import QueryParameter
 from msgspec import Raw, Struct
 
 from recsys.errors import InputError
-from recsys.events.forms import parse_event
+from recsys.events.forms import Trace, parse_event
 from recsys.events.records import Event
+from recsys.events.revenue import Amounts, lacks_revenue, with_revenue
 from recsys.settings import Settings
 from recsys.web import bodies
 from recsys.web.problems import documented, reply_spec
@@ -23,13 +24,17 @@ MAX_RECORDS = 10_000
 MAX_RECORD_BYTES = 64 << 10
 #: A click-trace exposure is one record, and an event for each item.
 MAX_EVENTS = 100_000
+_MAX_IGNORED = 10
+_FIELDS = {"items", *Event.__struct_fields__, *Trace.__struct_encode_fields__}
 
 Wait = Annotated[bool, QueryParameter(description="Reply once lists reflect them, or after 5 s.")]
 
 
-class Accepted(Struct, frozen=True):
+class Accepted(Struct, frozen=True, omit_defaults=True):
     accepted: int
     applied: bool
+    #: Some of the fields that were not read, such as a misspelt `action`.
+    ignored: list[str] = []
 
 
 def routes(service: Service) -> list[HTTPRouteHandler]:
@@ -45,27 +50,38 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
     )
     async def post_events(request: AnyRequest, wait: Wait = False) -> Response[Accepted]:
         """Log one event or a list. If one is bad, none is taken."""
-        async with service.bodies.parsed(request, read) as events:
+        async with service.bodies.parsed(request, read) as (events, ignored):
             count, receipt = len(events), await service.events.append(events) if events else {}
         service.metrics.posted += count
         done = wait and (not count or await service.events.applied(receipt, WAIT_SECONDS))
-        return Response(Accepted(count, done), status_code=200 if done else 202)
+        return Response(Accepted(count, done, ignored), status_code=200 if done else 202)
 
     return [post_events]
 
 
-def parse(body: bytes, settings: Settings) -> list[Event]:
+def parse(body: bytes, settings: Settings) -> tuple[list[Event], list[str]]:
+    """The events, and the names of the fields that they ignore."""
     listed = body.lstrip().startswith(b"[")
     records = list_from_json(body, Raw, MAX_RECORDS, "events") if listed else [Raw(body)]
     now, zone = time.time(), settings.zone
     events: list[Event] = []
+    known = _FIELDS.union(path.partition(".")[0] for path in settings.fields.values())
+    ignored: set[str] = set()
     for place, record in enumerate(records):
         if len(record) > MAX_RECORD_BYTES:
             raise too_large(f"one event may take {MAX_RECORD_BYTES >> 10} KiB")
         try:
-            events += parse_event(from_json(record, object), zone, now, settings.fields)
+            written: Any = from_json(record, object)
+            parsed = parse_event(written, zone, now, settings.fields)
+            unread = written.keys() - known
+            if unread and parsed and lacks_revenue(parsed[0]):
+                parsed = [with_revenue(parsed[0], written)]
+                unread.difference_update(Amounts.__struct_fields__)
         except InputError as error:
             raise InputError(f"event [{place}]: {error}" if listed else error) from None
+        events += parsed
+        if len(ignored) < _MAX_IGNORED:
+            ignored |= unread
         if len(events) > MAX_EVENTS:
             raise too_large(f"a request may expose {MAX_EVENTS:,} items")
-    return events
+    return events, [name[:60] for name in sorted(ignored)[:_MAX_IGNORED]]
