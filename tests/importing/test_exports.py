@@ -414,3 +414,37 @@ def test_woocommerce_files_that_other_programs_have_saved(folder):
     assert folder.items()["41"].hidden
     folder.import_events(WOO_ORDERS["lines in one cell"].replace(",", ", "))
     assert folder.events("item", "value") == [("30", 24), ("40", 20)]
+
+
+INVOICES = """\
+InvoiceNo,StockCode,Description,Quantity,UnitPrice,CustomerID
+1,POST,POSTAGE,1,18,17.0
+1,DOT,Dotcom Postage,1,5,17.0
+1,C2,CARRIAGE,1,50,17.0
+1,21,Postage stamp album,1,4,17.0
+2,22,Baby carriage,1,90,
+3,22,Baby carriage,1,90,18.0
+4,22,manual,-1,0,
+"""
+
+
+def test_a_catalogue_made_from_invoices_hides_postage_and_says_so(folder):
+    said = folder.said(folder.import_items(INVOICES), "items")
+    assert {id for id, item in folder.items().items() if item.hidden} == {"POST", "DOT", "C2"}
+    assert "postage or fees: C2 (CARRIAGE), DOT (Dotcom Postage), POST (POSTAGE);" in said
+    assert folder.import_items(INVOICES).added == 0
+
+
+@pytest.mark.parametrize(
+    "rows", ["id,title\n1,Shipping", "user,action,id,title\nu,view,1,Shipping"]
+)
+def test_other_tables_hide_nothing_by_its_title(folder, rows):
+    folder.import_items(rows)
+    assert not folder.items()["1"].hidden
+
+
+def test_the_summary_says_what_became_of_guests_and_unknown_items(folder):
+    folder.import_items("sku,title\n21,Album\n22,Pram", sync=True)
+    said = folder.said(folder.import_events(INVOICES))
+    assert "an order without a user counts as a user of its own, order:ID" in said
+    assert "3 of the 5 items are in no catalogue" in said and "they are on no list" in said

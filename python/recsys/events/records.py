@@ -11,6 +11,9 @@ DEFAULT_CHANNEL = "default"
 NEVER = 1e11 - 1
 #: An erased user's events keep a random id that starts with this, so that aggregates stay.
 ERASED = "erased:"
+#: How the ids start that we give to visitors without an account: the tracker's guests, and imported
+#: rows that have only a session's number or an order.
+ANONYMOUS = GUEST, SESSION, ORDER = "guest-", "session:", "order:"
 
 
 class Event(Struct, frozen=True, omit_defaults=True, gc=False):

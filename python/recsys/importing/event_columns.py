@@ -15,7 +15,7 @@ from recsys.events.actions import CLICK, PURCHASES, RATE, normalize
 from recsys.events.chunks import Chunk
 from recsys.events.decoding import decode_events
 from recsys.events.forms import MAX_ID_LENGTH
-from recsys.events.records import DEFAULT_CHANNEL, NUMERIC_FIELDS, Event
+from recsys.events.records import DEFAULT_CHANNEL, NUMERIC_FIELDS, ORDER, SESSION, Event
 from recsys.events.times import COMPACT, EITHER_ORDER, FUTURE_SECONDS
 from recsys.importing import orders
 from recsys.importing.aliases import Aliases
@@ -194,11 +194,13 @@ def _users(cells: Cells, columns: Columns, form: Format) -> pa.Array:
         return users
     email, session = (without(cells.ids(field), _NO_USER) for field in ("email", "session"))
     if "user" in cells.stats.columns:  # Session 77 is not user 77.
-        session = pc.replace_substring_regex(session, r"^(\d{1,18})$", r"session:\1")
-    order = pc.binary_join_element_wise("order", columns["order_id"], ":")
-    return pc.coalesce(
-        users, pc.utf8_lower(email), session, pc.utf8_slice_codeunits(order, 0, MAX_ID_LENGTH)
-    )
+        session = pc.replace_substring_regex(session, r"^(\d{1,18})$", rf"{SESSION}\1")
+    order = pc.binary_join_element_wise(ORDER, columns["order_id"], "")
+    named = pc.coalesce(users, pc.utf8_lower(email), session)
+    users = pc.coalesce(named, pc.utf8_slice_codeunits(order, 0, MAX_ID_LENGTH))
+    if users.null_count < named.null_count:
+        cells.stats.warn(f"an order without a user counts as a user of its own, {ORDER}ID")
+    return users
 
 
 def _translated(actions: pa.Array) -> pa.Array:

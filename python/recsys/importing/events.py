@@ -27,6 +27,7 @@ from recsys.importing.spool import Spool
 from recsys.importing.tally import Tally
 from recsys.importing.versions import Known, known_rows
 from recsys.logs.control import ControlLog
+from recsys.logs.import_records import is_synced
 from recsys.settings import Settings
 from recsys.tables.cells import listed
 from recsys.tables.sources import Source
@@ -80,6 +81,7 @@ def import_events(
         )
         strangers = len(np.setdiff1d(items, aliases.ids())) if aliases else 0
     unknown = f"{strangers:,} of the {len(items):,} items are in no catalogue that was imported"
+    unknown += ", so after --sync they are on no list" * is_synced(control)
     warnings, counted = [unknown] * bool(strangers), total.actions(actions)
     if any(each.action in PURCHASES and each.revenue is None for each in counted):
         warnings.append("purchases have no revenue; if a column holds it, add --map revenue=COLUMN")

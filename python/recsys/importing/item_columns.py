@@ -48,6 +48,8 @@ class Rules(NamedTuple):
     collected: list[str]
     #: The rows are sales or other events, in which an item's title may be noted in many ways.
     of_events: bool
+    #: They are the lines of orders, which also hold postage and fees.
+    of_orders: bool
 
 
 def item_batches(
@@ -92,9 +94,10 @@ def item_rows(
         field: TimeColumn(table, field, found[field], settings.zone, hints)
         for field in found.keys() & {"published", "expires"}
     }
+    of_orders = of_events and "order_id" in as_events
     for cells in scan(table, found, stats):
         cells.reject_totals("id")
-        yield Rules(form, singular, of_events), _rows(cells, table, times)
+        yield Rules(form, singular, of_events, of_orders), _rows(cells, table, times)
 
 
 def _own_id(table: Table, source: Source) -> dict[str, str]:

@@ -12,7 +12,7 @@ from recsys.events.items import MAX_LABELS
 from recsys.importing.item_columns import Row, Rules
 from recsys.importing.item_state import ALIASES
 from recsys.importing.property_columns import PREFIX
-from recsys.tables.names import plain, plains
+from recsys.tables.names import ITEMS, plain, plains
 
 #: A variant names its parent as `id:100`, or by its SKU. Parents come first.
 _GROUPED = """SELECT coalesce(
@@ -26,6 +26,8 @@ class StagedItems:
         self._database = sqlite3.connect("")  # SQLite deletes it however the process ends.
         self._database.execute("CREATE TABLE rows (id TEXT, sku TEXT, parent TEXT, source, fields)")
         self._rules: dict[int, Rules] = {}
+        #: The titles, by id, of the items that `merged` has hidden as postage or fees.
+        self.charges: dict[str, str] = {}
 
     def add(self, source: int, rules: Rules, rows: Iterable[Row]) -> None:
         self._rules[source] = rules
@@ -64,6 +66,9 @@ class StagedItems:
                 titles[title] = titles.get(title, 0) + 1
         if titles:
             item["title"] = max(titles, key=titles.__getitem__)
+            of_orders = all(self._rules[source].of_orders for source, _ in rows)
+            if of_orders and item.get("hidden") is None and _is_charge(item["title"]):
+                item["hidden"], self.charges[id] = True, item["title"]
         if item.get("title"):
             aliases["title", item["title"]] = None
         return {"id": id, **item, ALIASES: list(map(list, aliases))}
@@ -73,6 +78,14 @@ class StagedItems:
 
 
 _encode = msgspec.json.encode
+
+
+def _is_charge(title: str) -> bool:
+    """`Postage` and `Bank Charges` are. `Postage stamp album` and `Baby carriage` are products."""
+    words = title.split()
+    return plain(title) in plains(ITEMS.words["charge"]) or (
+        0 < len(words) <= 3 and plain(words[-1]) in plains(ITEMS.words["charge_ending"])
+    )
 
 
 def _merge(item: Row, row: Row, rules: Rules) -> None:

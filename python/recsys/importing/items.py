@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from functools import cached_property
-from itertools import count
+from itertools import count, islice
 
 import numpy as np
 from msgspec import to_builtins
@@ -85,7 +85,7 @@ def import_items(
         id = run.finish(report.read)
         if not dry_run:
             flush(settings, ledger)
-        warnings = _unmet_events(ledger)
+        warnings = _hidden_charges(staged.charges) + _unmet_events(ledger)
     return replace(
         report,
         added=run.added.total(),
@@ -190,6 +190,13 @@ class _Run:
         digest = hashlib.blake2b(f"{self._source} {self.sync} ".encode() + rows, digest_size=16)
         changed = bool(self.added.total() or self._removed)
         return self._ledger.finish(self._id, read, digest.hexdigest(), changed)
+
+
+def _hidden_charges(titles: dict[str, str]) -> list[str]:
+    named = ", ".join(f"{id:.40} ({title:.40})" for id, title in islice(titles.items(), 20))
+    more = f" and {len(titles) - 20:,} more" * (len(titles) > 20)
+    remedy = "if one is a product, unhide it in the console"
+    return [f"hidden as postage or fees: {named}{more}; {remedy}"] if titles else []
 
 
 def _unmet_events(ledger: ImportLedger) -> list[str]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from litestar.exceptions import NotAuthorizedException
 from msgspec import Struct
 
+from recsys.events.records import GUEST
 from recsys.settings import Settings
 
 #: A site asks for a new token with each page, so a stolen one need not last.
@@ -33,7 +34,7 @@ class Tokens:
         self._secret = f"user tokens {settings.api_key} {settings.api.public_key}".encode()
 
     def new_guest(self) -> UserToken:
-        return self._issue("g", "guest-" + secrets.token_hex(12), GUEST_SECONDS)
+        return self._issue("g", GUEST + secrets.token_hex(12), GUEST_SECONDS)
 
     def for_user(self, user: str) -> UserToken:
         return self._issue("u", user, USER_SECONDS)
