@@ -41,7 +41,8 @@ def shop(site):
 
 def test_a_spreadsheet_gets_each_users_list_with_titles_and_fields_as_text(shop, site):
     site.append("users.txt", ["ann", "+bob", "ann"])
-    site.recsys("export", "out.csv", "--placement", "email", "--users", "users.txt")
+    done = site.recsys("export", "out.csv", "--placement", "email", "--users", "users.txt")
+    assert "No history is known for 1 of them" in done.stdout
     with (site.folder / "out.csv").open() as file:
         rows = [row[:3] + row[4:] for row in csv.reader(file)]
     assert rows == [
@@ -62,3 +63,12 @@ def test_a_database_gets_the_lists_of_all_who_have_acted(shop, site, database):
     execute(database, "ALTER TABLE recommendations DROP COLUMN url")
     with pytest.raises(InputError, match="lacks the columns url"):
         export_placement(load(), database, "email")
+
+
+def test_nobody_can_write_to_a_guest_so_guests_get_no_list(shop, site):
+    users = ["ann", "order:1001", "session:7", "guest-0a1b"]
+    events = [{"user": user, "item": "hat", "time": LONG_AGO} for user in users]
+    site.set(events=site.append("events.log", events))
+    export_placement(load(), str(site.folder / "out.csv"), "email")
+    with (site.folder / "out.csv").open() as file:
+        assert {row["user_id"] for row in csv.DictReader(file)} == {"ann"}

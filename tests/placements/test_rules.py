@@ -137,6 +137,14 @@ def test_a_caller_can_narrow_the_saved_filter_but_not_undo_it(open_shop):
         recommender.placement("b")
 
 
+def test_the_command_warns_of_an_unknown_user_or_item(open_shop, site):
+    shop, _ = open_shop('[placements.product]\nlist = "similar"')
+    shop.click("ann", "i1")
+    wrong = site.recsys("placement", "product", "--user", "anne", "--items", "typo").stderr
+    assert "No history is known for 'anne'" in wrong and "known to be like 'typo'" in wrong
+    assert site.recsys("recommend", "ann").stderr == ""
+
+
 def test_an_item_shown_too_often_gives_way_until_a_day_has_passed_or_the_user_acts(open_shop, site):
     saved = 'list = "popular"\nn = 3\nmax_shows = 2\nseen = "allow"\n'
     shop, recommender = open_shop(f"[placements.home]\n{saved}[placements.other]\n{saved}")

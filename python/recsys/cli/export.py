@@ -29,7 +29,7 @@ def export(
     placement
         Write this placement as the API would give it, with titles and fields.
     users
-        With --placement: a file of user ids, in place of everyone who has acted.
+        With --placement: a file of user ids, in place of all who have acted but anonymous guests.
     encoding
         Of that file, such as cp1252 or utf-16.
     var
@@ -58,4 +58,10 @@ def export(
             done = exporting.export_lists(load(), destination, 10 if n is None else n)
         what = f"{done.rows:,} recommendations for {done.users:,} users"
     origin = f"the placement {placement}" if placement else f"model {done.model}"
-    show(done, json, f"Wrote {what} to {done.destination}, from {origin}.")
+    lines = [f"Wrote {what} to {done.destination}, from {origin}."]
+    if done.unknown_users:
+        lines.append(
+            f"No history is known for {done.unknown_users:,} of them, so those lists are not"
+            f" personal. {users} must name users by the ids that their events have."
+        )
+    show(done, json, *lines)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from recsys.cli.pages import option, show_page
+from recsys.cli.unknown import warn_of_user
 from recsys.serve.request import takes_request
 
 
@@ -19,4 +20,5 @@ def recommend(user: str, /, *, json: bool = False, **options: Any) -> None:
 
     with Recommender() as recommender:
         page = recommender.recommend(user, **options)
+        warn_of_user(recommender, user)
     show_page(page, json)

@@ -1,9 +1,9 @@
 """`recsys similar`."""
 
-import logging
 from typing import Any
 
 from recsys.cli.pages import option, show_page
+from recsys.cli.unknown import warn_of_item
 from recsys.serve.request import takes_request
 
 
@@ -20,8 +20,5 @@ def similar(item: str, /, *, json: bool = False, **options: Any) -> None:
 
     with Recommender() as recommender:
         page = recommender.similar(item, **options)
-    if page.items and page.items[0].source in ("hot", "new"):
-        logging.getLogger(__name__).warning(
-            "Nothing is known to be like %a; this is a fallback.", item
-        )
+    warn_of_item(page, item)
     show_page(page, json)

@@ -27,6 +27,8 @@ class Exported(Struct, frozen=True, omit_defaults=True):
     users: int
     rows: int | None = None
     items: int | None = None
+    #: How many of the users who were asked for have no history.
+    unknown_users: int = 0
 
 
 def export_lists(

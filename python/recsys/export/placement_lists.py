@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from recsys import progress
 from recsys.errors import InputError, UnavailableError
+from recsys.events.records import ANONYMOUS
 from recsys.export.destinations import table_writer
 from recsys.export.exporting import Exported
 from recsys.serve import placements
@@ -28,19 +29,30 @@ def export_placement(
     users: Sequence[str] | None = None,
     **options: Any,
 ) -> Exported:
-    """Write a placement for these users, or else for all who have acted."""
+    """Write a placement for these users, or else for all who have acted but anonymous guests."""
     placement, destination = placements.named(settings, name), with_sqlite_as_url(destination)
     if placement.list in ("together", "similar"):
         raise InputError(f"the placement {name} is a list for given items, not for a user")
     if is_redis(destination):
         raise InputError("a placement goes to a file or a database, which can hold its fields")
     write = table_writer(destination)
-    users = sorted(interactions(settings).users) if users is None else users
+    given = users or ()
+    if users is None:
+        users = sorted(id for id in interactions(settings).users if not id.startswith(ANONYMOUS))
     with Recommender(settings) as recommender:
+        unknown = _count_unknown(recommender, given)
         lists = _lists(recommender, name, placement.fields or (), users, **options)
         model = recommender.model or "none"
     write(lists)
-    return Exported(redact(destination), model, len(users), rows=len(lists))
+    return Exported(redact(destination), model, len(users), rows=len(lists), unknown_users=unknown)
+
+
+def _count_unknown(recommender: Recommender, users: Sequence[str]) -> int:
+    unknown = 0
+    for start in range(0, len(users), _BATCH):
+        view = recommender.batch(some := users[start : start + _BATCH])
+        unknown += sum(view.history(user, 1).empty for user in some)
+    return unknown
 
 
 def _lists(

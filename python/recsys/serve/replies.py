@@ -94,3 +94,7 @@ class History(Struct, frozen=True):
     interests: dict[str, float]
     #: Pass it back for older actions. None on the last page.
     cursor: str | None
+
+    @property
+    def empty(self) -> bool:
+        return not self.items and not self.interests
