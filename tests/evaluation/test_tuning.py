@@ -2,6 +2,7 @@ import msgspec
 import pytest
 from msgspec import structs
 
+from recsys import progress
 from recsys.evaluation import tune
 from recsys.evaluation.action_log import ActionLog
 from recsys.logs.own import OwnLog
@@ -19,7 +20,9 @@ def tuned(events):
     return tune.tune(ActionLog(planted.table(events)), SMALL)
 
 
-def test_the_blend_leans_on_what_predicts_each_log():
+def test_the_blend_leans_on_what_predicts_each_log(monkeypatch):
+    shares = []
+    monkeypatch.setattr(progress, "listeners", [lambda _, done: shares.append(done)])
     tastes, chains, fashions = (
         tuned(log(6000)).blend.stored()
         for log in (planted.tastes, planted.chains, planted.fashions)
@@ -28,6 +31,7 @@ def test_the_blend_leans_on_what_predicts_each_log():
     assert chains["during.follows_last"] > 2 * tastes["during.follows_last"]
     assert fashions["arriving.popular_5m"] > 2 * tastes["arriving.popular_5m"]
     assert Blend.of(fashions).trending_half_life in ("5m", "30m")
+    assert 0 < shares[0] < shares[1] < shares[2] <= max(shares) < 1
 
 
 @pytest.mark.slow

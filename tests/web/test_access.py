@@ -90,4 +90,5 @@ def test_without_a_key_only_loopback_is_listened_on(host):
 def test_a_second_server_on_the_port_is_refused(api):
     second = api.site.recsys("serve", "--port", api.port, check=False)
     assert second.returncode == 1
-    assert second.stderr.endswith(f"port {api.port}: Address already in use\n")
+    assert second.stderr.endswith("choose another with --port\n")
+    assert f"port {api.port}: Address already in use" in second.stderr

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 from msgspec import Struct
 
+from recsys import progress
 from recsys.errors import InputError
 from recsys.evaluation import baselines, new_items, orders
 from recsys.evaluation.action_log import ActionLog, Trial, are_times
@@ -97,6 +98,7 @@ def evaluate(
     if settings.text.model:
         new_items.encode_catalogue(log, settings.text.model)
     tuned = tune(log, settings.training, start)
+    progress.report("Replaying")
     _log.info("Replaying %s actions, with %s refits", f"{stop - start:,}", len(periods))
     shop = _shop_trials(log, start, stop, trials, seed)
     tasks = [periods, *(_periods(each, monthly, settings.zone) for each in shop)]

@@ -8,6 +8,7 @@ from operator import attrgetter
 import numpy as np
 from msgspec import Struct, convert, structs
 
+from recsys import progress
 from recsys.algorithms.fit import fit
 from recsys.errors import InputError
 from recsys.evaluation import blend_fit, network_fit
@@ -64,6 +65,7 @@ def tune(
     if stop < _MIN_ACTIONS or not log.timed:
         return Tuned()
     start = _validation_start(log, stop)
+    progress.report("Tuning: training windows", 0.02)
     first, second = (log.trials(start, stop, _TRIALS, training.seed + k) for k in (0, 1))
     if (
         not first
@@ -82,11 +84,13 @@ def tune(
     others = {each: _embedding_ndcgs(log, model, second, each) for each in _HISTORY_HALF_LIVES}
     half_life = bootstrap.choose({half_life: alone[window], **others}, half_life)
 
+    progress.report("Tuning: the blend", 0.2)
     blend, found = _blend(log, model, Blend(history_half_life=half_life), first, second)
     blend = _with_best_half_life(blend, found, bootstrap)
     gains = blend_fit.gains(found, blend)
     worse = None
     if live and (rival := _comparable_live_model(log, live, model, start, window)):
+        progress.report("Tuning: beside the live model", 0.3)
         their_blend, found = _blend(log, rival, blend, first, second)
         pairs = {"lists": (gains, blend_fit.gains(found, their_blend))}
         if rival.info.kind == model.info.kind:
@@ -100,7 +104,9 @@ def tune(
                     f"its {what} score an NDCG@10 of {ours.mean():.4f} against {theirs.mean():.4f}"
                 )
     metrics = {"ndcg": round(float(gains.mean()), 4), "trials": len(second)}
-    for name, trials in _tasks(log, start, stop, training.seed).items():
+    tasks = _tasks(log, start, stop, training.seed)
+    for place, (name, trials) in enumerate(tasks.items()):
+        progress.report(f"Tuning: {name} lists", 0.4 + 0.6 * place / len(tasks))
         blend, ratio = _refined(log, model, blend, trials, name)
         metrics |= {f"{name}_network": round(ratio, 3)} if ratio else {}
     return Tuned(blend, None if window == longest else window, metrics, worse)

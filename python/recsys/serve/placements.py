@@ -17,7 +17,7 @@ class UnknownPlacementError(InputError):
 
 def named(settings: Settings, name: str) -> Placement:
     if name not in settings.placements:
-        known = ", ".join(settings.placements) or "none"
+        known = ", ".join(settings.placements) or "none: they come from ./recsys.toml, at the start"
         raise UnknownPlacementError(
             f"there is no placement {name!r:.60}; the settings have {known}"
         )

@@ -45,6 +45,7 @@ def train(settings: Settings, *, force: bool = False) -> Info:
     tuned = tune.tune(log, training, live=_live(settings), windows=model is None)
     if model is None:
         _log.info("Training %s on %s events", training.model, f"{tuned.window or len(log):,}")
+        progress.report("Training")
         model = tune.fit_until(log, training, len(log), tuned.window)
     metrics = model.info.metrics | tuned.metrics | {"seconds": round(time.monotonic() - started, 2)}
     if (repeats := log.repeat_share(len(log))) >= tune.MANY_REPEATS:

@@ -1,5 +1,6 @@
 """Where the API may listen. Light to import."""
 
+import errno
 import ipaddress
 import socket
 
@@ -37,6 +38,8 @@ def check_address(
             address, port = probe.getsockname()[:2]
     except (OSError, OverflowError, UnicodeError) as error:
         cause = str(getattr(error, "strerror", error)).partition(" (")[0]
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            cause += "; stop what is running there, or choose another with --port"
         raise SettingsError(f"cannot listen on {host} port {port}: {cause}") from None
     return address, port
 

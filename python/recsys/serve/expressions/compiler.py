@@ -41,6 +41,7 @@ _CONDITIONS = (exp.Predicate, exp.Connector, exp.Not)
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 7 * 86400}
 _BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1"), 1.0)
 _BOOLEANS |= dict.fromkeys(("false", "f", "no", "n", "0"), 0.0)
+_PROPERTIES_HINT = "; `recsys import items` makes properties of a file's other columns"
 
 
 class Compiler:
@@ -140,7 +141,7 @@ class Compiler:
         self._spend()
         if isinstance(node, exp.Column):
             if (column := self._columns.find(node.name)) is None:
-                hint = "; text goes in single quotes" if node.this.quoted else ""
+                hint = "; text goes in single quotes" if node.this.quoted else _PROPERTIES_HINT
                 raise self._error(node, f"is a property that no item has{hint}")
             return Term(column.type, column.read, column=column)
         if isinstance(node, NOW):
