@@ -43,4 +43,4 @@ EXPORTED_USER_VECTOR = "uEmb:{}"
 
 def export_url(redacted: str) -> Key:
     """The URL of a Redis that was exported to, with its password. See `store.export_targets`."""
-    return key("recsys-export:{}", redacted)
+    return key("recsys:export:{}", redacted)
