@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 import time
 from pathlib import Path
@@ -103,7 +104,8 @@ def test_an_erasure_deletes_what_a_killed_query_has_spilled_but_not_a_running_on
     child = site.spawn([sys.executable, "-c", code])
     assert child.wait() == 0
     abandoned, in_use = Path(child.output.strip()), Path(spill.new_folder(site.home))
-    for folder in (abandoned, in_use):
+    by_process_id = site.home / f"spill-{os.getpid()}-1"  # Whose owner is not this process.
+    for folder in (abandoned, in_use, by_process_id):
         folder.mkdir(parents=True)
     site.recsys("erase", "ann")
-    assert (abandoned.exists(), in_use.exists()) == (False, True)
+    assert [each.exists() for each in (abandoned, in_use, by_process_id)] == [False, True, False]
