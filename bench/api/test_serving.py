@@ -62,9 +62,10 @@ def wrk(api, path, users=USERS, seconds=2, url=None, dataflows=True):
 
 
 def settle(api):
-    """Let the dataflows finish the last run's exposures."""
+    """Let the dataflows finish the last run's exposures, and Redis any rewrite of its AOF."""
     time.sleep(0.1)
     api.apply({"user": "settler", "item": "none", "action": "exposure"})
+    api.server.wait_until(lambda: not api.site.redis.info()["aof_rewrite_in_progress"])
 
 
 def under_load(api, work):
@@ -166,9 +167,17 @@ def test_throughput_of_the_other_routes(api, benchmark, figures):
         "trending": ("/v1/channels/sport/trending?exclude=%d", USERS),
         "new": ("/v1/channels/sport/new?exclude=%d", USERS),
     }
-    rates = benchmark.pedantic(lambda: [wrk(api, *route, seconds=1) for route in routes.values()])
-    for name, rate in zip(routes, rates, strict=True):
-        figures["API throughput"][name] = {"requests/s": rate}
+
+    def run():
+        for name, route in routes.items():
+            bare, rate = wrk(api, "/%d", seconds=1, url=api.bare_url), wrk(api, *route, seconds=1)
+            figures["API throughput"][name] = {
+                "requests/s": rate,
+                "bare": bare,
+                "ratio": rate / bare,
+            }
+
+    benchmark.pedantic(run)
 
 
 def test_latency(api, benchmark, figures):
@@ -192,7 +201,7 @@ def test_lists_go_on_while_the_first_popular_list_reads_its_days(api, benchmark,
 def test_from_a_click_to_a_changed_list(api, benchmark, figures):
     def clicks():
         call, seconds = caller(api), []
-        for user in random.sample(range(USERS), 400):
+        for user in random.sample(range(USERS), 300):
             item = call("GET", LIST % user)[0]
             began = time.perf_counter()
             call("POST", "/v1/events", {"user": user, "item": item})

@@ -331,7 +331,7 @@ class Recommender:
             live = not self.degraded
             try:
                 if live:
-                    counts.catch_up(counted)
+                    counts.catch_up(counted, self._sync.giving_way())
             except RecsysError:
                 live = False
             counts.find_in(self._sync.state)

@@ -72,6 +72,7 @@ class CatalogueSearch:
             count = len(state.items.ids)
             starts = range(0, count, _BLOCK)
             revisions = np.add.reduceat(state.catalogue.revisions[:count], starts).tolist()
+        pause = self._sync.giving_way()
         for start, revision in zip(starts, revisions, strict=True):
             rows = range(start, min(start + _BLOCK, count))
             checksum = revision, len(rows)
@@ -79,6 +80,7 @@ class CatalogueSearch:
                 with self._sync.lock:
                     texts = [_text(state, row) for row in rows]
                 self._blocks[start] = checksum, _folded(texts)
+                pause()
         return pa.chunked_array([self._blocks[start][1] for start in starts])
 
 

@@ -17,8 +17,8 @@ from recsys.store.popular import NO_ENTRY, Counts, EntryId
 #: The most counted items of a window, which answer any request that is not narrowly filtered.
 _LEADERS = 3000
 _WINDOWS = 16
-#: Ids that are looked up in one call, which keeps other threads waiting.
-_STEP = 2000
+#: Cells or ids that are taken in at once, while other threads wait.
+_STEP = 1000
 #: A day is read anew when its changes outnumber its counts by this many.
 _WORN = 1_000_000
 
@@ -64,8 +64,8 @@ class DailyCounts:
         #: The ranking state has every item below this row.
         self._added = 0
 
-    def catch_up(self, days: range) -> None:
-        """Bring these days up to date with Redis."""
+    def catch_up(self, days: range, pause: Callable[[], None]) -> None:
+        """Bring these days up to date with Redis. `pause` is called while whole days are read."""
         if found := popular.changes_after(self._store, self._position):
             changes, self._position = found
             for change in changes:
@@ -83,7 +83,11 @@ class DailyCounts:
             if number not in self._days:
                 counts = popular.read_day(self._store, number)
                 self._days[number] = _Day(NO_ENTRY, len(counts.cells) + _WORN)
-                self._add(self._days[number], counts)
+                for start in range(0, len(counts.cells) or 1, _STEP):
+                    step = slice(start, start + _STEP)
+                    part = Counts(number, counts.entry, counts.cells[step], counts.amounts[step])
+                    self._add(self._days[number], part)
+                    pause()
 
     def window(self, days: range, action: str | None) -> Window | None:
         """None if one of the days has not been read."""

@@ -70,8 +70,8 @@ class StateSync:
         self._log_follower = takedowns.LogFollower(settings, self.store)
         self._position: trends.Position | None = None
         self._stale, self._loaded, self._rested = True, 0, 0.0
-        #: When a request last came, and the thread's processor time at its last pause.
-        self._asked = self._worked = 0.0
+        #: When a request last came.
+        self._asked = 0.0
         self._reachable = False
         self._closed = threading.Event()
         model, dense = settings.text.model, self.state.content.dense
@@ -112,6 +112,22 @@ class StateSync:
     def _merged(self, edits: Sequence[Item]) -> list[Item]:
         known = filter(None, [self.state.item(edit.id) for edit in edits])
         return list(merge_edits([*known, *edits]).values())
+
+    def giving_way(self, rest: float = 1) -> Callable[[], None]:
+        """A pause for this thread to call between the short steps of a long task.
+
+        While requests are coming, it rests `rest` times as long as the step took. Otherwise each
+        would wait for the GIL a dozen times.
+        """
+        last = time.thread_time()
+
+        def pause() -> None:
+            nonlocal last
+            worked, last = time.thread_time() - last, time.thread_time()
+            if time.monotonic() - self._asked < _TICK:
+                self._closed.wait(min(rest * worked, _TICK))
+
+        return pause
 
     def close(self) -> None:
         self._closed.set()
@@ -213,7 +229,7 @@ class StateSync:
             elif synced != self.state.catalogue.synced:
                 self._reload(synced)
             elif time.monotonic() >= self._rested and (self._stale or self._has_drifted()):
-                self._reload(synced, pause=self._give_way)
+                self._reload(synced, pause=self.giving_way(_REST))
             self._sync()
             self._log_follower.rest()
             if self._refill.is_complete():
@@ -263,12 +279,6 @@ class StateSync:
             self.state, self._position, self._stale, self._heads = state, position, False, None
             self._edited, self._erasures = edited, erasures
         self._rested = time.monotonic() + _REST * (time.monotonic() - started)
-
-    def _give_way(self) -> None:
-        """Leave most of the processor to requests, while any are coming."""
-        worked, self._worked = time.thread_time() - self._worked, time.thread_time()
-        if time.monotonic() - self._asked < _TICK:
-            self._closed.wait(min(_REST * worked, _TICK))
 
     def _copy_catalogue(self, synced: bool) -> checkpoint.Loaded:
         """From memory: if Redis has lost the catalogue, takedowns hold until it is rebuilt."""
