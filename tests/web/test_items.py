@@ -174,6 +174,20 @@ def test_patch_changes_properties_one_by_one_and_put_replaces_them(api, name):
     assert patched(None) == {}
 
 
+def test_a_flag_or_a_number_in_the_wrong_spelling_is_refused(api, name):
+    stock, price = f"{name}stock", f"{name}price"
+    for id in name, f"{name}2", f"{name}3":
+        api.add(id, properties={stock: True, price: 5})
+    for wrong in {stock: "true"}, {stock: 1}, {stock: "0"}, {price: "4.95"}:
+        patched = api.patch(f"/v1/items/{name}", json={"properties": wrong})
+        posted = api.post("/v1/items", json=[{"id": name, "properties": wrong}])
+        assert (patched.status_code, posted.status_code) == (400, 400)
+        assert f"`{next(iter(wrong))}` is a" in patched.json()["error"]
+    assert api.read(f"/v1/items/{name}")["properties"] == {stock: True, price: 5}
+    for other in {price: "on request"}, {price: "007"}, {price: 4.95}, {stock: 12}, {stock: None}:
+        assert api.patch(f"/v1/items/{name}", json={"properties": other}).status_code == 200
+
+
 def test_a_list_of_items_is_taken_whole_or_not_at_all(api, name):
     api.add(name, title="Old", properties={"price": 5})
     good = [{"id": name, "properties": {"stock": 1}}, {"id": f"{name}2"}]

@@ -1,7 +1,7 @@
 """Item properties: the site's own fields, such as a price, a stock flag or a URL."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from enum import StrEnum
 from typing import Any
 
@@ -15,6 +15,9 @@ MAX_PROPERTIES, MAX_NAME_LENGTH, MAX_TEXT_LENGTH, MAX_LIST_LENGTH = 200, 100, 10
 #: Numbers are doubles, which hold every whole number up to this.
 MAX_NUMBER = 2**53
 _NAME = re.compile(rf'[^\x00-\x1f"\\]{{1,{MAX_NAME_LENGTH}}}')
+_FLAG = re.compile("true|false|0|1", re.IGNORECASE)
+#: Not `007`, nor a barcode that is too long for a double.
+_NUMERAL = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?")
 
 
 class Type(StrEnum):
@@ -37,6 +40,23 @@ def commonest_type(counts: Mapping[type, int]) -> Type | None:
     """
     totals = {each: sum(n for kind, n in counts.items() if TYPES[kind] is each) for each in Type}
     return max(totals, key=totals.__getitem__) if any(totals.values()) else None
+
+
+def check_types(properties: Properties, type_of: Callable[[str], Type | None]) -> None:
+    """Refuse a flag or a number in another type's spelling, such as `"true"`, `1` or `"4.95"`.
+
+    It would read as null, and the item would leave every list that filters on it.
+    """
+    for name, value in properties.items():
+        if value is None or (usual := type_of(name)) in (None, TYPES[type(value)]):
+            continue
+        spelling = {Type.BOOLEAN: _FLAG, Type.NUMBER: _NUMERAL}.get(usual)
+        if spelling and spelling.fullmatch(str(value)):
+            right = "true or false" if usual is Type.BOOLEAN else value
+            raise InputError(
+                f"the property `{name}` is {usual} in the catalogue, so filters would read"
+                f" {value!r:.40} as null; write {right:.40}, without quotes"
+            )
 
 
 def parse_properties(written: Mapping[str, Any]) -> Properties:

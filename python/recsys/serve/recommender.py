@@ -14,6 +14,7 @@ from msgspec import structs
 
 from recsys.errors import InputError, RecsysError, UnavailableError
 from recsys.events.items import Item, merge_edits
+from recsys.events.properties import Type
 from recsys.experiments import assign
 from recsys.serve import cursor as cursors
 from recsys.serve import explain, history, history_pages, lists, pipeline, placements, popular
@@ -194,6 +195,10 @@ class Recommender:
             return None
         blank = Item(item.id, item.time, channels=(), tags=(), hidden=False)
         return merge_edits([blank, item])[item.id]
+
+    def property_type(self, name: str) -> Type | None:
+        """The type that most items give it, as far as this process has read the catalogue."""
+        return self._sync.state.catalogue.columns.types.get(name)
 
     def edit(self, items: Sequence[Item]) -> bool:
         """Make edits hold at once. Log them first: this only runs ahead of the catalogue job.

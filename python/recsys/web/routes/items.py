@@ -15,6 +15,7 @@ from litestar.handlers import HTTPRouteHandler
 
 from recsys.errors import InputError, LogError, UnavailableError
 from recsys.events.items import CLEARED, FIELDS, TIME, Item, deletion, parse_item
+from recsys.events.properties import check_types
 from recsys.serve.state import takedowns
 from recsys.store import catalogue
 from recsys.web import bodies
@@ -46,8 +47,13 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
         "operation_class": bodies.taking(bodies.ITEM),
     }
 
+    def parse(fields: dict[str, Any]) -> Item:
+        edit = parse_item(fields, zone, time.time())
+        check_types(edit.properties or {}, recommender.property_type)
+        return edit
+
     async def change(id: str, fields: dict[str, Any]) -> Response[ItemReply]:
-        edit = parse_item({**fields, "id": id}, zone, time.time())
+        edit = parse({**fields, "id": id})
         everywhere = await apply_edits(service, [edit])
         return Response(
             item_reply(recommender.item(id) or edit), status_code=200 if everywhere else 202
@@ -58,7 +64,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
         edits = []
         for place, record in enumerate(records):
             try:
-                edits.append(parse_item(_replacement(_fields(record)), zone, time.time()))
+                edits.append(parse(_replacement(_fields(record))))
             except InputError as error:
                 raise InputError(f"item [{place}]: {error}") from None
         return edits
@@ -155,7 +161,10 @@ def _fields(body: bytes | msgspec.Raw, id: str | None = None) -> dict[str, Any]:
     # A misspelt `hidden` must not pass for a takedown.
     if unknown := [name for name in fields if name not in ItemReply.__struct_fields__]:
         known = ", ".join(ItemReply.__struct_fields__)
-        raise InputError(f"`{unknown[0]:.60}` is not a field of an item; they are {known}")
+        raise InputError(
+            f"`{unknown[0]:.60}` is not a field of an item; they are {known}. Fields"
+            " of your own go inside `properties`"
+        )
     if id is not None and str(fields.get("id", id)) != id:
         raise InputError("`id` in the body differs from the id in the path")
     if fields.get("properties", {}) is None:
