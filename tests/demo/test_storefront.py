@@ -52,6 +52,8 @@ def page(browser, demo):
         page.on("request", lambda r: "/v1/events" in r.url and page.posted.extend(r.post_data_json))
         page.goto(demo.shop)
         expect(page.locator("#home a")).to_have_count(6)
+        prices = page.locator(".recsys-price").all_text_contents()
+        assert prices and all(re.fullmatch(r"\d+(\.\d\d)?", price) for price in prices)
         yield page
     assert not faults
 

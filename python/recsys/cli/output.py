@@ -45,7 +45,7 @@ def table(rows: Iterable[Mapping[str, object]]) -> str:
 
 def _cell(value: object) -> str:
     if isinstance(value, float):
-        return f"{value:.4g}" if abs(value) < 1000 else f"{value:.2f}".removesuffix(".00")
+        return f"{value:.4g}" if abs(value) < 100 else f"{value:.2f}".removesuffix(".00")
     return "" if value is None else printable(value)
 
 

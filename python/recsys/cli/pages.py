@@ -8,6 +8,8 @@ from msgspec import Meta
 from recsys.cli.output import show
 from recsys.serve.replies import Page
 
+_MOST_PARTS = 4
+
 
 def option(name: str, meta: Meta) -> Parameter:
     if name in ("fields", "among"):
@@ -22,10 +24,19 @@ def split(_: object, tokens: Sequence[Token]) -> list[str]:
     return [each for token in tokens for each in token.value.split(",") if each]
 
 
+def _largest_parts(why: dict[str, float]) -> str:
+    """A network gives some twenty parts, which no terminal fits. `--json` has them all."""
+    ordered = sorted(why, key=lambda signal: -abs(why[signal]))
+    parts = [f"{signal} {why[signal]:.2f}" for signal in ordered[:_MOST_PARTS]]
+    if rest := ordered[_MOST_PARTS:]:
+        parts.append(f"{len(rest)} more {sum(why[signal] for signal in rest):.2f}")
+    return ", ".join(parts)
+
+
 def show_page(page: Page, json: bool) -> None:
     rows = []
     for place, pick in enumerate(page.items, 1):
-        why = pick.why and ", ".join(f"{signal} {part:.2f}" for signal, part in pick.why.items())
+        why = pick.why and _largest_parts(pick.why)
         row: dict[str, object] = {
             "#": place,
             "id": pick.id,

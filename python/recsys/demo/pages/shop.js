@@ -5,6 +5,7 @@ const products = await (await fetch("/products")).json();
 const cart = JSON.parse(sessionStorage.cart ?? "[]");
 const user = sessionStorage.user;
 
+const euros = (price) => `€${price.toFixed(price % 1 ? 2 : 0)}`;
 const post = async (path, body) =>
   (await fetch(path, { method: "POST", body: JSON.stringify(body) })).json();
 
@@ -39,7 +40,7 @@ function productPage({ id, title, properties }) {
   $("#product").hidden = false;
   $("#product img").src = properties.image;
   $("#product h1").textContent = title;
-  $("#product p").textContent = `€${properties.price}`;
+  $("#product p").textContent = euros(properties.price);
   $("#product button").onclick = async () => {
     sessionStorage.cart = JSON.stringify([...new Set([...cart, id])]);
     await recsys.track("cart", id);
@@ -54,7 +55,7 @@ function cartPage() {
   $("#order").hidden = false;
   for (const { title, properties } of cart.map((id) => products[id])) {
     const line = $("#order ul").appendChild(document.createElement("li"));
-    line.textContent = `${title}, €${properties.price}`;
+    line.textContent = `${title}, ${euros(properties.price)}`;
   }
   $("#order button").disabled = !cart.length;
   $("#order button").onclick = async (event) => {

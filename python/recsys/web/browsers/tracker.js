@@ -127,7 +127,8 @@
     if (web(url)) link.href = url;
     if (web(image)) add("img", { src: image, alt: "", loading: "lazy" });
     add("span", { className: "recsys-title", textContent: item.title ?? item.id });
-    if (price != null) add("span", { className: "recsys-price", textContent: price });
+    const amount = price?.toLocaleString(undefined, { minimumFractionDigits: price % 1 ? 2 : 0 });
+    if (amount) add("span", { className: "recsys-price", textContent: amount });
     return link;
   }
 
