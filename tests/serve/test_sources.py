@@ -4,12 +4,17 @@ import msgspec
 import numpy as np
 import pytest
 
+from recsys.algorithms.fit import fit
+from recsys.algorithms.interactions import from_columns
 from recsys.events.actions import INTEREST
 from recsys.events.items import Item
 from recsys.events.records import Event
 from recsys.serve.blend import Blend
 from recsys.serve.sources import rules
 from recsys.settings import load
+from recsys.settings.training import Training
+from recsys.training import versions
+from tests.support.processes import wait_until
 from tests.support.shop import LONG_AGO, Shop, ids
 
 DAY = 86400
@@ -133,6 +138,26 @@ def test_similar_falls_back_on_tags_for_an_item_that_the_model_lacks(shop, recom
     assert ids(recommender.similar("A", 2)) == ["B", "C"]
     assert ids(recommender.similar("fresh", 1)) == ["C"]
     assert len(recommender.similar("unheard of").items) == 4
+
+
+def test_similar_does_not_trust_a_vector_that_one_user_made(shop, recommender):
+    random, clicks = np.random.default_rng(0), []
+    for reader in range(120):
+        read = [f"{'ab'[reader % 2]}{k}" for k in random.choice(6, 3, replace=False)]
+        clicks += [(f"r{reader}", item) for item in read]
+    for story in range(6):
+        clicks += [(f"once{story}", item) for item in (f"a{story}", f"rare{story}")]
+    shop.put("rare0", "unread", title="Storm closes the harbour")
+    events = from_columns(*map(list, zip(*clicks, strict=True)), range(len(clicks)))
+    model = fit(events, Training())
+
+    def neighbours(model):
+        version = versions.publish(shop.settings, model).version
+        wait_until(lambda: recommender.model == version)
+        return [ids(recommender.similar(id, 1))[0] for id in ("a1", "a2", "a3", "rare0")]
+
+    assert neighbours(model.with_info(rare_length=0)) == ["rare1", "rare2", "rare3", "a0"]
+    assert [id.rstrip("012345") for id in neighbours(model)] == ["a", "a", "a", "unread"]
 
 
 def test_a_brand_new_item_gets_a_place_at_once_and_an_import_does_not(shop, recommender):

@@ -8,9 +8,12 @@ from recsys.algorithms.interactions import Interactions
 from recsys.algorithms.parameters import Size, parameters
 from recsys.errors import InputError, NothingToLearnError
 from recsys.events.items import Item
-from recsys.model.model import Info, Model
+from recsys.model.model import FEW_USERS, Info, Model
 from recsys.model.vectors import Vectors
 from recsys.settings.training import Algorithm, Training
+
+#: Keeps the longest rare vector under the limit when its length is worked out again.
+_ROUNDING = 1.001
 
 
 def fit(events: Interactions, training: Training, catalogue: Sequence[Item] = ()) -> Model:
@@ -41,8 +44,18 @@ def fit(events: Interactions, training: Training, catalogue: Sequence[Item] = ()
             items = tags.embed(catalogue, chosen)
             users = _sums(used, items)
     since, until = (float(events.time[0]), float(events.time[-1])) if len(events) else (None, None)
-    info = Info(kind, chosen, events.scales, since, until, {"pairs": len(used)})
+    rare_length = _rare_length(used, items) if kind == "als" else 0.0
+    info = Info(
+        kind, chosen, events.scales, since, until, {"pairs": len(used)}, rare_length=rare_length
+    )
     return assemble(info, items, users)
+
+
+def _rare_length(likes: Interactions, items: Vectors) -> float:
+    """Implicit ALS gives an item a longer vector the more users it has."""
+    rare = np.count_nonzero(np.bincount(likes.item) < FEW_USERS)
+    lengths = np.sort(np.linalg.norm(items.matrix, axis=1))
+    return float(lengths[rare - 1]) * _ROUNDING if rare else 0.0
 
 
 def assemble(info: Info, items: Vectors, users: Vectors) -> Model:

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from recsys.score import Index
 
 Kind = Algorithm | Literal["imported"]
+#: An item with fewer users than this is rare: its clicks say little about what it is like.
+FEW_USERS = 5
 
 
 class Info(Struct, frozen=True):
@@ -36,6 +38,8 @@ class Info(Struct, frozen=True):
     version: str = ""
     #: The ranking networks that showed a gain, by the kind of request that they serve.
     networks: dict[str, dict[str, list[float]]] = {}
+    #: Rare items' vectors are about this long at most. It is 0 where length tells nothing.
+    rare_length: float = 0.0
 
 
 class Model(Struct, frozen=True, dict=True, eq=False):
@@ -64,10 +68,21 @@ class Model(Struct, frozen=True, dict=True, eq=False):
 
     @cached_property
     def neighbours(self) -> "Index":
-        """Scores items by cosine for `items.matrix[row]`, which finds itself unless excluded."""
+        """Scores items for a vector of length 1: by cosine, discounted where they have few users.
+
+        An item with one user points the same way as all else that the user liked, and a long
+        tail of those would lead every list. One of `rare_length` counts half.
+        """
         from recsys.score import Index
 
-        return self.index if self.metric == "cosine" else Index(self.items.matrix, metric="cosine")
+        matrix = self.items.matrix
+        if not (rare := self.info.rare_length):
+            return self.index if self.metric == "cosine" else Index(matrix, metric="cosine")
+        discounts = 1 / (1 + np.square(rare * self.inverse_norms))
+        return Index(matrix * (self.inverse_norms * discounts)[:, None], metric="dot")
+
+    def is_rare(self, row: int) -> bool:
+        return bool(self.info.rare_length * self.inverse_norms[row] > 1)
 
     @cached_property
     def inverse_norms(self) -> Floats:

@@ -5,20 +5,19 @@ from itertools import chain
 
 import numpy as np
 
+from recsys.model.model import FEW_USERS
 from recsys.serve import lists
 from recsys.serve.blending import ScoredItem, blended
 from recsys.serve.context import RequestContext
 from recsys.serve.sources import text
 
 _NEIGHBOURS = 100
-#: With fewer users than this, an item's content says more about it than its rules do.
-_FEW_USERS = 5
 #: Likeness is multiplied by an item's users to this power, which favours those that people want.
 _POPULARITY = 0.05
 
 
 def similar(context: RequestContext) -> Iterator[ScoredItem]:
-    """The model's neighbours of the one item in the context's history.
+    """The model's neighbours of the one item in the context's history, unless it is rare there.
 
     Then come those by content, if the item has few users; then the blend, and the fill.
     """
@@ -34,7 +33,7 @@ def similar(context: RequestContext) -> Iterator[ScoredItem]:
 
 def _by_content(context: RequestContext) -> Iterator[ScoredItem]:
     users = np.exp2(context.state.popularity.logs(context.recent.rows)[0, -1])
-    if context.ranking.text and users < _FEW_USERS - 0.5:
+    if context.ranking.text and users < FEW_USERS - 0.5:
         yield from context.attempt("text", text.alone, context, _POPULARITY) or ()
 
 
@@ -48,7 +47,9 @@ def _neighbours(context: RequestContext) -> list[ScoredItem]:
     if state.embedding is None or (place := state.embedding.places[row]) < 0:
         return []
     model, count = state.embedding.model, max(context.min_candidates, _NEIGHBOURS)
-    vector = model.items.matrix[place]
+    if model.is_rare(place):
+        return []
+    vector = model.items.matrix[place] * model.inverse_norms[place]
     rows, cosines = context.search(vector, count, cosine=True)
     if model.info.kind in ("imported", "tags"):
         return list(lists.scored(rows, cosines, "embedding"))
