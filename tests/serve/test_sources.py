@@ -141,10 +141,7 @@ def test_similar_falls_back_on_tags_for_an_item_that_the_model_lacks(shop, recom
 
 
 def test_similar_does_not_trust_a_vector_that_one_user_made(shop, recommender):
-    random, clicks = np.random.default_rng(0), []
-    for reader in range(120):
-        read = [f"{'ab'[reader % 2]}{k}" for k in random.choice(6, 3, replace=False)]
-        clicks += [(f"r{reader}", item) for item in read]
+    clicks = [(f"r{reader}", f"a{(reader + k) % 12}") for reader in range(240) for k in (0, 1)]
     for story in range(6):
         clicks += [(f"once{story}", item) for item in (f"a{story}", f"rare{story}")]
     shop.put("rare0", "unread", title="Storm closes the harbour")
@@ -157,7 +154,8 @@ def test_similar_does_not_trust_a_vector_that_one_user_made(shop, recommender):
         return [ids(recommender.similar(id, 1))[0] for id in ("a1", "a2", "a3", "rare0")]
 
     assert neighbours(model.with_info(rare_length=0)) == ["rare1", "rare2", "rare3", "a0"]
-    assert [id.rstrip("012345") for id in neighbours(model)] == ["a", "a", "a", "unread"]
+    expected = [{"a0", "a2"}, {"a1", "a3"}, {"a2", "a4"}, {"unread"}]
+    assert all(id in among for id, among in zip(neighbours(model), expected, strict=True))
 
 
 def test_a_brand_new_item_gets_a_place_at_once_and_an_import_does_not(shop, recommender):

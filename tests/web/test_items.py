@@ -200,3 +200,5 @@ def test_a_list_of_items_is_taken_whole_or_not_at_all(api, name):
     assert api.post("/v1/items", json=good).json() == {"accepted": 2}
     item = api.read(f"/v1/items/{name}")
     assert (item["title"], item["properties"]) == (None, {"stock": 1})
+    assert api.post("/v1/items", json={"id": name, "title": "Alone"}).json() == {"accepted": 1}
+    assert api.read(f"/v1/items/{name}")["title"] == "Alone"

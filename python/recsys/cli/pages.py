@@ -52,5 +52,5 @@ def show_page(page: Page, json: bool) -> None:
     removed = [
         {"removed": each.id, "reason": each.term or each.reason} for each in page.removed or ()
     ]
-    nothing = "No item is eligible. If the site is empty, see `recsys import`."
+    nothing = "No item passes this list's filters. If the site is empty, see `recsys import`."
     show(page, json, table or nothing, *(("", removed) if removed else ()))

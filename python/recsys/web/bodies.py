@@ -25,7 +25,8 @@ _EVENT = {"anyOf": [schema(FlatOrList), schema(Trace)]}
 EVENTS = {"anyOf": [_EVENT, {"type": "array", "items": _EVENT}]}
 ITEM = schema(ItemJson) | {"title": "Item", "required": [], "additionalProperties": False}
 del ITEM["properties"]["time"], ITEM["properties"]["replace_properties"]
-ITEMS = {"type": "array", "items": ITEM | {"required": ["id"]}}
+_NAMED_ITEM = ITEM | {"required": ["id"]}
+ITEMS = {"anyOf": [_NAMED_ITEM, {"type": "array", "items": _NAMED_ITEM}]}
 
 
 def taking(body_schema: Any, required: bool = True) -> type[Operation]:

@@ -141,6 +141,13 @@ def list_from_json(body: bytes, type: type[_T], most: int, what: str) -> list[_T
     return elements
 
 
+def one_or_list(body: bytes, most: int, what: str) -> list[msgspec.Raw]:
+    """The records of a body that holds one, or a list of them."""
+    if body.lstrip().startswith(b"["):
+        return list_from_json(body, msgspec.Raw, most, what)
+    return [msgspec.Raw(body)]
+
+
 def from_json(data: bytes | msgspec.Raw, type: type[_T]) -> _T:
     try:
         return msgspec.json.decode(data, type=type)

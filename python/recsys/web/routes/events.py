@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from litestar import Response, post
 from litestar.handlers import HTTPRouteHandler
 from litestar.params import QueryParameter
-from msgspec import Raw, Struct
+from msgspec import Struct
 
 from recsys.errors import InputError
 from recsys.events.forms import Trace, parse_event
@@ -16,7 +16,7 @@ from recsys.events.revenue import Amounts, lacks_revenue, with_revenue
 from recsys.settings import Settings
 from recsys.web import bodies
 from recsys.web.problems import documented, reply_spec
-from recsys.web.reading import AnyRequest, from_json, list_from_json, too_large
+from recsys.web.reading import AnyRequest, from_json, one_or_list, too_large
 from recsys.web.service import Service
 
 WAIT_SECONDS = 5
@@ -61,8 +61,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
 
 def parse(body: bytes, settings: Settings) -> tuple[list[Event], list[str]]:
     """The events, and the names of the fields that they ignore."""
-    listed = body.lstrip().startswith(b"[")
-    records = list_from_json(body, Raw, MAX_RECORDS, "events") if listed else [Raw(body)]
+    records = one_or_list(body, MAX_RECORDS, "events")
     now, zone = time.time(), settings.zone
     events: list[Event] = []
     known = _FIELDS.union(path.partition(".")[0] for path in settings.fields.values())
@@ -78,7 +77,7 @@ def parse(body: bytes, settings: Settings) -> tuple[list[Event], list[str]]:
                 parsed = [with_revenue(parsed[0], written)]
                 unread.difference_update(Amounts.__struct_fields__)
         except InputError as error:
-            raise InputError(f"event [{place}]: {error}" if listed else error) from None
+            raise InputError(f"event [{place}]: {error}" if len(records) > 1 else error) from None
         events += parsed
         if len(ignored) < _MAX_IGNORED:
             ignored |= unread

@@ -20,7 +20,7 @@ from recsys.serve.state import takedowns
 from recsys.store import catalogue
 from recsys.web import bodies
 from recsys.web.problems import documented, reply_spec
-from recsys.web.reading import AnyRequest, PathId, decoded, from_json, list_from_json, too_large
+from recsys.web.reading import AnyRequest, PathId, decoded, from_json, one_or_list, too_large
 from recsys.web.service import Service
 
 #: Well within the longest line that the dataflows read.
@@ -60,7 +60,7 @@ def routes(service: Service) -> list[HTTPRouteHandler]:
         )
 
     def parse_list(body: bytes) -> list[Item]:
-        records = list_from_json(body, msgspec.Raw, MAX_ITEMS, "items")
+        records = one_or_list(body, MAX_ITEMS, "items")
         edits = []
         for place, record in enumerate(records):
             try:
