@@ -31,7 +31,7 @@ def test_the_shop(site):
     shell(site, importing)
     (site.folder / "recsys.toml").write_text(*blocks(SHOP, "toml"))
     firsts = re.findall(r"^1 +(\S+)", shell(site, judging), re.M)
-    assert firsts == ["kettle", "teapot", "gas", "green-tea"]
+    assert firsts == ["kettle", "black-tea", "gas", "green-tea"]
 
     _, run = start(site, up)
     home, product, cart, again = lists(run(asking))

@@ -109,6 +109,12 @@ class Scenario:
         clicks = self.traffic.clicks()
         self.machines.wait_until(lambda: Counter(scores(self.site.redis)) >= clicks, "the clicks")
 
+    def follow_counts(self, until):
+        self.await_counts()
+        while time.monotonic() < until:
+            time.sleep(1)
+            self.await_counts()
+
     def hide(self, server, item):
         reply = self.traffic.send(server, "PATCH", f"/v1/items/{item}", json={"hidden": True})
         assert reply.status_code == 200, reply.text
@@ -160,14 +166,12 @@ class Scenario:
         self.bucket.hanging, began = True, time.monotonic()
         self.hide("api-1", HIDDEN[1])
         erasure = self.erase("api-1", ERASED[1])
-        while (lasted := time.monotonic() - began) < OUTAGE_SECONDS:
-            if self.bucket.hanging and lasted > OUTAGE_SECONDS / 2:
-                self.bucket.away, self.bucket.hanging = True, False
-                self.lose("api-1")
-                self.lose(FLOWS[1])
-                self.await_model(first)
-            self.await_counts()
-            time.sleep(1)
+        self.follow_counts(began + OUTAGE_SECONDS / 2)
+        self.bucket.away, self.bucket.hanging = True, False
+        self.lose("api-1")
+        self.lose(FLOWS[1])
+        self.await_model(first)
+        self.follow_counts(began + OUTAGE_SECONDS)
         assert not self.read("api-0", f"/v1/erasures/{erasure}")["done"]
         self.bucket.away = False
 

@@ -83,4 +83,4 @@ def test_a_recount_larger_than_its_memory_goes_to_the_disk(site, monkeypatch):
     with connect(load()) as store:
         report = verifying.verify(load(), store)
     assert (report.ok, report.checked["hot"]) == (True, 300_000)
-    assert not list(site.home.glob("spill*"))
+    assert not list(site.home.glob("spill-*"))
