@@ -98,4 +98,4 @@ def test_beside_flink(benchmark, site, own_redis, totals, figures, tmp_path):
         table = benchmark.pedantic(race, [contenders, own_redis, [folder], EVENTS])
     figures["dataflows.all beside Flink"] = table
     benchmark.extra_info.update(table)
-    at_least("our lead", table["Flink"]["our lead"], 2, reached=1.29)
+    at_least("our lead", table["Flink"]["our lead"], 2, reached=1.56)

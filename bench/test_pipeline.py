@@ -91,8 +91,8 @@ def test_the_whole_pipeline_beside_hot(benchmark, site, own_redis, figures):
     benchmark.pedantic(lambda: [run(f, form) for form in folders for f in ("hot", "all")], rounds=1)
     benchmark.extra_info.update(table)
     by_item, by_list = (table[f"dataflows.all, {form}"] for form in folders)
-    at_most("all over hot, a line an item", by_item["times as long as hot"], 4, reached=11.3)
-    at_most("all over hot, a line a list", by_list["times as long as hot"], 4, reached=17)
+    at_most("all over hot, a line an item", by_item["times as long as hot"], 4, reached=7.1)
+    at_most("all over hot, a line a list", by_list["times as long as hot"], 4, reached=12.3)
     at_most("bytes of log for a list", by_list["log bytes/list"], 400)
     for row in (by_item, by_list):
         at_most("bytes of Redis for a list", row["Redis bytes/list"], 400)

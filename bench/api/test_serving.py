@@ -124,11 +124,11 @@ def beside_bare(api, benchmark, figures, name, reached, **options):
 
 
 def test_throughput_beside_a_bare_function(api, benchmark, figures):
-    beside_bare(api, benchmark, figures, "recommendations", reached=0.2)
+    beside_bare(api, benchmark, figures, "recommendations", reached=0.22)
 
 
 def test_throughput_with_the_dataflows_elsewhere(api, benchmark, figures):
-    beside_bare(api, benchmark, figures, "recommendations, no dataflows", 0.2, dataflows=False)
+    beside_bare(api, benchmark, figures, "recommendations, no dataflows", 0.26, dataflows=False)
 
 
 def test_two_workers(api, benchmark, figures):

@@ -1,6 +1,7 @@
 """From a command's start to its first list, at a million items."""
 
 import http.client
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -28,6 +29,7 @@ def site(tmp_path_factory, figures):
         large_catalogue.opened(folder) as shop,
         Site(folder / "site", redis_url=shop.settings.redis_url) as site,
     ):
+        shutil.rmtree(shop.settings.home / "cache")
         began = time.perf_counter()
         recommender = shop.recommender()
         figures["A million items: seconds to a list"]["with no cache"] = {
@@ -47,7 +49,7 @@ def test_the_command(benchmark, figures, site, options):
     assert not options or all(item["properties"]["price"] < 50 for item in items)
     name, seconds = " ".join(["recommend", *options[:1]]), benchmark.stats["median"]
     figures["A million items: seconds to a list"][name] = {"seconds": seconds}
-    at_most(f"{name} at a million items, s", seconds, 2, reached=2.3)
+    at_most(f"{name} at a million items, s", seconds, 2, reached=1.7)
 
 
 def get(port, path="/v1/users/7/recommendations"):
@@ -79,7 +81,7 @@ def test_a_server(benchmark, figures, site):
         "its own": memory.uss / 1e6,
         "shared": (memory.rss - memory.uss) / 1e6,
     }
-    at_most("a server's start at a million items, s", seconds, 2, reached=3.4)
+    at_most("a server's start at a million items, s", seconds, 2, reached=1.73)
 
 
 def test_lists_go_on_during_the_first_search(benchmark, figures, site):
