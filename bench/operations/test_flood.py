@@ -150,7 +150,7 @@ def test_flood(benchmark, figures, site):
         }
     verified = site.json("verify", check=False)
     figures["Flood: values verified"][""] = verified["checked"]
-    at_most("the p99 of a request during the flood, ms", p99, 50, reached=87, noise=1)
+    at_most("the p99 of a request during the flood, ms", p99, 50, reached=37, noise=1)
     assert not errors, replies.outcomes
     assert "restarting" not in running.child.output
     assert verified["ok"] and verified["checked"]["hot"]
