@@ -1,9 +1,11 @@
 import json
+import threading
 from collections import Counter
 
 import fsspec
 import pyarrow.parquet as pq
 import pytest
+from fsspec.implementations.local import LocalFileOpener
 
 from recsys.analytics import history
 from recsys.errors import LogError
@@ -46,6 +48,22 @@ def test_small_files_are_merged(site):
     assert sorted(history.events(load()).select("time").fetchall()) == [
         (1.7e9 + n,) for n in range(40)
     ]
+
+
+def test_a_file_is_read_by_the_calling_thread_alone(site, monkeypatch):
+    """A thread of Arrow's that still holds Python's bytes at exit aborts the process."""
+    site.set(events=site.append("e.log", clicks("a", 3)))
+    archive = archive_now(EVENTS, load())
+    ((part,),) = archive.parts().values()
+    readers, read = set(), LocalFileOpener.read
+
+    def noting_read(file, *arguments):
+        readers.add(threading.get_ident())
+        return read(file, *arguments)
+
+    monkeypatch.setattr(LocalFileOpener, "read", noting_read)
+    assert len(archive.load(part)) == 3
+    assert readers == {threading.get_ident()}
 
 
 def test_two_writers_archive_each_record_once(site):

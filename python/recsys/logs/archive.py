@@ -162,7 +162,9 @@ class Archive:
 
         with self._translating(), self.files.open(part.path) as file:
             try:
-                parquet = pyarrow.parquet.ParquetFile(file)
+                # Buffering ahead uses Arrow's threads. One that frees Python's bytes while the
+                # interpreter exits aborts the process.
+                parquet = pyarrow.parquet.ParquetFile(file, pre_buffer=False)
                 if int(version := _notes(parquet).get(_FORMAT, 1)) > FORMAT_VERSION:
                     raise LogError(f"{part.path} has format {version}; upgrade recsys to read it")
                 yield parquet
